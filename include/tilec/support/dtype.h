@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace tilec {
+
+/// The type of a scalar or of a buffer's elements.
+enum class DType : uint8_t {
+  Void,    ///< the result of an op that is called for its effect
+  Handle,  ///< an address or a string
+  Bool,    ///< stored as one byte
+  Int8,
+  Int16,
+  Int32,
+  Int64,
+  UInt8,
+  UInt16,
+  UInt32,
+  UInt64,
+  Float8E4M3,  ///< float8_e4m3fn: no infinities
+  Float8E5M2,
+  BFloat16,
+  Float16,
+  Float32,
+  Float64,
+};
+
+constexpr bool is_signed_int(DType type) { return type >= DType::Int8 && type <= DType::Int64; }
+constexpr bool is_unsigned_int(DType type) { return type >= DType::UInt8 && type <= DType::UInt64; }
+constexpr bool is_int(DType type) { return is_signed_int(type) || is_unsigned_int(type); }
+constexpr bool is_float(DType type) { return type >= DType::Float8E4M3; }
+
+/// Bytes that one element takes in memory.
+constexpr int bytes_of(DType type) {
+  switch (type) {
+    case DType::Void: return 0;
+    case DType::Bool:
+    case DType::Int8:
+    case DType::UInt8:
+    case DType::Float8E4M3:
+    case DType::Float8E5M2: return 1;
+    case DType::Int16:
+    case DType::UInt16:
+    case DType::BFloat16:
+    case DType::Float16: return 2;
+    case DType::Int32:
+    case DType::UInt32:
+    case DType::Float32: return 4;
+    default: return 8;
+  }
+}
+
+constexpr int bits_of(DType type) { return bytes_of(type) * 8; }
+
+/// TileLang's spelling, such as "float16".
+std::string_view name_of(DType type);
+
+/// Reads a name or one of its aliases ("half", "float", "long", ...).
+std::optional<DType> parse_dtype(std::string_view name);
+
+}  // namespace tilec

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tilec/ir/expr.h"
+#include "tilec/support/scalar.h"
+
+namespace tilec {
+
+class Machine;
+
+/// What an op does with an argument. All but Value take an Address.
+enum class ArgUse : uint8_t { Value, Reads, Writes, Updates };
+
+enum class Effect : uint8_t {
+  Pure,        ///< a function of its arguments' values
+  Convergent,  ///< exchanges values among the lanes of a warp; may stand within an expression
+  Memory,      ///< touches what its arguments point at, or prints
+  Issue,       ///< starts an asynchronous access to what its arguments point at
+  Wait,        ///< completes asynchronous accesses that the same thread issued; the others need a barrier after it
+  Signal,      ///< commits, fences, arrives or waits; is never moved or dropped
+  Barrier,     ///< all threads that take part meet, and their accesses are ordered
+  Opaque,      ///< anything; the interpreter answers "inconclusive"
+};
+
+/// A scalar or hardware intrinsic. It is written `T.<name>(args...)` in its dialect.
+struct Op {
+  std::string name;
+  std::string dialect = "common";
+  Effect effect = Effect::Pure;
+  /// One entry for each required argument.
+  std::vector<ArgUse> args;
+  /// Whether more Value arguments may follow.
+  bool variadic = false;
+  /// Checks the arguments' types, throwing a Diagnostic, and gives the result's.
+  /// Null if the caller states the type, which is then written `dtype=`.
+  DType (*result)(std::span<const Expr> args) = nullptr;
+  /// The meaning of a Pure op, for the constant folder and the interpreter.
+  Scalar (*evaluate)(DType result, std::span<const Scalar> args) = nullptr;
+  /// The meaning of any other op that is not Opaque; see "tilec/ir/machine.h".
+  void (*model)(Machine& machine) = nullptr;
+
+  ArgUse use_of(size_t arg) const { return arg < args.size() ? args[arg] : ArgUse::Value; }
+};
+
+/// Adds an op for the life of the process. Throws UsageError if its name is taken. Safe from any thread.
+const Op& register_op(Op op);
+/// Null if there is none.
+const Op* find_op(std::string_view name);
+/// In the order of their names.
+std::vector<const Op*> all_ops();
+
+/// A checked call, folded if the op is Pure and its arguments are constants. `dtype` is for ops without a typing rule.
+Expr call(std::string_view op, Exprs args, DType dtype = DType::Void, const Span& span = {});
+
+/// The Call in `expr` if it applies the op of that name, else null.
+const Call* as_call(const Object& expr, std::string_view op);
+
+/// Typing rules that many ops share.
+DType returns_void(std::span<const Expr> args);
+DType returns_first_type(std::span<const Expr> args);
+
+}  // namespace tilec

@@ -41,4 +41,15 @@ Extents HostValues::strides_of(const Buffer& buffer) const {
   return buffer->strides.empty() ? dense_strides(evaluate(buffer->shape)) : evaluate(buffer->strides);
 }
 
+Extents HostValues::choose_strides(const Buffer& buffer) {
+  const Extents shape = evaluate(buffer->shape);
+  int64_t dense = 1;
+  for (size_t axis = buffer->strides.size(); axis-- > 0;) {
+    const Var var = downcast<Var>(buffer->strides[axis]);
+    if (var && !has(var)) set(var, Scalar::from_int(var.dtype(), dense));
+    dense = std::max(dense, evaluate(buffer->strides[axis]).as_int() * shape[axis]);
+  }
+  return strides_of(buffer);
+}
+
 }  // namespace tilec

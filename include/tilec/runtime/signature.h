@@ -37,6 +37,8 @@ class HostValues {
   Extents evaluate(const Exprs& sizes) const;
   /// The declared strides, or else the dense ones.
   Extents strides_of(const Buffer& buffer) const;
+  /// The same for a tensor that is yet to be made: a stride variable without a value is first set as if dense.
+  Extents choose_strides(const Buffer& buffer);
 
  private:
   std::unordered_map<const Node*, Scalar> values_;

@@ -1,0 +1,236 @@
+#include "src/interp/synchroniser.h"
+
+#include <algorithm>
+
+#include "src/support/errors.h"
+#include "tilec/runtime/fault.h"
+
+namespace tilec::interp {
+namespace {
+
+[[noreturn]] void fault(const Site& site, const std::string& text) {
+  throw Fault(format_message(site.span, "fault", text));
+}
+
+}  // namespace
+
+Synchroniser::Synchroniser(int threads, int warp_size, bool implicit_order)
+    : threads_(threads),
+      warp_size_(warp_size),
+      orderings_(implicit_order ? 2 : 1, Ordering(threads)),
+      waiting_(threads),
+      proxy_fences_(threads) {}
+
+bool Synchroniser::is_waiting(const Lanes& lanes) const {
+  bool waiting = false;
+  lanes.for_each([&](int thread) { waiting |= waiting_[thread] != 0; });
+  return waiting;
+}
+
+void Synchroniser::order(const Lanes& lanes, bool shared, bool other) {
+  ++now_;
+  const Lanes members = lanes.count() + returned_.count() == threads_ ? Lanes(0, threads_) : lanes;
+  if (shared) orderings_.back().synchronise(members, now_);
+  if (other && (!shared || orderings_.size() > 1)) orderings_.front().synchronise(members, now_);
+}
+
+void Synchroniser::release(const Lanes& lanes, Clocks& into) {
+  ++now_;
+  for (size_t n = 0; n < orderings_.size(); ++n) orderings_[n].release(lanes, now_, into[n]);
+}
+
+void Synchroniser::acquire(const Lanes& lanes, const Clocks& from) {
+  for (size_t n = 0; n < orderings_.size(); ++n) orderings_[n].acquire(lanes, from[n]);
+}
+
+void Synchroniser::suspend(const Lanes& lanes, const Site& site, std::vector<Waiter>& waiters) {
+  lanes.for_each([&](int thread) { waiting_[thread] = 1; });
+  const auto same_place = std::ranges::find_if(
+      waiters, [&](const Waiter& waiter) { return waiter.site->statement.same_as(site.statement); });
+  if (same_place != waiters.end()) {
+    same_place->lanes.merge(lanes);
+  } else {
+    waiters.push_back({lanes, &site});
+  }
+}
+
+void Synchroniser::resume(std::vector<Waiter>& waiters, const Clocks& known) {
+  for (const Waiter& waiter : waiters) {
+    acquire(waiter.lanes, known);
+    waiter.lanes.for_each([&](int thread) { waiting_[thread] = 0; });
+  }
+  waiters.clear();
+}
+
+void Synchroniser::thread_return(const Lanes& lanes) {
+  returned_.merge(lanes);
+  for (auto& [id, barrier] : barriers_) open_if_complete(barrier);
+}
+
+void Synchroniser::arrive(const Lanes& lanes, int64_t id, int64_t count, bool wait, const Site& site) {
+  Barrier& barrier = barriers_[id];
+  if (count < 0 || count > threads_) {
+    fault(site, fmt::format("barrier {} waits for {} threads, but the block has {}", id, count, threads_));
+  }
+  if (count == threads_ && returned_.empty()) count = 0;
+  if (barrier.arrived > 0 && barrier.count != count) {
+    const auto threads = [&](int64_t given) { return given == 0 ? threads_ : given; };
+    fault(site, fmt::format("barrier {} is used for {} threads while others wait at it for {}", id, threads(count),
+                            threads(barrier.count)));
+  }
+  for (const Waiter& waiter : barrier.waiters) {
+    if (waiter.site->statement.same_as(site.statement)) continue;
+    const Lanes siblings = waiter.lanes.filter([&](int t) { return t / warp_size_ == lanes.first() / warp_size_; });
+    if (siblings.empty()) continue;
+    const std::string text = fmt::format("divergent barrier: {} wait here, and {} of the same warp at another barrier",
+                                         siblings.str(), lanes.str());
+    throw Fault(format_message(waiter.site->span, "fault", text) + '\n' +
+                format_message(site.span, "note", "the other barrier"));
+  }
+  barrier.count = count;
+  barrier.arrived += lanes.count();
+  // When every thread waits, one order of the whole block at the end says it all.
+  if (count != 0 || !wait) release(lanes, barrier.known);
+  if (wait) suspend(lanes, site, barrier.waiters);
+  open_if_complete(barrier);
+}
+
+void Synchroniser::open_if_complete(Barrier& barrier) {
+  const int64_t needed = barrier.count != 0 ? barrier.count : threads_ - returned_.count();
+  if (barrier.arrived == 0 || barrier.arrived < needed) return;
+  if (barrier.count == 0 && !barrier.waiters.empty()) {
+    Lanes all;
+    for (const Waiter& waiter : barrier.waiters) all.merge(waiter.lanes);
+    order(all, true, true);
+  }
+  resume(barrier.waiters, barrier.known);
+  barrier = {};
+}
+
+int Synchroniser::queue_number(std::string_view name) {
+  const auto number = static_cast<size_t>(std::ranges::find(queue_names_, name) - queue_names_.begin());
+  if (number == queue_names_.size()) {
+    queue_names_.emplace_back(name);
+    queues_.emplace_back(threads_);
+  }
+  return static_cast<int>(number);
+}
+
+uint32_t Synchroniser::issue_on_queue(int thread, std::string_view name, bool async_proxy) {
+  const int number = queue_number(name);
+  Queue& queue = queues_[number][thread];
+  if (queue.open == 0) {
+    queue.open = operations_.size();
+    operations_.push_back({.agent = thread, .queue = number, .async_proxy = async_proxy});
+  }
+  return queue.open;
+}
+
+void Synchroniser::commit(int thread, std::string_view name) {
+  const int number = queue_number(name);
+  Queue& queue = queues_[number][thread];
+  queue.committed.push_back(std::exchange(queue.open, 0));
+}
+
+void Synchroniser::wait_queue(int thread, std::string_view name, int64_t pending) {
+  const int number = queue_number(name);
+  std::deque<uint32_t>& groups = queues_[number][thread].committed;
+  for (; std::ssize(groups) > std::max<int64_t>(pending, 0); groups.pop_front()) {
+    operations_[groups.front()].completed = now_;
+  }
+}
+
+Synchroniser::MBarrier& Synchroniser::mbarrier_at(BarrierPlace place) {
+  const Window& window = *place.site->window;
+  const auto found = mbarrier_places_.find({window.storage, place.offset});
+  if (found != mbarrier_places_.end()) return *found->second;
+  fault(*place.site, fmt::format("the mbarrier {} is used before it is initialised", window.name_at(place.offset)));
+}
+
+void Synchroniser::mbarrier_init(BarrierPlace place, int64_t count) {
+  const Window& window = *place.site->window;
+  if (count < 1) fault(*place.site, fmt::format("an mbarrier cannot wait for {} arrivals", count));
+  MBarrier*& barrier = mbarrier_places_[{window.storage, place.offset}];
+  if (barrier == nullptr) {
+    const int agent = threads_ + static_cast<int>(mbarriers_.size());
+    barrier = &mbarriers_.emplace_back(MBarrier{.name = window.name_at(place.offset), .agent = agent});
+  }
+  barrier->count = count;
+  barrier->arrived = barrier->bytes_due = barrier->phase = 0;
+}
+
+// The operation counts as done by the mbarrier now, which nobody learns until the phase ends.
+uint32_t Synchroniser::issue_on_mbarrier(BarrierPlace place) {
+  operations_.push_back({.agent = mbarrier_at(place).agent, .completed = now_, .async_proxy = true});
+  return operations_.size() - 1;
+}
+
+void Synchroniser::mbarrier_expect(BarrierPlace place, int64_t bytes) {
+  MBarrier& barrier = mbarrier_at(place);
+  barrier.bytes_due += bytes;
+  end_phase_if_complete(barrier);
+}
+
+void Synchroniser::mbarrier_arrive(const Lanes& lanes, BarrierPlace place) {
+  MBarrier& barrier = mbarrier_at(place);
+  for (Lanes rest = lanes; !rest.empty();) {
+    int64_t room = barrier.count - barrier.arrived;
+    if (room == 0) {
+      fault(*place.site, fmt::format("the mbarrier {} gets more than its {} arrivals while {} bytes are due",
+                                     barrier.name, barrier.count, barrier.bytes_due));
+    }
+    const Lanes arriving = rest.filter([&](int) { return room-- > 0; });
+    rest = rest.filter([&](int thread) { return thread > arriving.last(); });
+    release(arriving, barrier.gathering);
+    barrier.arrived += arriving.count();
+    end_phase_if_complete(barrier);
+  }
+}
+
+void Synchroniser::end_phase_if_complete(MBarrier& barrier) {
+  if (barrier.arrived < barrier.count || barrier.bytes_due != 0) return;
+  ++now_;
+  for (size_t n = 0; n < orderings_.size(); ++n) barrier.gathering[n].learn(barrier.agent, now_);
+  barrier.ended = barrier.gathering;
+  barrier.arrived = 0;
+  ++barrier.phase;
+  resume(barrier.waiters, barrier.ended);
+}
+
+void Synchroniser::mbarrier_wait(const Lanes& lanes, BarrierPlace place, int64_t parity) {
+  MBarrier& barrier = mbarrier_at(place);
+  if ((barrier.phase & 1) == (parity & 1)) {
+    suspend(lanes, *place.site, barrier.waiters);
+  } else {
+    acquire(lanes, barrier.ended);
+  }
+}
+
+std::string Synchroniser::describe_deadlock(const Lanes& finished, std::string_view block) const {
+  std::string report;
+  const auto add = [&](const Waiter& waiter, std::string_view headline, const std::string& what) {
+    const std::string text = fmt::format("{} wait {}", waiter.lanes.str(), what);
+    report += report.empty()
+                  ? format_message(waiter.site->span, "fault", fmt::format("{} in {}: {}", headline, block, text))
+                  : '\n' + format_message(waiter.site->span, "note", text);
+  };
+  for (const MBarrier& barrier : mbarriers_) {
+    for (const Waiter& waiter : barrier.waiters) {
+      add(waiter, "deadlock",
+          fmt::format("for phase {} (parity {}) of the mbarrier {}, which has {} of {} arrivals and {} bytes due",
+                      barrier.phase, barrier.phase & 1, barrier.name, barrier.arrived, barrier.count,
+                      barrier.bytes_due));
+    }
+  }
+  for (const auto& [id, barrier] : barriers_) {
+    const int64_t needed = barrier.count != 0 ? barrier.count : threads_ - returned_.count();
+    for (const Waiter& waiter : barrier.waiters) {
+      add(waiter, barrier.count == 0 ? "deadlock at a divergent barrier" : "deadlock",
+          fmt::format("at barrier {}, which {} of {} threads have reached", id, barrier.arrived, needed));
+    }
+  }
+  if (!finished.empty()) report += fmt::format("\nnote: {} ran to the end of the kernel", finished.str());
+  return report;
+}
+
+}  // namespace tilec::interp

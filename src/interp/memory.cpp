@@ -215,8 +215,8 @@ void Memory::report_race(const Stamp& earlier, const Stamp& later, int64_t granu
                                                     : "with no barrier between the two";
   const std::string headline =
       fmt::format("data race on '{}': {}", site(later.site).window->buffer->name, describe(later, granule));
-  throw Fault(format_message(site(later.site).span, "fault", headline) + '\n' +
-              format_message(site(earlier.site).span, "note", describe(earlier, granule) + ", " + reason));
+  throw Race(format_message(site(later.site).span, "fault", headline) + '\n' +
+             format_message(site(earlier.site).span, "note", describe(earlier, granule) + ", " + reason));
 }
 
 void Memory::fault(int place, const std::string& text) const {

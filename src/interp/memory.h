@@ -14,6 +14,11 @@ struct Value {
   Poison poison = 0;
 };
 
+class Race : public Fault {
+ public:
+  using Fault::Fault;
+};
+
 /// Who makes an access.
 struct Accessor {
   int thread = 0;

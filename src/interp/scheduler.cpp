@@ -31,10 +31,27 @@ class Scheduler {
     if (block.options.schedule == Schedule::Backward) std::ranges::reverse(teams_);
   }
 
+  /// A warp that runs ahead of a missing barrier often meets garbage before the race itself can show. So after any
+  /// other fault the remaining warps run on for a while, and a race that they reveal is reported instead.
   void run() {
-    for (bool progress = true; std::exchange(progress, false);) {
-      for (Team& team : teams_) progress |= take_turn(team);
+    constexpr int kRoundsAfterFault = 100;
+    std::exception_ptr first_fault;
+    int rounds_left = kRoundsAfterFault;
+    for (bool progress = true; std::exchange(progress, false) && rounds_left > 0;) {
+      for (Team& team : teams_) {
+        try {
+          progress |= take_turn(team);
+        } catch (const Race&) {
+          throw;
+        } catch (const Fault&) {
+          if (!first_fault) first_fault = std::current_exception();
+          team.clear();
+          progress = true;
+        }
+      }
+      if (first_fault) --rounds_left;
     }
+    if (first_fault) std::rethrow_exception(first_fault);
     if (std::ranges::all_of(teams_, &Team::empty)) return;
     throw Fault(block_.synchroniser.describe_deadlock(finished_, block_.memory.block_name()));
   }

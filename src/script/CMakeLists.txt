@@ -1,1 +1,1 @@
-tilec_add_sources(syntax)
+tilec_add_sources(syntax text)

@@ -78,6 +78,14 @@ struct Site {
   const Window* window = nullptr;
 };
 
+/// Steps to the next index of `shape` in row-major order.
+inline void advance_index(Extents& index, const Extents& shape) {
+  for (size_t axis = index.size(); axis-- > 0;) {
+    if (++index[axis] < shape[axis]) return;
+    index[axis] = 0;
+  }
+}
+
 /// "[3, 4]"
 std::string format_index(const Extents& index);
 

@@ -122,7 +122,7 @@ class TileOp {
       who.thread = threads_[turn];
       if (inside) visit(n, who, window.byte_of(static_cast<int64_t>(offset)));
       if (++turn == threads_.size()) turn = 0;
-      for (size_t axis = index.size(); axis-- > 0 && ++index[axis] == box.extents[axis];) index[axis] = 0;
+      advance_index(index, box.extents);
     }
   }
 

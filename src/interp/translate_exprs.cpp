@@ -21,7 +21,7 @@ std::vector<int32_t> permutation_of(const SharedLayout& layout, const Extents& s
   Extents index(shape.size());
   for (int32_t& offset : offsets) {
     offset = static_cast<int32_t>(layout.offset(shape, index));
-    for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+    advance_index(index, shape);
   }
   return offsets;
 }

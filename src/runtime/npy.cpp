@@ -122,7 +122,7 @@ Tensor decode_npy(std::string_view bytes, const std::string& name) {
   }
   const Tensor tensor(dtype, shape, strides);
   auto* data = static_cast<char*>(tensor.data());
-  std::copy_n(bytes.data(), needed, data);
+  bytes.copy(data, needed);
   if (header.big_endian()) {
     for (size_t at = 0; at < needed; at += bytes_of(dtype)) std::reverse(data + at, data + at + bytes_of(dtype));
   }

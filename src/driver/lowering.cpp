@@ -1,0 +1,97 @@
+#include "src/driver/lowering.h"
+
+#include "src/support/errors.h"
+#include "tilec/pass/registry.h"
+
+namespace tilec {
+namespace {
+
+/// TileLang's names for targets, and the kinds that they stand for.
+constexpr std::pair<std::string_view, std::string_view> kKinds[] = {
+    {"cpu", "cpu"},   {"llvm", "cpu"}, {"c", "cpu"},       {"cuda", "cuda"},
+    {"rocm", "rocm"}, {"hip", "rocm"}, {"metal", "metal"},
+};
+
+bool has_device(const Backend& backend) {
+  try {
+    return backend.open_device() != nullptr;
+  } catch (const Unavailable&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Target resolve_target(std::string_view name) {
+  initialize();
+  if (name == "auto") {
+    for (const Backend* backend : all_backends()) {
+      if (backend->kind() != "cpu" && has_device(*backend)) return backend->target("");
+    }
+    name = "cpu";
+  }
+  const size_t colon = std::min(name.find(':'), name.size());
+  const std::string_view arch = name.substr(std::min(colon + 1, name.size()));
+  std::string_view kind = name.substr(0, colon);
+  const auto* known = std::ranges::find(kKinds, kind, [](const auto& entry) { return entry.first; });
+  if (known != std::end(kKinds)) kind = known->second;
+  if (const Backend* backend = find_backend(kind)) return backend->target(arch);
+  if (known != std::end(kKinds)) return {.kind = std::string(kind), .arch = std::string(arch)};
+  throw UsageError(fmt::format("there is no target '{}'; the targets are auto, cpu, cuda, rocm and metal", name));
+}
+
+const Backend& backend_of(const Target& target) {
+  initialize();
+  if (const Backend* backend = find_backend(target.kind)) return *backend;
+  throw Unavailable(fmt::format("this build has no back end for '{}'; --engine ref needs none", target.kind));
+}
+
+std::vector<Pass> make_pipeline(const Target& target, const CompileOptions& options) {
+  std::vector<Pass> pipeline = backend_of(target).pipeline(target);
+  for (const std::string& request : options.insert_passes) {
+    const size_t at = request.rfind('@');
+    if (at == std::string::npos) throw UsageError(fmt::format("'{}' is not of the form NAME@AFTER", request));
+    insert_pass(pipeline, make_pass(request.substr(0, at)), request.substr(at + 1));
+  }
+  for (auto name = options.skip_passes.begin(); name != options.skip_passes.end(); ++name) {
+    if (std::find(options.skip_passes.begin(), name, *name) == name) skip_pass(pipeline, *name);
+  }
+  return pipeline;
+}
+
+Lowering::Lowering(const Module& module, const Target& target, const CompileOptions& options)
+    : backend_(backend_of(target)),
+      manager_(options.instruments, options.verify),
+      context_(make_pass_context(module, target)),
+      use_cache_(options.use_cache) {
+  for (const auto& config : options.pass_configs) context_.configs.set(Attrs::name_of(config), config.second);
+  std::ranges::copy(options.compile_flags, std::back_inserter(context_.compile_flags));
+  std::vector<Pass> pipeline = make_pipeline(target, options);
+  if (module->functions.size() > 1 && entry_of(module)->form != Form::Tile) pipeline.clear();
+  assumes_ = std::ranges::any_of(pipeline, [](const Pass& pass) { return is_called(pass, kAssumptionsPass); });
+  module_ = manager_.run(module, pipeline, context_);
+}
+
+std::string Lowering::source() const {
+  std::string text = backend_.emit_source(module_, context_);
+  manager_.report_source(text);
+  return text;
+}
+
+std::string Lowering::build(Artifact artifact) const {
+  return backend_.build(source(), context_, {artifact, use_cache_});
+}
+
+Module lower(const Module& module, const CompileOptions& options) {
+  return Lowering(module, resolve_target(options.target), options).module();
+}
+
+std::string emit_source(const Module& module, const CompileOptions& options) {
+  return Lowering(module, resolve_target(options.target), options).source();
+}
+
+std::string build(const Module& module, Artifact artifact, const CompileOptions& options) {
+  return Lowering(module, resolve_target(options.target), options).build(artifact);
+}
+
+}  // namespace tilec

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "tilec/driver/compile.h"
+
+namespace tilec {
+
+/// The pass that adds the compiler's own assumptions about the arguments.
+inline constexpr std::string_view kAssumptionsPass = "AssumeAlignedArguments";
+
+/// Throws Unavailable if this build lacks the back end.
+const Backend& backend_of(const Target& target);
+
+/// One trip through a target's pipeline.
+class Lowering {
+ public:
+  Lowering(const Module& module, const Target& target, const CompileOptions& options);
+
+  const Module& module() const { return module_; }
+  /// Whether the pass that makes assumptions ran.
+  bool assumes() const { return assumes_; }
+  std::string source() const;
+  std::string build(Artifact artifact) const;
+
+ private:
+  const Backend& backend_;
+  PassManager manager_;
+  PassContext context_;
+  Module module_;
+  bool use_cache_;
+  bool assumes_ = false;
+};
+
+}  // namespace tilec

@@ -1,0 +1,125 @@
+#include "tilec/pass/tracing.h"
+
+#include <unistd.h>
+
+#include <cctype>
+#include <cstdlib>
+#include <filesystem>
+
+#include "src/support/errors.h"
+#include "src/support/files.h"
+#include "tilec/ir/printer.h"
+
+namespace tilec {
+namespace {
+
+constexpr const char* kDefaultFolder = "tmp/pass_diff_output";
+constexpr size_t kLongestName = 64;
+
+/// One write, so that the blocks of parallel compilations do not interleave.
+void show(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
+/// Creates an empty file that no other compilation, in any process, will use.
+std::string claim_report_file(const std::string& folder, const std::string& kernel) {
+  std::string name = kernel.substr(0, kLongestName);
+  std::ranges::replace_if(name, [](unsigned char byte) { return std::isalnum(byte) == 0; }, '_');
+  std::filesystem::create_directories(folder);
+  std::string path = std::filesystem::path(folder) / fmt::format("pass_diff_{}_XXXXXX.html", name);
+  const int file = mkstemps(path.data(), std::size(".html") - 1);
+  if (file < 0) throw std::system_error(errno, std::generic_category());
+  close(file);
+  return path;
+}
+
+class PassDiff final : public TraceRecorder {
+ public:
+  PassDiff(PassDiffMode mode, std::string folder)
+      : terminal_(mode != PassDiffMode::Html), html_(mode != PassDiffMode::Terminal), folder_(std::move(folder)) {}
+
+  void after(const Pass& pass, const PassResult& result) override {
+    TraceRecorder::after(pass, result);
+    show_last_stage();
+  }
+
+  void failed(const Pass& pass, const PassResult& result, std::string_view error) override {
+    TraceRecorder::failed(pass, result, error);
+    show_last_stage();
+    finish();
+  }
+
+  void emitted(std::string_view source) override {
+    TraceRecorder::emitted(source);
+    write_report();
+  }
+
+  void finish() override {
+    if (terminal_) show(render_summary(trace()));
+    write_report();
+    if (html_) show(fmt::format("pass diff report: {}\n", path_));
+  }
+
+ private:
+  void show_last_stage() const {
+    if (terminal_) show(render_stage(trace(), trace().stages.size() - 1, {.colour = wants_colour(stderr)}));
+  }
+
+  void write_report() {
+    if (!html_) return;
+    try {
+      if (path_.empty()) path_ = claim_report_file(folder_, trace().kernel);
+      write_file_atomically(path_, render_html(trace()));
+    } catch (const std::exception& failure) {
+      show(fmt::format("warning: cannot write a pass diff report in '{}': {}\n", folder_, failure.what()));
+      html_ = false;
+    }
+  }
+
+  bool terminal_;
+  bool html_;
+  std::string folder_;
+  std::string path_;
+};
+
+}  // namespace
+
+void TraceRecorder::start(const Module& input, const PassContext& context) {
+  trace_ = {.kernel = input->entry, .target = context.target.str(), .input = to_script(input)};
+  last_ = input;
+}
+
+void TraceRecorder::after(const Pass& pass, const PassResult& result) {
+  Trace::Stage stage{.name = pass.name, .milliseconds = result.milliseconds};
+  stage.text = result.module.same_as(last_) ? trace_.text_before(trace_.stages.size()) : to_script(result.module);
+  for (const Remark& remark : result.remarks) stage.remarks.push_back({remark.span.str(), remark.text});
+  trace_.stages.push_back(std::move(stage));
+  last_ = result.module;
+}
+
+void TraceRecorder::failed(const Pass& pass, const PassResult& result, std::string_view error) {
+  TraceRecorder::after(pass, result);
+  trace_.stages.back().failure = error;
+}
+
+PassDiffMode parse_pass_diff_mode(std::string_view value) {
+  std::string word;
+  for (const unsigned char byte : value) {
+    if (std::isspace(byte) == 0) word += static_cast<char>(std::tolower(byte));
+  }
+  if (word.empty() || word == "0" || word == "false" || word == "no" || word == "off") return PassDiffMode::Off;
+  if (word == "html") return PassDiffMode::Html;
+  return word == "both" ? PassDiffMode::Both : PassDiffMode::Terminal;
+}
+
+std::shared_ptr<Instrument> make_pass_diff_instrument(PassDiffMode mode, std::string folder) {
+  return mode == PassDiffMode::Off ? nullptr : std::make_shared<PassDiff>(mode, std::move(folder));
+}
+
+std::shared_ptr<Instrument> pass_diff_hook() {
+  const char* mode = std::getenv("TILELANG_PASS_DIFF");
+  if (mode == nullptr) return nullptr;
+  const char* folder = std::getenv("TILELANG_PASS_DIFF_OUTPUT");
+  return make_pass_diff_instrument(parse_pass_diff_mode(mode),
+                                   folder != nullptr && *folder != '\0' ? folder : kDefaultFolder);
+}
+
+}  // namespace tilec

@@ -1,0 +1,124 @@
+#include "passes/arena.h"
+
+#include <unordered_map>
+
+#include "src/analysis/accesses.h"
+#include "src/analysis/uniformity.h"
+#include "tilec/ir/op.h"
+#include "tilec/ir/rewrite.h"
+
+namespace tilec {
+namespace {
+
+constexpr int64_t kForever = INT64_MAX;
+
+/// The statements, numbered in program order, from a buffer's first use to its last.
+struct Lifetime {
+  Buffer buffer;
+  size_t depth = 0;  ///< of the regions around its allocation
+  int64_t first = kForever;
+  int64_t last = -1;
+};
+
+/// A buffer that is used inside a loop, or inside a branch whose arms run side by side, lives through all of it,
+/// unless it is allocated there. Even then, it lives through a branch's other arm.
+class LifetimeFinder {
+ public:
+  explicit LifetimeFinder(const Launch& launch) : uniformity_(launch) { visit(launch.body); }
+
+  std::vector<Lifetime> lifetimes;
+
+ private:
+  struct OpenRegion {
+    int64_t first;
+    bool is_concurrent;
+    std::vector<size_t> users;
+  };
+
+  void use(const Access& access) {
+    const auto found = index_.find(access.storage());
+    if (found == index_.end()) return;
+    Lifetime& life = lifetimes[found->second];
+    life.first = std::min(life.first, position_);
+    life.last = std::max(life.last, position_);
+    // Nothing says when an mbarrier, or an address that got away, is last used.
+    if (access.site.kind() == NodeKind::Address && (access.op == nullptr || access.op->effect == Effect::Signal)) {
+      std::tie(life.first, life.last) = std::pair(0, kForever);
+    }
+    for (size_t depth = 0; depth < regions_.size(); ++depth) {
+      if (depth < life.depth && !regions_[depth].is_concurrent) continue;
+      regions_[depth].users.push_back(found->second);
+      break;
+    }
+  }
+
+  void visit(const Stmt& stmt) {
+    ++position_;
+    if (const auto* alloc = stmt.as<Alloc>(); alloc != nullptr && is_shared(alloc->buffer->scope)) {
+      if (index_.try_emplace(alloc->buffer->data.get(), lifetimes.size()).second)
+        lifetimes.push_back({alloc->buffer, regions_.size()});
+    }
+    const auto* branch = stmt.as<If>();
+    const bool repeats = stmt.kind() == NodeKind::For || stmt.kind() == NodeKind::While;
+    if (!repeats && branch == nullptr && stmt.kind() != NodeKind::Seq) {
+      for (const Access& access : accesses_of(stmt)) use(access);
+      return;
+    }
+    const bool is_concurrent = branch != nullptr && branch->else_case && !uniformity_.is_uniform(branch->condition);
+    const bool is_region = repeats || is_concurrent;
+    if (is_region) regions_.push_back({position_, is_concurrent && are_both_busy(*branch)});
+    for_each_child(stmt, [&](const Object& child) {
+      if (is_stmt(child.kind())) return visit(Stmt(child.get()));
+      for (const Access& access : accesses_of(child)) use(access);
+    });
+    if (!is_region) return;
+    for (const size_t user : regions_.back().users) {
+      lifetimes[user].first = std::min(lifetimes[user].first, regions_.back().first);
+      lifetimes[user].last = std::max(lifetimes[user].last, position_);
+    }
+    regions_.pop_back();
+  }
+
+  static bool are_both_busy(const If& branch) {
+    const auto uses_shared = [](const Stmt& arm) {
+      return std::ranges::any_of(accesses_of(arm),
+                                 [](const Access& access) { return is_shared(access.buffer->scope); });
+    };
+    return uses_shared(branch.then_case) && uses_shared(branch.else_case);
+  }
+
+  Uniformity uniformity_;
+  std::unordered_map<const Node*, size_t> index_;
+  std::vector<OpenRegion> regions_;
+  int64_t position_ = 0;
+};
+
+int64_t round_up(int64_t value, int64_t multiple) { return (value + multiple - 1) / multiple * multiple; }
+
+}  // namespace
+
+ArenaPlan plan_arena(const Launch& launch) {
+  std::vector<Lifetime> lifetimes = LifetimeFinder(launch).lifetimes;
+  std::ranges::stable_sort(lifetimes, std::greater(), [](const Lifetime& life) { return bytes_of(life.buffer); });
+  ArenaPlan plan;
+  for (const Lifetime& life : lifetimes) {
+    std::vector<ArenaPlan::Slot> taken;
+    for (size_t other = 0; other < plan.slots.size(); ++other) {
+      if (lifetimes[other].first <= life.last && life.first <= lifetimes[other].last)
+        taken.push_back(plan.slots[other]);
+    }
+    std::ranges::sort(taken, {}, &ArenaPlan::Slot::offset);
+    const int64_t alignment = std::max<int64_t>(life.buffer->alignment, 16);
+    ArenaPlan::Slot slot{life.buffer, 0, life.last < 0 ? 0 : bytes_of(life.buffer)};
+    for (const ArenaPlan::Slot& other : taken) {
+      if (slot.offset + slot.bytes <= other.offset) break;
+      slot.offset = std::max(slot.offset, round_up(other.offset + other.bytes, alignment));
+    }
+    plan.bytes = std::max(plan.bytes, slot.offset + slot.bytes);
+    plan.alignment = std::max(plan.alignment, alignment);
+    plan.slots.push_back(std::move(slot));
+  }
+  return plan;
+}
+
+}  // namespace tilec

@@ -1,0 +1,59 @@
+#include "passes/build.h"
+#include "passes/passes.h"
+#include "src/analysis/accesses.h"
+#include "tilec/ir/rewrite.h"
+
+namespace tilec {
+namespace {
+
+/// Sizes up to this leave room to round up to a tile in 32 bits.
+constexpr int64_t kLargestOrdinarySize = int64_t{1} << 30;
+
+/// Run-time sizes in order of appearance, each with the factor that keeps rows aligned.
+using SizeFactors = std::vector<std::pair<Var, int64_t>>;
+
+void note_size(const Expr& size, int64_t factor, SizeFactors& sizes) {
+  const Var var = downcast<Var>(size);
+  if (!var) return;
+  auto known = std::ranges::find_if(sizes, [&](const auto& entry) { return entry.first.same_as(var); });
+  if (known == sizes.end()) known = sizes.insert(known, {var, 1});
+  known->second = std::max(known->second, factor);
+}
+
+PrimFunc assume_aligned(const PrimFunc& func, PassContext& context) {
+  const int64_t alignment = context.target.vector_bytes;
+  SizeFactors sizes;
+  for (const auto& [param, buffer] : func->buffer_map) {
+    const int64_t per_vector = std::max<int64_t>(alignment / bytes_of(buffer->dtype), 1);
+    const size_t rank = buffer->shape.size();
+    for (size_t axis = 0; axis < rank; ++axis) {
+      note_size(buffer->shape[axis], rank > 1 && axis + 1 == rank ? per_vector : 1, sizes);
+      if (!buffer->strides.empty()) note_size(buffer->strides[axis], axis + 1 < rank ? per_vector : 1, sizes);
+    }
+  }
+  Stmts body;
+  for (const auto& [size, factor] : sizes) {
+    body.emplace_back(Assume{size <= kLargestOrdinarySize}, func.span());
+    if (factor > 1) body.emplace_back(Assume{equal(floormod(size, factor), 0)}, func.span());
+  }
+  body.push_back(func->body);
+  return change_buffers(with_body(func, seq(body)), [&](const Buffer& buffer, BufferNode& fields) {
+    if (buffer->scope != Scope::Global || buffer->byte_offset % alignment != 0) return false;
+    fields.alignment = alignment;
+    return buffer->alignment < alignment;
+  });
+}
+
+}  // namespace
+
+/// Specialises a function for the usual arguments: tensors and their rows start on a vector boundary, and run-time
+/// sizes are far from overflow. The launch checks this, and runs a version compiled without the pass when it fails.
+Pass passes::assume_aligned_arguments() {
+  return {.name = "AssumeAlignedArguments",
+          .summary = "specialises for aligned tensors and rows",
+          .needs = {Form::Tile},
+          .skippable = true,
+          .run = on_each_function(assume_aligned)};
+}
+
+}  // namespace tilec

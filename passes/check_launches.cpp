@@ -1,0 +1,60 @@
+#include "passes/passes.h"
+#include "src/analysis/scoped_rewriter.h"
+#include "src/support/errors.h"
+#include "tilec/ir/rewrite.h"
+
+namespace tilec {
+namespace {
+
+class LaunchChecker final : public ScopedRewriter {
+ public:
+  explicit LaunchChecker(const Target& target) : target_(target) {}
+
+ private:
+  Stmt rewrite(const Stmt& stmt) override {
+    if (const auto* started = stmt.as<Launch>(); started != nullptr && started->threads > target_.max_threads) {
+      throw error(stmt.span(), "a block of {} threads is more than the {} that {} allows", started->threads,
+                  target_.max_threads, target_.str());
+    }
+    if (is_tile_op(stmt.kind())) {
+      if (launch() == nullptr) throw error(stmt.span(), "a tile operation must stand inside T.Kernel");
+      return stmt;
+    }
+    if (launch() != nullptr && contains(stmt, [](const Object& node) { return is_tile_op(node.kind()); })) {
+      check_threads_stay_together(stmt);
+    }
+    return rewrite_children(stmt);
+  }
+
+  void check_threads_stay_together(const Stmt& stmt) {
+    const auto* branch = stmt.as<If>();
+    const auto* serial = stmt.as<For>();
+    bool parts = serial != nullptr && uniformity().follows_thread_number(serial->extent);
+    if (branch != nullptr && uniformity().follows_thread_number(branch->condition)) {
+      const Branching threads = uniformity().branch(branch->condition, group());
+      const auto has_tile_op = [](const Stmt& arm) {
+        return contains(arm, [](const Object& node) { return is_tile_op(node.kind()); });
+      };
+      parts = (!threads.then_threads && has_tile_op(branch->then_case)) ||
+              (!threads.else_threads && has_tile_op(branch->else_case));
+    }
+    if (!parts) return;
+    throw error(stmt.span(), "the threads that reach the tile operations in here are not a range known at compile time")
+        .help("select threads with a condition such as `tx < 128`, or move the condition inside T.Parallel");
+  }
+
+  const Target& target_;
+};
+
+}  // namespace
+
+/// Refuses launches that no lowering could serve.
+Pass passes::check_launches() {
+  return {.name = "CheckLaunches",
+          .summary = "checks thread counts, and that tile ops are reached by a known range of threads",
+          .needs = {Form::Tile},
+          .run = on_each_function(
+              [](const PrimFunc& func, PassContext& context) { return LaunchChecker(context.target).run(func); })};
+}
+
+}  // namespace tilec

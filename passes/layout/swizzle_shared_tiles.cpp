@@ -1,0 +1,78 @@
+#include "passes/build.h"
+#include "passes/elementwise.h"
+#include "passes/layout/placement.h"
+#include "passes/passes.h"
+#include "src/analysis/accesses.h"
+#include "tilec/ir/rewrite.h"
+
+namespace tilec {
+namespace {
+
+constexpr int64_t kBankRowBytes = 128;  // all banks once
+constexpr int64_t kChunkBytes = 16;
+
+/// Whether neighbouring threads of the op may touch different rows of the buffer.
+bool is_read_by_columns(const Access& access, const Stmt& op, const std::optional<Parallel>& parallel,
+                        bool with_fragment) {
+  if (op.kind() == NodeKind::Gemm || with_fragment) return true;
+  if (!parallel || parallel->vars.empty() || access.indices().size() < 2) return false;
+  return mentions(access.indices()[access.indices().size() - 2], parallel->vars.back());
+}
+
+PrimFunc swizzle(const PrimFunc& func, PassContext& /*context*/) {
+  StorageSet wanted;
+  StorageSet seen_as_bytes;
+  walk(func->body, [&](const Object& node) {
+    if (const auto* view = node.as<View>()) seen_as_bytes.insert(view->buffer->data.get());
+    if (const auto* place = node.as<Address>()) seen_as_bytes.insert(place->buffer->data.get());
+    if (!is_tile_op(node.kind())) return true;
+    const Stmt op(node.get());
+    const auto parallel = as_parallel(op);
+    const std::vector<Access> accesses = accesses_of(parallel ? parallel->body : op);
+    const bool with_fragment =
+        std::ranges::any_of(accesses, [](const Access& access) { return access.buffer->scope == Scope::Fragment; });
+    for (const Access& access : accesses) {
+      if (is_read_by_columns(access, op, parallel, with_fragment)) wanted.insert(access.storage());
+    }
+    return true;
+  });
+  return change_buffers(func, [&](const Buffer& buffer, BufferNode& fields) {
+    const Node* storage = buffer->data.get();
+    if (!is_shared(buffer->scope) || !wanted.contains(storage) || seen_as_bytes.contains(storage)) return false;
+    if (buffer->shared_layout.is_row_major()) fields.shared_layout = bank_friendly_layout(fields);
+    return fields.shared_layout != buffer->shared_layout;
+  });
+}
+
+}  // namespace
+
+SharedLayout bank_friendly_layout(const BufferNode& buffer) {
+  if (buffer.shape.size() < 2 || !buffer.strides.empty()) return {};
+  const int64_t element = bytes_of(buffer.dtype);
+  const int64_t row_bytes = *constant_of(buffer.shape.back()) * element;
+  if (constant_of(buffer.shape[buffer.shape.size() - 2]) == 1) return {};
+  for (int64_t panel_bytes = kBankRowBytes; panel_bytes > kChunkBytes; panel_bytes /= 2) {
+    if (row_bytes % panel_bytes != 0) continue;
+    return {panel_bytes / element, kChunkBytes / element, kBankRowBytes / panel_bytes, panel_bytes / kChunkBytes};
+  }
+  return {};
+}
+
+Buffer shared_copy_of(const Buffer& like) {
+  BufferNode fields = *make_buffer(like->name + "_shared", like->shape, like->dtype, Scope::SharedDynamic);
+  fields.shared_layout = bank_friendly_layout(fields);
+  fields.padding = like->padding;
+  return Buffer(std::move(fields), like.span());
+}
+
+/// Permutes the 16-byte chunks within the rows of shared tiles that are read by columns, so that a column spreads over
+/// the banks. A buffer whose bytes a view or an address could see keeps its plain order.
+Pass passes::swizzle_shared_tiles() {
+  return {.name = "SwizzleSharedTiles",
+          .summary = "lays out shared tiles to avoid bank conflicts",
+          .needs = {Form::Tile},
+          .skippable = true,
+          .run = on_each_function(swizzle)};
+}
+
+}  // namespace tilec

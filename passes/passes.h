@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+
+#include "tilec/passes/standard.h"
+
+// The passes that pipelines are made of, in the order in which they run. Each is described where it is defined.
+
+namespace tilec::passes {
+
+Pass assume_aligned_arguments();
+Pass check_launches();
+Pass order_blocks_in_panels();
+
+Pass lower_reducers();
+Pass place_fragments();
+Pass stage_operands();
+Pass swizzle_shared_tiles();
+Pass infer_layouts();
+
+/// How a target finishes asynchronous copies.
+struct CopyQueue {
+  /// Closes a group of the copies that the thread has issued.
+  std::function<Stmt()> commit;
+  /// Waits for all but the latest `pending` groups.
+  std::function<Stmt(int64_t pending)> wait;
+};
+Pass pipeline_loops(CopyQueue queue);
+
+Pass lower_tile_ops();
+Pass guard_accesses();
+Pass vectorize_loops();
+Pass expose_sync_points();
+Pass flatten_buffers();
+Pass plan_shared_memory();
+Pass mark_synced();
+
+/// What a GPU back end adds to the shared pipeline.
+struct GpuSlots {
+  std::vector<Pass> before_layouts;  ///< tile form, operands staged
+  std::vector<Pass> schedule;        ///< tile form, layouts known
+  std::vector<Pass> after_lowering;  ///< thread form, vectorised, buffers not yet flat
+  std::vector<Pass> after_sync;      ///< thread form, barriers placed
+};
+std::vector<Pass> gpu_pipeline(const GpuSlots& slots);
+
+}  // namespace tilec::passes
+
+namespace tilec {
+
+/// Registers the passes above by name, and the portable variants.
+void register_standard_passes();
+
+}  // namespace tilec

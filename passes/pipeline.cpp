@@ -1,0 +1,38 @@
+#include "passes/passes.h"
+#include "passes/variants/variants.h"
+#include "tilec/pass/registry.h"
+
+namespace tilec {
+
+std::vector<Pass> passes::gpu_pipeline(const GpuSlots& slots) {
+  std::vector<Pass> pipeline;
+  const auto add = [&](const std::vector<Pass>& passes) {
+    pipeline.insert(pipeline.end(), passes.begin(), passes.end());
+  };
+  add({annotate_device_regions(), check_launches(), assume_aligned_arguments(), unroll_loop(), simplify()});
+  add({lower_reducers(), place_fragments(), stage_operands(), swizzle_shared_tiles()});
+  add(slots.before_layouts);
+  add({infer_layouts()});
+  add(slots.schedule);
+  add({order_blocks_in_panels(), lower_tile_ops(), guard_accesses(), simplify(), vectorize_loops()});
+  add(slots.after_lowering);
+  add({expose_sync_points(), flatten_buffers(), simplify(), plan_shared_memory(), thread_sync("shared.dyn")});
+  add(slots.after_sync);
+  add({mark_synced(), split_host_device()});
+  return pipeline;
+}
+
+void register_standard_passes() {
+  for (const Pass& pass : passes::gpu_pipeline({})) {
+    if (pass.name != "Simplify" && pass.name != "ThreadSync") register_pass(pass);
+  }
+  register_pass(passes::simplify());
+  register_pass("ThreadSync", [](std::string_view scope) {
+    return passes::thread_sync(scope.empty() ? "shared.dyn" : std::string(scope));
+  });
+  add_loop_variants(Dispatcher::global());
+  add_parallel_variants(Dispatcher::global());
+  add_fragment_reduce_variants(Dispatcher::global());
+}
+
+}  // namespace tilec

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+
+#include "passes/prefetch_analysis.h"
+#include "tilec/ir/rewrite.h"
+#include "tilec/pass/pass.h"
+
+namespace tilec {
+
+/// Gives the destination of each prefetched copy one slot for each stage, along a new first axis.
+class RingBuffers {
+ public:
+  RingBuffers(const Stmts& copies, int64_t stages);
+
+  Stmt allocations() const;
+  /// `stmt` with each use of a destination turned into a use of that slot of its ring.
+  Stmt in_slot(const Stmt& stmt, const Expr& slot) const;
+
+ private:
+  std::vector<std::pair<Buffer, Buffer>> rings_;
+};
+
+/// `body` without the statements in `removed`.
+Stmt without_statements(const Stmt& body, const Stmts& removed);
+
+/// Whether each launch of a tile-form function stays within the target's shared memory, once it is lowered.
+bool fits_shared_memory(const PrimFunc& func, const PassContext& context);
+
+}  // namespace tilec

@@ -1,0 +1,38 @@
+#include "passes/build.h"
+#include "passes/passes.h"
+#include "src/analysis/accesses.h"
+#include "tilec/ir/rewrite.h"
+
+namespace tilec {
+namespace {
+
+/// Longer loops keep their mark and are left to the toolchain.
+constexpr int64_t kMostUnrolledNodes = 2048;
+
+Stmt unroll(const For& serial, const Stmt& unchanged) {
+  const int64_t trips = constant_of(serial.extent).value_or(0);
+  if (serial.kind != LoopKind::Unrolled || trips <= 0 || trips > kMostUnrolledNodes) return unchanged;
+  if (!is_arithmetic(serial.min) || jumps_out(serial.body)) return unchanged;
+  if (trips * count_nodes(serial.body, kMostUnrolledNodes + 1) > kMostUnrolledNodes) return unchanged;
+  if (contains(serial.body, [](const Object& node) { return is_tile_op(node.kind()); })) return unchanged;
+
+  Stmts copies;
+  for (int64_t trip = 0; trip < trips; ++trip) {
+    const Expr value = serial.min + make_int(serial.var.dtype(), trip);
+    copies.push_back(with_fresh_definitions(substitute(serial.body, serial.var, value)));
+  }
+  return seq(copies);
+}
+
+}  // namespace
+
+Pass passes::unroll_loop() {
+  return {.name = "UnrollLoop",
+          .summary = "writes out short T.unroll loops",
+          .skippable = true,
+          .run = on_each_function([](const PrimFunc& func, PassContext& /*context*/) {
+            return with_body(func, rewrite_bottom_up<For>(func->body, unroll));
+          })};
+}
+
+}  // namespace tilec

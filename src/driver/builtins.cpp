@@ -1,12 +1,17 @@
 // The one place that names the built-in passes and back ends.
 #include <mutex>
 
+#include "backends/cuda/backend.h"
+#include "passes/passes.h"
 #include "tilec/driver/compile.h"
 
 namespace tilec {
 namespace {
 
-void register_builtins() {}
+void register_builtins() {
+  register_standard_passes();
+  cuda::register_backend();
+}
 
 }  // namespace
 

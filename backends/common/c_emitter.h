@@ -1,0 +1,107 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <unordered_set>
+
+#include "backends/common/identifiers.h"
+#include "src/arith/facts.h"
+#include "tilec/ir/module.h"
+#include "tilec/support/scalar.h"
+
+namespace tilec {
+
+/// Prints the device functions of a lowered module in a dialect of C++. It decides nothing: buffers are flat, and
+/// barriers and guards are written out. Floats narrower than float32 are held as bits and computed in float32.
+class CEmitter {
+ public:
+  virtual ~CEmitter() = default;
+
+  std::string emit(const Module& lowered);
+
+  // For the emitters of ops.
+  std::string expr(const Expr& value) { return print(value).text; }
+  /// The value of a float of any width up to 32 bits, as a `float`.
+  std::string as_float(const Expr& value);
+  /// Puts `definition` before the kernels unless a helper of that name is there, and returns the name.
+  std::string helper(const std::string& name, std::string_view definition);
+  virtual std::string type_name(DType dtype);
+
+ protected:
+  /// What goes before the helpers.
+  virtual std::string preamble() = 0;
+  /// The qualifiers of a helper function.
+  virtual std::string inline_qualifiers() const = 0;
+  /// Everything before the function's opening brace; `parameters` are those of the IR, each declared in full.
+  virtual std::string signature(const std::string& name, const Launch& launch, std::vector<std::string> parameters) = 0;
+  virtual std::string block_index(int axis) = 0;
+  virtual std::string thread_index() = 0;
+  virtual std::string declare_shared(const std::string& name, const Buffer& buffer) = 0;
+  virtual std::string pointer_type(DType dtype, Scope scope, bool is_const);
+
+  /// Between `float` and the bits of a narrower float.
+  virtual std::string widen(DType from, const std::string& bits) = 0;
+  virtual std::string narrow(DType to, const std::string& value) = 0;
+  virtual std::string reinterpret(DType from, DType to, const std::string& value) = 0;
+  /// A function of the math library, for float32 or float64.
+  virtual std::string math_function(const std::string& op, DType dtype);
+  /// A call of any op that is not plain math.
+  virtual std::string intrinsic(const Call& applied, const Span& span) = 0;
+  /// An expression that performs the update and gives the old value.
+  virtual std::string atomic(const Atomic& update, const std::string& pointer) = 0;
+  virtual std::string memory_fence() = 0;
+  virtual std::string abort_with(const std::string& message) = 0;
+
+  Identifiers& names() { return names_; }
+  std::string element(const Buffer& buffer, const Exprs& indices);
+
+ private:
+  /// Text, and how tightly it binds.
+  struct Printed {
+    std::string text;
+    int precedence;
+  };
+
+  void emit_function(const std::string& name, const PrimFunc& func);
+  void emit_stmt(const Stmt& stmt);
+  void emit_block(const std::string& head, const Stmt& body);
+  void emit_alloc(const Buffer& buffer);
+  void emit_view(const Buffer& buffer);
+  void emit_branch(const If& branch);
+  void emit_loop(const For& loop);
+  void emit_atomic(const Atomic& update);
+  void define(const Var& var, const std::string& value);
+  void line(const std::string& text);
+
+  Printed print(const Expr& value);
+  std::string operand(const Expr& value, int precedence);
+  Printed print_constant(Scalar value);
+  Printed print_cast(const Cast& conversion);
+  Printed print_unary(const Expr& value, const Unary& operation);
+  Printed print_binary(const Expr& value, const Binary& operation);
+  Printed print_float_binary(const Binary& operation);
+  Printed print_floor_division(const Binary& operation);
+  Printed print_sum(const Expr& value, bool as_unsigned);
+  Printed print_call(const Expr& value, const Call& applied);
+  Printed print_math(const Call& applied);
+  Printed infix(BinaryOp op, const Expr& a, const Expr& b);
+  Printed converted(DType dtype, const Printed& value);
+  std::string rounded(DType dtype, const std::string& value);
+
+  Identifiers names_;
+  Facts facts_;
+  std::string helpers_;
+  std::set<std::string> helper_names_;
+  std::string code_;
+  int depth_ = 0;
+  std::unordered_set<const Node*> written_;    ///< storages
+  std::unordered_set<const Node*> addressed_;  ///< storages
+  std::unordered_map<const Node*, Buffer> owners_;
+};
+
+constexpr bool is_narrow_float(DType dtype) { return is_float(dtype) && bytes_of(dtype) < 4; }
+
+/// The texts, separated by commas.
+std::string comma_separated(const std::vector<std::string>& texts);
+
+}  // namespace tilec

@@ -1,0 +1,288 @@
+#include <bit>
+#include <cmath>
+
+#include "backends/common/c_emitter.h"
+#include "src/support/errors.h"
+#include "tilec/ir/op.h"
+#include "tilec/ir/operators.h"
+
+namespace tilec {
+namespace {
+
+enum Precedence : uint8_t { kChoice, kOr, kAnd, kComparison, kBits, kSum, kProduct, kPrefix, kAtom };
+
+struct Spelling {
+  std::string_view symbol;
+  int precedence;
+};
+
+Spelling spelling_of(BinaryOp op) {
+  switch (op) {
+    case BinaryOp::Add: return {"+", kSum};
+    case BinaryOp::Sub: return {"-", kSum};
+    case BinaryOp::Mul: return {"*", kProduct};
+    case BinaryOp::Div:
+    case BinaryOp::FloorDiv:
+    case BinaryOp::TruncDiv: return {"/", kProduct};
+    case BinaryOp::FloorMod:
+    case BinaryOp::TruncMod: return {"%", kProduct};
+    case BinaryOp::BitAnd: return {"&", kBits};
+    case BinaryOp::BitOr: return {"|", kBits};
+    case BinaryOp::BitXor: return {"^", kBits};
+    case BinaryOp::Shl: return {"<<", kBits};
+    case BinaryOp::Shr: return {">>", kBits};
+    case BinaryOp::And: return {"&&", kAnd};
+    case BinaryOp::Or: return {"||", kOr};
+    case BinaryOp::Eq: return {"==", kComparison};
+    case BinaryOp::Ne: return {"!=", kComparison};
+    case BinaryOp::Lt: return {"<", kComparison};
+    case BinaryOp::Le: return {"<=", kComparison};
+    case BinaryOp::Gt: return {">", kComparison};
+    default: return {">=", kComparison};
+  }
+}
+
+bool is_sum(const Expr& value) {
+  const auto* operation = value.as<Binary>();
+  return operation != nullptr && operation->op <= BinaryOp::Mul && is_index_type(value.dtype());
+}
+
+DType unsigned_twin(DType dtype) { return bits_of(dtype) == 64 ? DType::UInt64 : DType::UInt32; }
+
+template <class Float>
+std::string float_literal(Float value) {
+  std::string text = fmt::format("{}", value);
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
+}  // namespace
+
+std::string CEmitter::type_name(DType dtype) {
+  const auto bits_type = [&](const char* name, const char* bits) {
+    return helper(name, fmt::format("typedef {} {};", bits, name));
+  };
+  switch (dtype) {
+    case DType::Void: return "void";
+    case DType::Handle: return "void*";
+    case DType::Bool: return "bool";
+    case DType::Int8: return "signed char";
+    case DType::Int16: return "short";
+    case DType::Int32: return "int";
+    case DType::Int64: return "long long";
+    case DType::UInt8: return "unsigned char";
+    case DType::UInt16: return "unsigned short";
+    case DType::UInt32: return "unsigned";
+    case DType::UInt64: return "unsigned long long";
+    case DType::Float8E4M3: return bits_type("e4m3_t", "unsigned char");
+    case DType::Float8E5M2: return bits_type("e5m2_t", "unsigned char");
+    case DType::BFloat16: return bits_type("bf16_t", "unsigned short");
+    case DType::Float16: return bits_type("f16_t", "unsigned short");
+    case DType::Float32: return "float";
+    default: return "double";
+  }
+}
+
+std::string CEmitter::math_function(const std::string& op, DType dtype) {
+  const std::string name = op == "round" ? "rint" : op == "round_away" ? "round" : op == "abs" ? "fabs" : op;
+  return dtype == DType::Float64 || op.starts_with("is") ? name : name + "f";
+}
+
+std::string CEmitter::operand(const Expr& value, int precedence) {
+  Printed printed = print(value);
+  return printed.precedence >= precedence ? std::move(printed.text) : "(" + printed.text + ")";
+}
+
+CEmitter::Printed CEmitter::converted(DType dtype, const Printed& value) {
+  return {fmt::format("({}){}", type_name(dtype), value.precedence >= kPrefix ? value.text : "(" + value.text + ")"),
+          kPrefix};
+}
+
+std::string CEmitter::as_float(const Expr& value) {
+  if (!is_narrow_float(value.dtype())) return operand(value, kPrefix);
+  if (const auto known = scalar_of(value)) return print_constant(known->cast(DType::Float32)).text;
+  return widen(value.dtype(), expr(value));
+}
+
+std::string CEmitter::rounded(DType dtype, const std::string& value) {
+  return is_narrow_float(dtype) ? narrow(dtype, value) : value;
+}
+
+std::string CEmitter::element(const Buffer& buffer, const Exprs& indices) {
+  if (indices.size() != 1) throw error(buffer.span(), "'{}' must be flattened before it can be emitted", buffer->name);
+  // An offset that is used is in bounds, so its sum cannot overflow.
+  return fmt::format("{}[{}]", names_[buffer], print_sum(indices[0], /*as_unsigned=*/false).text);
+}
+
+CEmitter::Printed CEmitter::print_constant(Scalar value) {
+  const DType dtype = value.dtype;
+  if (dtype == DType::Bool) return {value.bits != 0 ? "true" : "false", kAtom};
+  if (is_narrow_float(dtype)) return converted(dtype, {fmt::format("{:#x}", value.bits), kAtom});
+  if (is_float(dtype)) {
+    const double real = value.as_double();
+    if (!std::isfinite(real))
+      return {reinterpret(unsigned_twin(dtype), dtype, fmt::format("{:#x}u", value.bits)), kAtom};
+    return {dtype == DType::Float32 ? float_literal(static_cast<float>(real)) + "f" : float_literal(real), kPrefix};
+  }
+  const std::string_view suffix = bits_of(dtype) == 64 ? "ll" : "";
+  if (is_unsigned_int(dtype))
+    return {fmt::format("{}{}{}", value.bits, bits_of(dtype) >= 32 ? "u" : "", suffix), kAtom};
+  if (value == lowest_value(dtype)) return {fmt::format("({}{} - 1)", value.as_int() + 1, suffix), kAtom};
+  return {fmt::format("{}{}", value.as_int(), suffix), kPrefix};
+}
+
+CEmitter::Printed CEmitter::print_cast(const Cast& conversion) {
+  const DType from = conversion.value.dtype();
+  const DType to = conversion.dtype;
+  Printed value = is_narrow_float(from) ? Printed{as_float(conversion.value), kPrefix} : print(conversion.value);
+  const DType held = is_narrow_float(from) ? DType::Float32 : from;
+  if (is_narrow_float(to))
+    return {narrow(to, held == DType::Float32 ? value.text : converted(DType::Float32, value).text), kAtom};
+  if (is_float(from) && is_int(to) && bits_of(to) < 32) value = converted(DType::Int32, value);
+  return to == held ? value : converted(to, value);
+}
+
+CEmitter::Printed CEmitter::print_unary(const Expr& value, const Unary& operation) {
+  const DType dtype = value.dtype();
+  if (operation.op == UnaryOp::Not) return {"!" + operand(operation.a, kPrefix), kPrefix};
+  if (is_narrow_float(dtype))
+    return converted(dtype,
+                     {fmt::format("{} ^ {:#x}", operand(operation.a, kPrefix), 1 << (bits_of(dtype) - 1)), kBits});
+  if (operation.op == UnaryOp::Neg && is_index_type(dtype) &&
+      !facts_.range(operation.a).within({-Interval::of(dtype).hi, Interval::kMax - 1})) {
+    return converted(dtype, {"0 - " + converted(unsigned_twin(dtype), print(operation.a)).text, kSum});
+  }
+  const Printed result{(operation.op == UnaryOp::Neg ? "-" : "~") + operand(operation.a, kAtom), kPrefix};
+  return is_int(dtype) && bits_of(dtype) < 32 ? converted(dtype, result) : result;
+}
+
+CEmitter::Printed CEmitter::infix(BinaryOp op, const Expr& a, const Expr& b) {
+  const auto [symbol, precedence] = spelling_of(op);
+  // Bit operators bind in ways that few readers remember, so they always get parentheses.
+  const int left = precedence == kBits ? kPrefix : precedence == kComparison ? kSum : precedence;
+  const std::string first = operand(a, left);
+  return {fmt::format("{} {} {}", first, symbol, operand(b, std::max(left, precedence + 1))), precedence};
+}
+
+CEmitter::Printed CEmitter::print_sum(const Expr& value, bool as_unsigned) {
+  if (!is_sum(value)) return as_unsigned ? converted(unsigned_twin(value.dtype()), print(value)) : print(value);
+  const Binary& operation = *value.as<Binary>();
+  const auto [symbol, precedence] = spelling_of(operation.op);
+  const auto side = [&](const Expr& part, int least) {
+    const Printed printed =
+        as_unsigned && constant_of(part).value_or(-1) >= 0 ? print(part) : print_sum(part, as_unsigned);
+    return printed.precedence >= least ? printed.text : "(" + printed.text + ")";
+  };
+  const std::string first = side(operation.a, precedence);
+  return {fmt::format("{} {} {}", first, symbol, side(operation.b, precedence + 1)), precedence};
+}
+
+CEmitter::Printed CEmitter::print_floor_division(const Binary& operation) {
+  const auto& [op, a, b] = operation;
+  const int64_t by = constant_of(b).value_or(0);
+  if (by > 0 && std::has_single_bit(static_cast<uint64_t>(by))) {
+    if (op == BinaryOp::FloorMod) return infix(BinaryOp::BitAnd, a, make_int(a.dtype(), by - 1));
+    return infix(BinaryOp::Shr, a, std::countr_zero(static_cast<uint64_t>(by)));
+  }
+  if (is_unsigned_int(a.dtype()) || (facts_.range(a).lo >= 0 && facts_.range(b).lo >= 0)) return infix(op, a, b);
+  const bool wants_quotient = op == BinaryOp::FloorDiv;
+  const std::string name = wants_quotient ? "tl_floor_div" : "tl_floor_mod";
+  helper(name, fmt::format("template <class T>\n{} T {}(T a, T b) {{\n  const bool rounded_up = a % b != 0 && (a < 0) "
+                           "!= (b < 0);\n  return {};\n}}",
+                           inline_qualifiers(), name,
+                           wants_quotient ? "a / b - rounded_up" : "a % b + (rounded_up ? b : 0)"));
+  const std::string first = expr(a);
+  return {fmt::format("{}<{}>({}, {})", name, type_name(a.dtype()), first, expr(b)), kAtom};
+}
+
+CEmitter::Printed CEmitter::print_float_binary(const Binary& operation) {
+  const auto& [op, a, b] = operation;
+  const DType dtype = a.dtype();
+  const bool is_extremum = op == BinaryOp::Min || op == BinaryOp::Max;
+  if (!is_narrow_float(dtype) && !is_extremum) return infix(op, a, b);
+  const std::string x = is_narrow_float(dtype) ? as_float(a) : expr(a);
+  const std::string y = is_narrow_float(dtype) ? as_float(b) : expr(b);
+  if (is_extremum)
+    return {
+        rounded(dtype, fmt::format("{}({}, {})", math_function(op == BinaryOp::Min ? "fmin" : "fmax", dtype), x, y)),
+        kAtom};
+  const std::string text = fmt::format("{} {} {}", x, spelling_of(op).symbol, y);
+  return is_comparison(op) ? Printed{text, kComparison} : Printed{narrow(dtype, text), kAtom};
+}
+
+CEmitter::Printed CEmitter::print_binary(const Expr& value, const Binary& operation) {
+  const auto& [op, a, b] = operation;
+  const DType dtype = a.dtype();
+  if (is_float(dtype)) return print_float_binary(operation);
+  if (op == BinaryOp::Min || op == BinaryOp::Max) {
+    const std::string name = op == BinaryOp::Min ? "tl_min" : "tl_max";
+    helper(name, fmt::format("template <class T>\n{} T {}(T a, T b) {{ return a {} b ? a : b; }}", inline_qualifiers(),
+                             name, op == BinaryOp::Min ? '<' : '>'));
+    const std::string first = expr(a);
+    return {fmt::format("{}<{}>({}, {})", name, type_name(dtype), first, expr(b)), kAtom};
+  }
+  // The IR's integers wrap, but overflow of a signed type is undefined in C++.
+  if (is_sum(value)) {
+    const bool may_wrap =
+        !facts_.range(LinearForm::of(value)).fits(dtype) || facts_.range(value).hi == Interval::of(dtype).hi;
+    return may_wrap ? converted(dtype, print_sum(value, /*as_unsigned=*/true))
+                    : print_sum(value, /*as_unsigned=*/false);
+  }
+  if (op == BinaryOp::Shl || (op == BinaryOp::Mul && dtype == DType::UInt16)) {
+    const std::string first = converted(unsigned_twin(dtype), print(a)).text;
+    return converted(dtype, {fmt::format("{} {} {}", first, spelling_of(op).symbol, operand(b, kPrefix)), kBits});
+  }
+  const bool floors = op == BinaryOp::FloorDiv || op == BinaryOp::FloorMod;
+  const Printed result = floors ? print_floor_division(operation) : infix(op, a, b);
+  return is_int(value.dtype()) && bits_of(dtype) < 32 ? converted(dtype, result) : result;
+}
+
+CEmitter::Printed CEmitter::print_math(const Call& applied) {
+  const DType dtype = applied.args[0].dtype();
+  std::vector<std::string> args;
+  for (const Expr& arg : applied.args) args.push_back(is_narrow_float(dtype) ? as_float(arg) : expr(arg));
+  const std::string& name = applied.op->name;
+  const std::string text = name == "sigmoid"
+                               ? fmt::format("(1 / (1 + {}(-({}))))", math_function("exp", dtype), args[0])
+                               : fmt::format("{}({})", math_function(name, dtype), comma_separated(args));
+  return {rounded(applied.dtype, text), kAtom};
+}
+
+CEmitter::Printed CEmitter::print_call(const Expr& value, const Call& applied) {
+  const std::string& name = applied.op->name;
+  if (name == "reinterpret") return {reinterpret(applied.args[0].dtype(), applied.dtype, expr(applied.args[0])), kAtom};
+  if (name == "abs" && !is_float(applied.dtype)) {
+    return is_signed_int(applied.dtype) ? print(maximum(applied.args[0], -applied.args[0])) : print(applied.args[0]);
+  }
+  if (name == "call_extern") {
+    std::vector<std::string> args;
+    for (size_t i = 1; i < applied.args.size(); ++i) args.push_back(expr(applied.args[i]));
+    return {fmt::format("{}({})", applied.args[0].as<StringImm>()->value, comma_separated(args)), kAtom};
+  }
+  const bool is_math = applied.op->dialect == "common" && applied.op->effect == Effect::Pure && !applied.args.empty() &&
+                       is_float(applied.args[0].dtype());
+  return is_math ? print_math(applied) : Printed{intrinsic(applied, value.span()), kAtom};
+}
+
+CEmitter::Printed CEmitter::print(const Expr& value) {
+  switch (value.kind()) {
+    case NodeKind::IntImm:
+    case NodeKind::FloatImm: return print_constant(*scalar_of(value));
+    case NodeKind::StringImm: return {c_string(value.as<StringImm>()->value), kAtom};
+    case NodeKind::VarNode:
+      return {names_[owners_.contains(value.get()) ? Object(owners_.at(value.get())) : Object(value)], kAtom};
+    case NodeKind::Cast: return print_cast(*value.as<Cast>());
+    case NodeKind::Unary: return print_unary(value, *value.as<Unary>());
+    case NodeKind::Binary: return print_binary(value, *value.as<Binary>());
+    case NodeKind::Load: return {element(value.as<Load>()->buffer, value.as<Load>()->indices), kAtom};
+    case NodeKind::Address: return {"&" + element(value.as<Address>()->buffer, value.as<Address>()->indices), kPrefix};
+    case NodeKind::Call: return print_call(value, *value.as<Call>());
+    default: {
+      const auto& [condition, chosen, otherwise] = *value.as<Select>();
+      const std::string test = operand(condition, kOr);
+      const std::string first = operand(chosen, kOr);
+      return {fmt::format("{} ? {} : {}", test, first, operand(otherwise, kOr)), kChoice};
+    }
+  }
+}
+
+}  // namespace tilec

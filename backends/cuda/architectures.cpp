@@ -1,0 +1,43 @@
+#include "backends/cuda/architectures.h"
+
+#include "src/support/errors.h"
+
+namespace tilec::cuda {
+namespace {
+
+struct Architecture {
+  int capability;
+  int64_t shared_kilobytes;
+  int64_t processors;  ///< of a typical card; a device that is present overrides it
+};
+
+constexpr Architecture kArchitectures[] = {
+    {75, 64, 40},   {80, 163, 108},  {86, 99, 82},    {87, 163, 16},  {88, 99, 12},   {89, 99, 128},
+    {90, 227, 132}, {100, 227, 148}, {103, 227, 148}, {110, 227, 20}, {120, 99, 170}, {121, 99, 48},
+};
+
+}  // namespace
+
+Target target_of(std::string_view arch) {
+  for (const auto& [capability, shared_kilobytes, processors] : kArchitectures) {
+    const std::string base = fmt::format("sm_{}", capability);
+    const bool has_suffix = (capability >= 90 && arch == base + "a") || (capability >= 100 && arch == base + "f");
+    if (arch != base && !has_suffix) continue;
+    Target target{.kind = "cuda",
+                  .arch = std::string(arch),
+                  .max_shared_bytes = shared_kilobytes * 1024,
+                  .processors = processors,
+                  .named_barriers = 15};
+    if (capability >= 80) target.features.insert(target.features.end(), {"mma", "cp.async"});
+    if (capability >= 89) target.features.emplace_back("fp8");
+    if (capability >= 90) target.features.insert(target.features.end(), {"tma", "stmatrix"});
+    if (arch == "sm_90a") target.features.emplace_back("wgmma");
+    return target;
+  }
+  throw UsageError(
+      fmt::format("unknown CUDA architecture '{}'; try sm_80, sm_86, sm_89, sm_90a, sm_100a or sm_120a", arch));
+}
+
+std::string arch_of_device(int capability) { return fmt::format("sm_{}{}", capability, capability >= 90 ? "a" : ""); }
+
+}  // namespace tilec::cuda

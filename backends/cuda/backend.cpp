@@ -1,0 +1,64 @@
+#include "backends/cuda/backend.h"
+
+#include "backends/cuda/architectures.h"
+#include "backends/cuda/emitter.h"
+#include "backends/cuda/ops/intrinsics.h"
+#include "backends/cuda/passes/cuda_passes.h"
+#include "backends/cuda/runtime/device.h"
+#include "backends/cuda/runtime/nvrtc.h"
+#include "backends/cuda/variants/variants.h"
+#include "passes/build.h"
+#include "passes/passes.h"
+#include "tilec/pass/registry.h"
+
+namespace tilec::cuda {
+namespace {
+
+constexpr std::string_view kDefaultArch = "sm_80";
+
+passes::GpuSlots own_passes() {
+  const passes::CopyQueue cp_async{[] { return perform("ptx_commit_group"); },
+                                   [](int64_t pending) { return perform("ptx_wait_group", {pending}); }};
+  return {.schedule = {passes::pipeline_loops(cp_async)}, .after_lowering = {pack_conversions()}};
+}
+
+class CudaBackend final : public Backend {
+ public:
+  std::string kind() const override { return "cuda"; }
+
+  Target target(std::string_view arch) const override {
+    if (!arch.empty()) return target_of(arch);
+    try {
+      return device_target();
+    } catch (const Unavailable&) {
+      return target_of(kDefaultArch);
+    }
+  }
+
+  std::vector<Pass> pipeline(const Target& /*target*/) const override { return passes::gpu_pipeline(own_passes()); }
+
+  std::string emit_source(const Module& lowered, const PassContext& context) const override {
+    return cuda::emit_source(lowered, context.target);
+  }
+
+  std::string build(const std::string& source, const PassContext& context, const BuildOptions& options) const override {
+    return compile_with_nvrtc(source, context, options);
+  }
+
+  std::shared_ptr<Device> open_device() const override { return cuda::open_device(); }
+};
+
+}  // namespace
+
+void register_backend() {
+  for (const Intrinsic& intrinsic : all_intrinsics()) register_op(intrinsic.op);
+  add_mma_gemm(Dispatcher::global());
+  add_cp_async_copy(Dispatcher::global());
+  const passes::GpuSlots slots = own_passes();
+  for (const auto* slot : {&slots.before_layouts, &slots.schedule, &slots.after_lowering, &slots.after_sync}) {
+    for (const Pass& pass : *slot) register_pass(pass);
+  }
+  tilec::register_backend(std::make_unique<CudaBackend>());
+}
+
+}  // namespace tilec::cuda

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "tilec/ir/module.h"
+#include "tilec/ir/target.h"
+
+namespace tilec::cuda {
+
+/// CUDA source that includes no header, with one `extern "C"` kernel for each device function.
+std::string emit_source(const Module& lowered, const Target& target);
+
+}  // namespace tilec::cuda

@@ -1,0 +1,115 @@
+#include "backends/cuda/ops/conversions.h"
+
+#include <cmath>
+
+#include "backends/cuda/ops/intrinsics.h"
+#include "src/support/errors.h"
+
+namespace tilec::cuda {
+namespace {
+
+// to_tf32(x) rounds a float32 to 10 bits of mantissa, ties away from zero.
+
+Scalar evaluate_tf32(DType dtype, std::span<const Scalar> args) {
+  if (!std::isfinite(args[0].as_double())) return args[0];
+  return {dtype, (args[0].bits + 0x1000) & 0xFFFFE000};
+}
+
+std::string emit_tf32(const Call& applied, CEmitter& out) {
+  const std::string name = device_function(out, "float", "tl_to_tf32", "float x", R"(unsigned bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
+  return __uint_as_float(bits);)");
+  return fmt::format("{}({})", name, out.expr(applied.args[0]));
+}
+
+// pack_float16(low, high) and pack_bfloat16 round two float32 values and give their bits side by side.
+
+DType returns_word(std::span<const Expr> /*args*/) { return DType::UInt32; }
+
+template <DType Half>
+Scalar evaluate_pair(DType dtype, std::span<const Scalar> args) {
+  return {dtype, args[0].cast(Half).bits | args[1].cast(Half).bits << 16};
+}
+
+template <DType Half>
+std::string emit_pair(const Call& applied, CEmitter& out) {
+  const std::string body = fmt::format(R"(unsigned pair;
+  asm("cvt.rn.{}x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(low), "f"(high));
+  return pair;)",
+                                       ptx_type(Half));
+  const std::string name = device_function(out, "unsigned", "tl_pack_" + ptx_type(Half), "float low, float high", body);
+  const std::string low = out.expr(applied.args[0]);
+  return fmt::format("{}({}, {})", name, low, out.expr(applied.args[1]));
+}
+
+template <DType Half>
+Intrinsic pack_pair(const char* name) {
+  return {{.name = name,
+           .dialect = "cuda",
+           .args = {ArgUse::Value, ArgUse::Value},
+           .result = returns_word,
+           .evaluate = evaluate_pair<Half>},
+          "mma",
+          emit_pair<Half>};
+}
+
+/// For architectures without a conversion to float8. Adding a power of two makes the hardware round to nearest even.
+std::string software_float8(DType to) {
+  const bool is_e4m3 = to == DType::Float8E4M3;
+  return fmt::format(R"(if (x != x) return 0x7f;
+  const float magnitude = fminf(fabsf(x), {0}.0f);
+  const unsigned exponent = max(__float_as_uint(magnitude) >> 23, {1}u);
+  const unsigned anchor = (exponent + {2}) << 23;
+  const unsigned steps = __float_as_uint(__fadd_rn(magnitude, __uint_as_float(anchor))) - anchor;
+  return (__float_as_uint(x) >> 31 << 7) | (((exponent - {1}) << {3}) + steps);)",
+                     is_e4m3 ? 448 : 57344, is_e4m3 ? 121 : 113, is_e4m3 ? 20 : 21, is_e4m3 ? 3 : 2);
+}
+
+std::string narrowing_body(DType to, const Target& target) {
+  if (bits_of(to) == 8 && !target.has("fp8")) return software_float8(to);
+  if (to == DType::BFloat16 && !target.has("mma")) {
+    return "const unsigned bits = __float_as_uint(x);\n  return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) "
+           ">> 16;";
+  }
+  const std::string instruction = bits_of(to) == 8 ? fmt::format("cvt.rn.satfinite.{}x2.f32 %0, %1, %1", ptx_type(to))
+                                                   : fmt::format("cvt.rn.{}.f32 %0, %1", ptx_type(to));
+  return fmt::format("unsigned short bits;\n  asm(\"{};\" : \"=h\"(bits) : \"f\"(x));\n  return bits;", instruction);
+}
+
+std::string widening_body(DType from, CEmitter& out) {
+  if (from == DType::BFloat16) return "return __uint_as_float((unsigned)bits << 16);";
+  if (from == DType::Float16) return "float x;\n  asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(x) : \"h\"(bits));\n  return x;";
+  const std::string from_half = widening_function(DType::Float16, out);
+  if (from == DType::Float8E5M2) return fmt::format("return {}(bits << 8);", from_half);
+  return fmt::format(
+      "if ((bits & 0x7f) == 0x7f) return __uint_as_float(0x7fffffff);\n  return {}((bits & 0x80) << 8 | (bits & 0x7f) "
+      "<< 7) * 256.0f;",
+      from_half);
+}
+
+}  // namespace
+
+std::string widening_function(DType from, CEmitter& out) {
+  return device_function(out, "float", "tl_from_" + ptx_type(from), out.type_name(from) + " bits",
+                         widening_body(from, out));
+}
+
+std::string narrowing_function(DType to, const Target& target, CEmitter& out) {
+  return device_function(out, out.type_name(to), "tl_to_" + ptx_type(to), "float x", narrowing_body(to, target));
+}
+
+std::vector<Intrinsic> conversion_intrinsics() {
+  return {
+      {{.name = "to_tf32",
+        .dialect = "cuda",
+        .args = {ArgUse::Value},
+        .result = returns_first_type,
+        .evaluate = evaluate_tf32},
+       "mma",
+       emit_tf32},
+      pack_pair<DType::Float16>("pack_float16"),
+      pack_pair<DType::BFloat16>("pack_bfloat16"),
+  };
+}
+
+}  // namespace tilec::cuda

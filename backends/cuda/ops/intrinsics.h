@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backends/common/c_emitter.h"
+#include "tilec/ir/machine.h"
+#include "tilec/ir/op.h"
+
+namespace tilec::cuda {
+
+/// An instruction: the op with its model, and how it is written in CUDA.
+struct Intrinsic {
+  Op op;
+  /// The target feature that it needs, or empty.
+  std::string feature;
+  std::string (*emit)(const Call& applied, CEmitter& out);
+};
+
+std::vector<Intrinsic> warp_matrix_intrinsics();
+std::vector<Intrinsic> async_copy_intrinsics();
+std::vector<Intrinsic> conversion_intrinsics();
+
+/// All of the above.
+const std::vector<Intrinsic>& all_intrinsics();
+
+/// An op that is called for its effect.
+Op effect_op(std::string name, Effect effect, std::vector<ArgUse> args, void (*model)(Machine&));
+
+/// An argument that is the same in all lanes.
+inline int64_t int_arg(const Machine& machine, int arg) { return machine.value(arg, machine.lanes().front()).as_int(); }
+/// An argument that the instruction takes as an immediate. Throws a Diagnostic if it is not a constant.
+int64_t immediate(const Call& applied, size_t arg);
+/// The element type of an Address argument.
+inline DType element_type(const Call& applied, size_t arg) { return applied.args[arg].as<Address>()->buffer->dtype; }
+
+/// PTX's name for a type, as an operand of a matrix instruction.
+std::string ptx_type(DType dtype);
+/// The 32-bit shared-memory address of an Address.
+std::string shared_address(const Expr& place, CEmitter& out);
+/// Defines an inline function with that body, and returns its name.
+std::string device_function(CEmitter& out, const std::string& result, const std::string& name,
+                            const std::string& parameters, const std::string& body);
+/// "%first, %first+1, ..." for inline assembly.
+std::string placeholders(int first, int count);
+/// `"<constraint>"(array[0]), ...` for inline assembly.
+std::string array_operands(std::string_view constraint, std::string_view array, int count);
+
+}  // namespace tilec::cuda

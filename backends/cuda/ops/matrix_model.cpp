@@ -1,0 +1,53 @@
+#include "backends/cuda/ops/matrix_model.h"
+
+#include <array>
+#include <cstring>
+
+namespace tilec::cuda {
+
+void read_operands(Machine& machine, int lane, Pointer from, DType dtype, int count, double* values) {
+  constexpr uint64_t kTf32Bits = 0xFFFFE000;
+  const int size = bytes_of(dtype);
+  std::array<std::byte, 16> bytes{};
+  machine.read(lane, from, std::span(bytes).first(static_cast<size_t>(count) * size));
+  for (int i = 0; i < count; ++i) {
+    Scalar element{dtype};
+    std::memcpy(&element.bits, &bytes[static_cast<size_t>(i) * size], size);
+    if (dtype == DType::Float32) element.bits &= kTf32Bits;
+    values[i] = element.as_double();
+  }
+}
+
+Matrix read_a_registers(Machine& machine, int arg) {
+  const DType dtype = machine.element_type(arg);
+  const int per_register = 4 / bytes_of(dtype);
+  Matrix a{16, 8 * per_register};
+  for (const int lane : machine.lanes()) {
+    for (int reg = 0; reg < 4; ++reg) {
+      double& first = a.at(lane / 4 + reg % 2 * 8, (reg / 2 * 4 + lane % 4) * per_register);
+      read_operands(machine, lane, machine.pointer(arg, lane) + reg * 4, dtype, per_register, &first);
+    }
+  }
+  return a;
+}
+
+void accumulate(Machine& machine, int lane, int arg, const Matrix& a, const Matrix& b, bool keeps_old) {
+  const DType dtype = machine.element_type(arg);
+  const size_t size = bytes_of(dtype);
+  const int count = b.rows / 2;
+  std::vector<std::byte> registers(count * size);
+  if (keeps_old) machine.read(lane, machine.pointer(arg, lane), registers);
+  for (int i = 0; i < count; ++i) {
+    const int row = lane / 4 + i / 2 % 2 * 8;
+    const int column = i / 4 * 8 + lane % 4 * 2 + i % 2;
+    Scalar element{dtype};
+    std::memcpy(&element.bits, &registers[i * size], size);
+    double sum = element.as_double();
+    for (int k = 0; k < a.columns; ++k) sum += a.at(row, k) * b.at(column, k);
+    element = is_float(dtype) ? Scalar::from_double(dtype, sum) : Scalar::from_int(dtype, static_cast<int64_t>(sum));
+    std::memcpy(&registers[i * size], &element.bits, size);
+  }
+  machine.write(lane, machine.pointer(arg, lane), registers);
+}
+
+}  // namespace tilec::cuda

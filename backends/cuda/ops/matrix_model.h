@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "tilec/ir/machine.h"
+
+// What the models of the warp and warpgroup matrix instructions share, from the figures of the PTX ISA.
+
+namespace tilec::cuda {
+
+/// Operand values, row-major. A double holds any of them, and any product, exactly.
+struct Matrix {
+  int rows;
+  int columns;
+  std::vector<double> values = std::vector<double>(static_cast<size_t>(rows) * columns);
+
+  double& at(int row, int column) { return values[static_cast<size_t>(row) * columns + column]; }
+  double at(int row, int column) const { return values[static_cast<size_t>(row) * columns + column]; }
+};
+
+/// `count` adjacent elements as the tensor cores see them: of a float32, only the 19 bits of a tf32.
+void read_operands(Machine& machine, int lane, Pointer from, DType dtype, int count, double* values);
+
+/// The 16 rows and 32 bytes of A that a warp holds in four registers for each lane, at Address argument `arg`.
+Matrix read_a_registers(Machine& machine, int arg);
+
+/// Adds a @ transpose(b) to the accumulator registers at Address argument `arg`, or overwrites them with it.
+void accumulate(Machine& machine, int lane, int arg, const Matrix& a, const Matrix& b, bool keeps_old);
+
+}  // namespace tilec::cuda

@@ -1,0 +1,110 @@
+#include "backends/cuda/ops/intrinsics.h"
+#include "backends/cuda/ops/matrix_model.h"
+#include "src/support/errors.h"
+
+namespace tilec::cuda {
+namespace {
+
+// mma_sync(d, a, b): d += a @ b for a 16x8 accumulator and 32 bytes of depth, all in registers.
+
+void model_mma(Machine& machine) {
+  machine.require_whole_warp("mma.sync");
+  const Matrix a = read_a_registers(machine, 1);
+  const DType dtype = machine.element_type(2);
+  const int per_register = 4 / bytes_of(dtype);
+  Matrix b{8, a.columns};
+  for (const int lane : machine.lanes()) {
+    for (int reg = 0; reg < 2; ++reg) {
+      double& first = b.at(lane / 4, (reg * 4 + lane % 4) * per_register);
+      read_operands(machine, lane, machine.pointer(2, lane) + reg * 4, dtype, per_register, &first);
+    }
+  }
+  for (const int lane : machine.lanes()) accumulate(machine, lane, 0, a, b, /*keeps_old=*/true);
+}
+
+std::string emit_mma(const Call& applied, CEmitter& out) {
+  const DType accumulator = element_type(applied, 0);
+  const bool is_float32 = accumulator == DType::Float32;
+  const std::string d = is_float32 ? "f32" : ptx_type(accumulator);
+  const std::string a = ptx_type(element_type(applied, 1));
+  const std::string b = ptx_type(element_type(applied, 2));
+  const int count = bytes_of(accumulator);  // four elements, in 32-bit registers
+  const std::string word = is_float32 ? "float" : "unsigned";
+  const std::string body = fmt::format(
+      "asm(\"mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {{{4}}}, {{{5}}}, {{{6}}}, {{{4}}};\"\n      : {7}\n   "
+      "   : {8}, {9});",
+      32 / bytes_of(element_type(applied, 1)), d, a, b, placeholders(0, count), placeholders(count, 4),
+      placeholders(count + 4, 2), array_operands(is_float32 ? "+f" : "+r", "d", count), array_operands("r", "a", 4),
+      array_operands("r", "b", 2));
+  const std::string name = device_function(out, "void", fmt::format("tl_mma_{}_{}_{}", d, a, b),
+                                           word + "* d, const unsigned* a, const unsigned* b", body);
+  return fmt::format("{}({}{}, (unsigned*){}, (unsigned*){})", name, is_float32 ? "" : "(unsigned*)",
+                     out.expr(applied.args[0]), out.expr(applied.args[1]), out.expr(applied.args[2]));
+}
+
+// ldmatrix(registers, row, count, transposed) and stmatrix(row, registers, count, transposed) move `count` matrices of
+// 8x8 16-bit elements. Lane 8 * m + r gives the address of row r of matrix m, and register m of lane l has the
+// elements 2 * (l % 4) and the next of row l / 4 (or of that column, if transposed).
+
+template <bool IsLoad>
+void model_matrix_move(Machine& machine) {
+  constexpr int kRegisters = IsLoad ? 0 : 1;
+  constexpr int kRow = IsLoad ? 1 : 0;
+  const char* name = IsLoad ? "ldmatrix" : "stmatrix";
+  machine.require_whole_warp(name);
+  const bool transposed = int_arg(machine, 3) != 0;
+  const int piece = transposed ? 2 : 4;
+  for (int matrix = 0; matrix < int_arg(machine, 2); ++matrix) {
+    for (const int lane : machine.lanes()) {
+      for (int byte = 0; byte < 4; byte += piece) {
+        const int along = lane % 4 * 2 + byte / 2;
+        const int owner = matrix * 8 + (transposed ? along : lane / 4);
+        machine.require_aligned(machine.pointer(kRow, owner), 16, name);
+        const Pointer memory = machine.pointer(kRow, owner) + (transposed ? lane / 4 : along) * 2;
+        const Pointer held = machine.pointer(kRegisters, lane) + (matrix * 4 + byte);
+        machine.move(lane, IsLoad ? held : memory, lane, IsLoad ? memory : held, piece);
+      }
+    }
+  }
+}
+
+std::string emit_ldmatrix(const Call& applied, CEmitter& out) {
+  const int count = static_cast<int>(immediate(applied, 2));
+  const bool transposed = immediate(applied, 3) != 0;
+  const std::string body = fmt::format(
+      "asm volatile(\"ldmatrix.sync.aligned.m8n8.x{}{}.shared.b16 {{{}}}, [%{}];\"\n      : {} : \"r\"(row) : "
+      "\"memory\");",
+      count, transposed ? ".trans" : "", placeholders(0, count), count, array_operands("=r", "r", count));
+  const std::string name =
+      device_function(out, "void", fmt::format("tl_ldmatrix_x{}{}", count, transposed ? "_trans" : ""),
+                      "unsigned* r, unsigned row", body);
+  return fmt::format("{}((unsigned*){}, {})", name, out.expr(applied.args[0]), shared_address(applied.args[1], out));
+}
+
+std::string emit_stmatrix(const Call& applied, CEmitter& out) {
+  const int count = static_cast<int>(immediate(applied, 2));
+  const bool transposed = immediate(applied, 3) != 0;
+  const std::string body = fmt::format(
+      "asm volatile(\"stmatrix.sync.aligned.m8n8.x{}{}.shared.b16 [%0], {{{}}};\"\n      :: \"r\"(row), {} : "
+      "\"memory\");",
+      count, transposed ? ".trans" : "", placeholders(1, count), array_operands("r", "r", count));
+  const std::string name =
+      device_function(out, "void", fmt::format("tl_stmatrix_x{}{}", count, transposed ? "_trans" : ""),
+                      "unsigned row, const unsigned* r", body);
+  return fmt::format("{}({}, (unsigned*){})", name, shared_address(applied.args[0], out), out.expr(applied.args[1]));
+}
+
+}  // namespace
+
+std::vector<Intrinsic> warp_matrix_intrinsics() {
+  using enum ArgUse;
+  return {
+      {effect_op("mma_sync", Effect::Memory, {Updates, Reads, Reads}, model_mma), "mma", emit_mma},
+      {effect_op("ldmatrix", Effect::Memory, {Writes, Reads, Value, Value}, model_matrix_move<true>), "",
+       emit_ldmatrix},
+      {effect_op("stmatrix", Effect::Memory, {Writes, Reads, Value, Value}, model_matrix_move<false>), "stmatrix",
+       emit_stmatrix},
+  };
+}
+
+}  // namespace tilec::cuda

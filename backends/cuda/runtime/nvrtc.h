@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "tilec/runtime/backend.h"
+
+namespace tilec::cuda {
+
+/// Compiles CUDA source to PTX or to a cubin. Throws Unavailable without NVRTC, and a Diagnostic with its log if it
+/// refuses the source.
+std::string compile_with_nvrtc(const std::string& source, const PassContext& context, const BuildOptions& options);
+
+}  // namespace tilec::cuda

@@ -1,0 +1,82 @@
+#include "backends/cuda/variants/variants.h"
+#include "passes/alignment.h"
+#include "passes/build.h"
+#include "passes/elementwise.h"
+#include "src/analysis/accesses.h"
+#include "src/dispatch/tile_op.h"
+#include "src/layout/algebra.h"
+#include "src/support/errors.h"
+
+namespace tilec::cuda {
+namespace {
+
+/// The elements of the widest transfer that is aligned on both sides and never straddles the tensor's edge, or 0.
+int64_t transfer_width(const Copy& copy, const Site& site) {
+  const Buffer& src = copy.src->buffer;
+  const int64_t length = constant_of(copy.dst->extents.back()).value_or(0);
+  if (length <= 1 || constant_of(copy.src->extents.back()) != length) return 0;
+  const Expr& start = copy.src->mins.back();
+  for (int64_t bytes = 16; bytes >= std::max(4, bytes_of(src->dtype)); bytes /= 2) {
+    const int64_t width = bytes / bytes_of(src->dtype);
+    const bool respects_edge =
+        site.proves_multiple(src->shape.back(), width) || site.proves(start + length <= src->shape.back());
+    if (length % width == 0 && respects_edge && is_aligned_in_every_row(src, start, width, *site.facts) &&
+        is_aligned_in_every_row(copy.dst->buffer, copy.dst->mins.back(), width, *site.facts)) {
+      return width;
+    }
+  }
+  return 0;
+}
+
+Verdict is_plain_prefetch(const Copy& copy, const Site& site) {
+  const Buffer& src = copy.src->buffer;
+  const Buffer& dst = copy.dst->buffer;
+  if (!copy.async || copy.barrier) return Verdict::no("it is not a prefetch");
+  if (src->scope != Scope::Global || !is_shared(dst->scope))
+    return Verdict::no("it is not from global to shared memory");
+  if (src->dtype != dst->dtype) return Verdict::no("it converts its elements");
+  if (src->padding) return Verdict::no("it pads with something other than zero");
+  if (src->shape.empty() || dst->shape.empty() || !all_constant(copy.dst->extents))
+    return Verdict::no("its shape is not a constant tile");
+  Exprs last;
+  for (size_t axis = 0; axis < dst->shape.size(); ++axis)
+    last.push_back(copy.dst->mins[axis] + copy.dst->extents[axis] - 1);
+  if (!site.proves(logical_and(in_bounds(dst, copy.dst->mins), in_bounds(dst, last))))
+    return Verdict::no(fmt::format("it may reach outside '{}'", dst->name));
+  return Verdict::yes();
+}
+
+Verdict is_aligned(const Copy& copy, const Site& site) {
+  if (transfer_width(copy, site) > 0) return Verdict::yes();
+  return Verdict::no(fmt::format("the rows taken from '{}' are not known to be aligned runs of 4 bytes or more",
+                                 copy.src->buffer->name));
+}
+
+Stmt lower(const Copy& copy, const Site& site) {
+  const Buffer& src = copy.src->buffer;
+  const int64_t width = transfer_width(copy, site);
+  Exprs extents = spanned_extents(copy.dst);
+  extents.back() = floordiv(extents.back(), width);
+  Parallel transfers = parallel_loop(extents, [&](Exprs position) {
+    position.back() = position.back() * width;
+    const Exprs from = element_of(copy.src, position);
+    return perform("ptx_cp_async", {address(copy.dst->buffer, element_of(copy.dst, position)), address(src, from),
+                                    width * bytes_of(src->dtype), in_bounds(src, from)});
+  });
+  transfers.loop_layout = spread(constant_extents(extents), site.thread_count, 1, site.first_thread);
+  return transfers;
+}
+
+}  // namespace
+
+void add_cp_async_copy(Dispatcher& table) {
+  table.add(
+      {.primitive = "copy",
+       .target_kind = "cuda",
+       .name = "cuda.cp-async",
+       .priority = 20,
+       .when = {predicate("prefetch", is_plain_prefetch), needs_feature("cp.async"), predicate("aligned", is_aligned)},
+       .lower = lowering(lower)});
+}
+
+}  // namespace tilec::cuda

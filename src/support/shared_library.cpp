@@ -1,0 +1,25 @@
+#include "src/support/shared_library.h"
+
+#include <dlfcn.h>
+
+#include "src/support/errors.h"
+
+namespace tilec {
+
+SharedLibrary::SharedLibrary(const std::vector<std::string>& names, const std::string& purpose) {
+  std::string first_failure;
+  for (const std::string& name : names) {
+    handle_ = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+    name_ = name;
+    if (handle_ != nullptr) return;
+    if (first_failure.empty()) first_failure = dlerror();
+  }
+  throw Unavailable(fmt::format("{} is missing: {}", purpose, first_failure));
+}
+
+void* SharedLibrary::find(const char* symbol) const {
+  if (void* address = dlsym(handle_, symbol)) return address;
+  throw Unavailable(fmt::format("{} is too old: it has no {}", name_, symbol));
+}
+
+}  // namespace tilec

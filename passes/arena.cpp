@@ -18,6 +18,25 @@ struct Lifetime {
   size_t depth = 0;  ///< of the regions around its allocation
   int64_t first = kForever;
   int64_t last = -1;
+  /// Where all its uses are in one of two arms that run side by side: that arm, and its span within the arm.
+  const Node* arm = nullptr;
+  bool is_in_one_arm = true;
+  int64_t first_in_arm = kForever;
+  int64_t last_in_arm = -1;
+
+  void cover(int64_t from, int64_t to, bool within_arm) {
+    first = std::min(first, from);
+    last = std::max(last, to);
+    if (!within_arm) return;
+    first_in_arm = std::min(first_in_arm, from);
+    last_in_arm = std::max(last_in_arm, to);
+  }
+
+  bool overlaps(const Lifetime& other) const {
+    const bool share_arm = arm != nullptr && arm == other.arm && is_in_one_arm && other.is_in_one_arm;
+    if (share_arm) return first_in_arm <= other.last_in_arm && other.first_in_arm <= last_in_arm;
+    return first <= other.last && other.first <= last;
+  }
 };
 
 /// A buffer that is used inside a loop, or inside a branch whose arms run side by side, lives through all of it,
@@ -39,16 +58,15 @@ class LifetimeFinder {
     const auto found = index_.find(access.storage());
     if (found == index_.end()) return;
     Lifetime& life = lifetimes[found->second];
-    life.first = std::min(life.first, position_);
-    life.last = std::max(life.last, position_);
+    if (life.last < 0) life.arm = arm_;
+    life.is_in_one_arm = life.is_in_one_arm && life.arm == arm_;
+    life.cover(position_, position_, true);
     // Nothing says when an mbarrier, or an address that got away, is last used.
     if (access.site.kind() == NodeKind::Address && (access.op == nullptr || access.op->effect == Effect::Signal)) {
-      std::tie(life.first, life.last) = std::pair(0, kForever);
+      life.cover(0, kForever, true);
     }
     for (size_t depth = 0; depth < regions_.size(); ++depth) {
-      if (depth < life.depth && !regions_[depth].is_concurrent) continue;
-      regions_[depth].users.push_back(found->second);
-      break;
+      if (depth >= life.depth || regions_[depth].is_concurrent) regions_[depth].users.push_back(found->second);
     }
   }
 
@@ -64,18 +82,20 @@ class LifetimeFinder {
       for (const Access& access : accesses_of(stmt)) use(access);
       return;
     }
-    const bool is_concurrent = branch != nullptr && branch->else_case && !uniformity_.is_uniform(branch->condition);
+    const bool is_concurrent =
+        branch != nullptr && !uniformity_.is_uniform(branch->condition) && are_both_busy(*branch);
+    const bool starts_arms = is_concurrent && arm_ == nullptr;
     const bool is_region = repeats || is_concurrent;
-    if (is_region) regions_.push_back({position_, is_concurrent && are_both_busy(*branch)});
+    if (is_region) regions_.push_back({position_, is_concurrent});
     for_each_child(stmt, [&](const Object& child) {
+      if (is_stmt(child.kind()) && starts_arms) arm_ = child.get();
       if (is_stmt(child.kind())) return visit(Stmt(child.get()));
       for (const Access& access : accesses_of(child)) use(access);
     });
+    if (starts_arms) arm_ = nullptr;
     if (!is_region) return;
-    for (const size_t user : regions_.back().users) {
-      lifetimes[user].first = std::min(lifetimes[user].first, regions_.back().first);
-      lifetimes[user].last = std::max(lifetimes[user].last, position_);
-    }
+    for (const size_t user : regions_.back().users)
+      lifetimes[user].cover(regions_.back().first, position_, !starts_arms);
     regions_.pop_back();
   }
 
@@ -90,6 +110,7 @@ class LifetimeFinder {
   Uniformity uniformity_;
   std::unordered_map<const Node*, size_t> index_;
   std::vector<OpenRegion> regions_;
+  const Node* arm_ = nullptr;
   int64_t position_ = 0;
 };
 
@@ -104,11 +125,11 @@ ArenaPlan plan_arena(const Launch& launch) {
   for (const Lifetime& life : lifetimes) {
     std::vector<ArenaPlan::Slot> taken;
     for (size_t other = 0; other < plan.slots.size(); ++other) {
-      if (lifetimes[other].first <= life.last && life.first <= lifetimes[other].last)
-        taken.push_back(plan.slots[other]);
+      if (life.overlaps(lifetimes[other])) taken.push_back(plan.slots[other]);
     }
     std::ranges::sort(taken, {}, &ArenaPlan::Slot::offset);
-    const int64_t alignment = std::max<int64_t>(life.buffer->alignment, 16);
+    // Copy engines want a tile to start on a full row of banks.
+    const int64_t alignment = std::max<int64_t>(life.buffer->alignment, bytes_of(life.buffer) % 128 == 0 ? 128 : 16);
     ArenaPlan::Slot slot{life.buffer, 0, life.last < 0 ? 0 : bytes_of(life.buffer)};
     for (const ArenaPlan::Slot& other : taken) {
       if (slot.offset + slot.bytes <= other.offset) break;

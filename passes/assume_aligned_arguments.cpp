@@ -33,7 +33,7 @@ PrimFunc assume_aligned(const PrimFunc& func, PassContext& context) {
   }
   Stmts body;
   for (const auto& [size, factor] : sizes) {
-    body.emplace_back(Assume{size <= kLargestOrdinarySize}, func.span());
+    body.emplace_back(Assume{logical_and(size >= 1, size <= kLargestOrdinarySize)}, func.span());
     if (factor > 1) body.emplace_back(Assume{equal(floormod(size, factor), 0)}, func.span());
   }
   body.push_back(func->body);
@@ -47,7 +47,8 @@ PrimFunc assume_aligned(const PrimFunc& func, PassContext& context) {
 }  // namespace
 
 /// Specialises a function for the usual arguments: tensors and their rows start on a vector boundary, and run-time
-/// sizes are far from overflow. The launch checks this, and runs a version compiled without the pass when it fails.
+/// sizes are positive and far from overflow. The launch checks this, and runs a version compiled without the pass when
+/// it fails.
 Pass passes::assume_aligned_arguments() {
   return {.name = "AssumeAlignedArguments",
           .summary = "specialises for aligned tensors and rows",

@@ -53,6 +53,10 @@ class TileOpLowerer final : public SiteRewriter {
       const Buffer registers = registers_of(read->buffer);
       return load(registers, {register_for(*read->buffer->layout, read->indices)});
     }
+    if (const auto* place = node.as<Address>(); is_fragment(place)) {
+      const Buffer registers = registers_of(place->buffer);
+      return address(registers, {register_for(*place->buffer->layout, place->indices)});
+    }
     if (const auto* write = node.as<Store>(); is_fragment(write)) {
       const Buffer registers = registers_of(write->buffer);
       return Stmt(Store{registers, write->value, {register_for(*write->buffer->layout, write->indices)}}, node.span());

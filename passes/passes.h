@@ -10,7 +10,9 @@ namespace tilec::passes {
 
 Pass assume_aligned_arguments();
 Pass check_launches();
-Pass order_blocks_in_panels();
+Pass widen_blocks();
+Pass fold_clears();
+Pass order_blocks();
 
 Pass lower_reducers();
 Pass place_fragments();

@@ -10,11 +10,12 @@ std::vector<Pass> passes::gpu_pipeline(const GpuSlots& slots) {
     pipeline.insert(pipeline.end(), passes.begin(), passes.end());
   };
   add({annotate_device_regions(), check_launches(), assume_aligned_arguments(), unroll_loop(), simplify()});
+  add({widen_blocks(), fold_clears(), order_blocks()});
   add({lower_reducers(), place_fragments(), stage_operands(), swizzle_shared_tiles()});
   add(slots.before_layouts);
   add({infer_layouts()});
   add(slots.schedule);
-  add({order_blocks_in_panels(), lower_tile_ops(), guard_accesses(), simplify(), vectorize_loops()});
+  add({lower_tile_ops(), guard_accesses(), simplify(), vectorize_loops()});
   add(slots.after_lowering);
   add({expose_sync_points(), flatten_buffers(), simplify(), plan_shared_memory(), thread_sync("shared.dyn")});
   add(slots.after_sync);

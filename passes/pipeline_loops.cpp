@@ -1,5 +1,6 @@
 #include "passes/build.h"
 #include "passes/passes.h"
+#include "passes/prefetch_analysis.h"
 #include "passes/ring_buffers.h"
 #include "passes/site_rewriter.h"
 #include "src/analysis/accesses.h"
@@ -74,7 +75,9 @@ class Pipeliner final : public SiteRewriter {
     context().remark(stmt.span(),
                      fmt::format("{} copies run {} iterations ahead", prefetches.copies.size(), stages - 1));
 
-    const RingBuffers rings(prefetches.copies, stages);
+    std::vector<Buffer> destinations;
+    for (const Stmt& copy : prefetches.copies) destinations.push_back(copy.as<Copy>()->dst->buffer);
+    const RingBuffers rings(destinations, stages);
     const Stmt slice = prefetch_slice(serial.body, prefetches, as_async);
     const auto slot_of = [&](const Expr& step) { return cast(DType::Int32, floormod(step, stages)); };
     // Every step commits a group, even an empty one, so that counting groups counts steps.

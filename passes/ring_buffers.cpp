@@ -20,9 +20,8 @@ int64_t largest_arena(const Object& root) {
 
 }  // namespace
 
-RingBuffers::RingBuffers(const Stmts& copies, int64_t stages) {
-  for (const Stmt& copy : copies) {
-    const Buffer& single = copy.as<Copy>()->dst->buffer;
+RingBuffers::RingBuffers(const std::vector<Buffer>& buffers, int64_t stages) {
+  for (const Buffer& single : buffers) {
     BufferNode ring = *single;
     ring.data = Var(single->name, DType::Handle, single.span());
     ring.shape = prefixed(stages, ring.shape);
@@ -59,6 +58,13 @@ Stmt without_statements(const Stmt& body, const Stmts& removed) {
   Substitution nothing;
   for (const Stmt& stmt : removed) nothing[stmt.get()] = seq({});
   return substitute(body, nothing);
+}
+
+bool keeps_occupancy(const PrimFunc& before, const PrimFunc& after, const PassContext& context) {
+  const auto blocks = [&](const PrimFunc& func) {
+    return std::min<int64_t>(context.target.max_shared_bytes / (largest_arena(func) + 1), 2);
+  };
+  return blocks(after) >= blocks(before) && fits_shared_memory(after, context);
 }
 
 bool fits_shared_memory(const PrimFunc& func, const PassContext& context) {

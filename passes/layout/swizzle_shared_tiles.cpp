@@ -40,7 +40,8 @@ PrimFunc swizzle(const PrimFunc& func, PassContext& /*context*/) {
     const Node* storage = buffer->data.get();
     if (!is_shared(buffer->scope) || !wanted.contains(storage) || seen_as_bytes.contains(storage)) return false;
     if (buffer->shared_layout.is_row_major()) fields.shared_layout = bank_friendly_layout(fields);
-    return fields.shared_layout != buffer->shared_layout;
+    fields.alignment = std::max(fields.alignment, swizzle_alignment(fields));
+    return fields.shared_layout != buffer->shared_layout || fields.alignment != buffer->alignment;
   });
 }
 
@@ -58,9 +59,14 @@ SharedLayout bank_friendly_layout(const BufferNode& buffer) {
   return {};
 }
 
+int64_t swizzle_alignment(const BufferNode& buffer) {
+  return buffer.shared_layout.is_row_major() ? 0 : buffer.shared_layout.phases * kBankRowBytes;
+}
+
 Buffer shared_copy_of(const Buffer& like) {
   BufferNode fields = *make_buffer(like->name + "_shared", like->shape, like->dtype, Scope::SharedDynamic);
   fields.shared_layout = bank_friendly_layout(fields);
+  fields.alignment = swizzle_alignment(fields);
   fields.padding = like->padding;
   return Buffer(std::move(fields), like.span());
 }

@@ -24,7 +24,8 @@ class BarrierPlacer {
       : body_(body), uniformity_(body, thread_vars), block_{0, threads}, scope_(scope), context_(context) {
     if (thread_vars.size() == 1) thread_ = thread_vars.front();
     for (const Access& access : accesses_of(body)) {
-      if (access.buffer->scope == scope && is_async_write(access)) async_writes_.add({access.buffer, true});
+      if (access.buffer->scope == scope && is_async_write(access) && !has_mbarrier(*access.op))
+        async_writes_.add({access.buffer, true});
     }
     for_each<Call>(body, [&](const Call& applied, const Object&) {
       if (const auto id = barrier_argument(applied, 0)) used_ids_.insert(*id);
@@ -35,8 +36,11 @@ class BarrierPlacer {
 
  private:
   static bool is_async_write(const Access& access) {
-    return access.op != nullptr && access.op->effect == Effect::Issue && access.writes;
+    return access.op != nullptr && access.op->effect == Effect::Issue && access.writes && !access.is_atomic;
   }
+
+  /// Such an op is waited for on its mbarrier, by each thread for itself.
+  static bool has_mbarrier(const Op& op) { return std::ranges::count(op.args, ArgUse::Updates) > 0; }
 
   /// A barrier's number (0) or thread count (1), if it has one.
   static std::optional<int64_t> barrier_argument(const Call& applied, size_t which) {

@@ -50,8 +50,9 @@ void collect(const Object& node, const Op* op, ArgUse use, std::vector<Access>& 
   } else if (const auto* atomic = node.as<Atomic>()) {
     found.push_back({.buffer = atomic->buffer, .reads = true, .writes = true, .is_atomic = true, .site = node});
   } else if (const auto* address = node.as<Address>()) {
-    // An address that is passed as a plain value may be used for anything; a Signal's is an mbarrier.
-    const bool is_atomic = op == nullptr || op->effect == Effect::Signal;
+    // An address that is passed as a plain value may be used for anything. The others are mbarriers.
+    const bool is_atomic = op == nullptr || op->effect == Effect::Signal ||
+                           (op->effect == Effect::Issue && use == ArgUse::Updates && is_shared(address->buffer->scope));
     found.push_back({address->buffer, use != ArgUse::Writes, use != ArgUse::Reads, is_atomic, node, op});
   } else if (is_tile_op(node.kind())) {
     add_tile_op(node, found);
@@ -85,6 +86,14 @@ std::vector<Access> accesses_of(const Object& root) {
 bool reads_storage(const Object& root, const Buffer& buffer) { return has_access(root, buffer, true, false); }
 bool writes_storage(const Object& root, const Buffer& buffer) { return has_access(root, buffer, false, true); }
 bool touches_storage(const Object& root, const Buffer& buffer) { return has_access(root, buffer, true, true); }
+
+bool conflict(const Object& a, const Object& b) {
+  const std::vector<Access> others = accesses_of(b);
+  return std::ranges::any_of(accesses_of(a), [&](const Access& one) {
+    return std::ranges::any_of(
+        others, [&](const Access& other) { return one.storage() == other.storage() && (one.writes || other.writes); });
+  });
+}
 
 bool is_arithmetic(const Expr& expr) {
   return !contains(expr, [](const Object& node) {

@@ -29,6 +29,9 @@ bool reads_storage(const Object& root, const Buffer& buffer);
 bool writes_storage(const Object& root, const Buffer& buffer);
 bool touches_storage(const Object& root, const Buffer& buffer);
 
+/// Whether one of the two writes a storage that the other touches.
+bool conflict(const Object& a, const Object& b);
+
 /// Whether the expression is arithmetic on variables and constants alone.
 bool is_arithmetic(const Expr& expr);
 /// Whether a Jump inside `body` can leave it.

@@ -32,7 +32,7 @@ Uniformity::Uniformity(const Stmt& body, Vars thread_vars) : thread_vars_(std::m
   for (const Var& var : thread_vars_) mark(var);
   for (size_t known = 0; known != varying_.size();) {
     known = varying_.size();
-    scan(body, /*diverged=*/false);
+    scan(body, 0);
   }
 }
 
@@ -46,14 +46,16 @@ bool Uniformity::is_uniform(const Object& expr) const {
   });
 }
 
-void Uniformity::scan_loop(const Stmt& body, bool diverged) {
+void Uniformity::scan_loop(const Stmt& body, int splits) {
   const bool outer = std::exchange(jumps_apart_, false);
-  scan(body, diverged);
-  if (jumps_apart_ && !diverged) scan(body, /*diverged=*/true);
+  const int outer_splits = std::exchange(splits_at_loop_, splits);
+  scan(body, splits);
+  if (jumps_apart_) scan(body, splits + 1);
   jumps_apart_ = outer;
+  splits_at_loop_ = outer_splits;
 }
 
-void Uniformity::scan(const Stmt& stmt, bool diverged) {
+void Uniformity::scan(const Stmt& stmt, int splits) {
   const auto mark_if_local = [&](const Buffer& buffer) {
     if (buffer->scope == Scope::Local) mark(buffer->data);
   };
@@ -63,29 +65,31 @@ void Uniformity::scan(const Stmt& stmt, bool diverged) {
     if (const Expr value = expand(let->value); size_of(value) <= kLargestDefinition)
       definitions_[let->var.get()] = value;
   } else if (const auto* store = stmt.as<Store>()) {
-    if (diverged || !is_uniform(stmt)) mark_if_local(store->buffer);
+    if (splits > splits_at_allocation_[store->buffer->data.get()] || !is_uniform(stmt)) mark_if_local(store->buffer);
+  } else if (const auto* alloc = stmt.as<Alloc>()) {
+    splits_at_allocation_[alloc->buffer->data.get()] = splits;
   } else if (const auto* atomic = stmt.as<Atomic>()) {
     mark_if_local(atomic->buffer);
     if (atomic->result) mark(atomic->result);
   } else if (stmt.kind() == NodeKind::Evaluate) {
     for_each<Address>(stmt, [&](const Address& address, const Object&) { mark_if_local(address.buffer); });
   } else if (const auto* jump = stmt.as<Jump>()) {
-    jumps_apart_ = jumps_apart_ || (diverged && jump->kind != JumpKind::Return);
+    jumps_apart_ = jumps_apart_ || (splits > splits_at_loop_ && jump->kind != JumpKind::Return);
   } else if (const auto* branch = stmt.as<If>()) {
     for (const Stmt& arm : {branch->then_case, branch->else_case}) {
-      if (arm) scan(arm, diverged || !is_uniform(branch->condition));
+      if (arm) scan(arm, splits + (is_uniform(branch->condition) ? 0 : 1));
     }
   } else if (const auto* loop = stmt.as<For>()) {
     if (!is_uniform(loop->min)) mark(loop->var);
-    scan_loop(loop->body, diverged || !is_uniform(loop->min) || !is_uniform(loop->extent));
+    scan_loop(loop->body, splits + (is_uniform(loop->min) && is_uniform(loop->extent) ? 0 : 1));
   } else if (const auto* repeat = stmt.as<While>()) {
-    scan_loop(repeat->body, diverged || !is_uniform(repeat->condition));
+    scan_loop(repeat->body, splits + (is_uniform(repeat->condition) ? 0 : 1));
   } else if (const auto* parallel = stmt.as<Parallel>()) {
     for (const Var& var : parallel->vars) mark(var);
-    scan(parallel->body, /*diverged=*/true);
+    scan(parallel->body, splits + 1);
   } else {
     for_each_child(stmt, [&](const Object& child) {
-      if (is_stmt(child.kind())) scan(Stmt(child.get()), diverged);
+      if (is_stmt(child.kind())) scan(Stmt(child.get()), splits);
     });
   }
 }

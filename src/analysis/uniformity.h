@@ -42,14 +42,17 @@ class Uniformity {
   bool follows_thread_number(const Expr& expr) const;
 
  private:
-  void scan(const Stmt& stmt, bool diverged);
-  void scan_loop(const Stmt& body, bool diverged);
+  /// `splits` counts the enclosing conditions on which threads may differ.
+  void scan(const Stmt& stmt, int splits);
+  void scan_loop(const Stmt& body, int splits);
   void mark(const Object& node);
   Expr expand(const Expr& expr) const;
 
   Vars thread_vars_;
   std::unordered_set<const Node*> varying_;  ///< variables, and the storages of local arrays
   std::unordered_map<const Node*, Expr> definitions_;
+  std::unordered_map<const Node*, int> splits_at_allocation_;
+  int splits_at_loop_ = 0;
   bool jumps_apart_ = false;
 };
 

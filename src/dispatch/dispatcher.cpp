@@ -37,7 +37,9 @@ bool Site::proves_multiple(const Expr& value, int64_t factor) const {
 
 std::string Choice::describe() const {
   std::string text = variant != nullptr ? variant->name : "no variant";
-  for (const Refusal& refusal : refusals) text += fmt::format("; {} refused: {}", refusal.variant, refusal.reason);
+  for (const Refusal& refusal : refusals) {
+    if (!refusal.reason.empty()) text += fmt::format("; {} refused: {}", refusal.variant, refusal.reason);
+  }
   return text;
 }
 
@@ -98,7 +100,7 @@ Choice Dispatcher::require(const Stmt& op, const Site& site) const {
 
 Stmt Dispatcher::lower(const Stmt& op, const Site& site) const {
   const Choice choice = require(op, site);
-  if (choice.variant->priority > 0 || !choice.refusals.empty()) {
+  if (choice.variant->priority > 0 || choice.describe() != choice.variant->name) {
     site.context.remark(op.span(), fmt::format("{}: {}", primitive_of(op), choice.describe()));
   }
   try {

@@ -40,6 +40,7 @@ struct Verdict {
   std::string reason;
 
   static Verdict yes() { return {}; }
+  /// An empty reason says that the variant is for another kind of use altogether; remarks leave it out.
   static Verdict no(std::string reason) { return {false, std::move(reason)}; }
 };
 

@@ -19,7 +19,10 @@ constexpr std::string_view kDefaultArch = "sm_80";
 passes::GpuSlots own_passes() {
   const passes::CopyQueue cp_async{[] { return perform("ptx_commit_group"); },
                                    [](int64_t pending) { return perform("ptx_wait_group", {pending}); }};
-  return {.schedule = {passes::pipeline_loops(cp_async)}, .after_lowering = {pack_conversions()}};
+  return {.schedule = {persist_blocks(), rotate_loops(), specialize_warps(), passes::pipeline_loops(cp_async),
+                       overlap_gemms(), stage_stores()},
+          .after_lowering = {pack_conversions()},
+          .after_sync = {insert_proxy_fences()}};
 }
 
 class CudaBackend final : public Backend {
@@ -53,7 +56,10 @@ class CudaBackend final : public Backend {
 void register_backend() {
   for (const Intrinsic& intrinsic : all_intrinsics()) register_op(intrinsic.op);
   add_mma_gemm(Dispatcher::global());
+  add_wgmma_gemm(Dispatcher::global());
   add_cp_async_copy(Dispatcher::global());
+  add_tma_copies(Dispatcher::global());
+  add_stmatrix_copy(Dispatcher::global());
   const passes::GpuSlots slots = own_passes();
   for (const auto* slot : {&slots.before_layouts, &slots.schedule, &slots.after_lowering, &slots.after_sync}) {
     for (const Pass& pass : *slot) register_pass(pass);

@@ -2,6 +2,7 @@
 
 #include "backends/cuda/ops/conversions.h"
 #include "backends/cuda/ops/intrinsics.h"
+#include "backends/cuda/ops/tensor_map.h"
 #include "src/ir/arithmetic.h"
 #include "src/support/errors.h"
 #include "tilec/ir/operators.h"
@@ -53,6 +54,12 @@ class CudaEmitter final : public CEmitter {
   std::string memory_fence() override { return "__threadfence()"; }
 
   std::string signature(const std::string& name, const Launch& launch, std::vector<std::string> parameters) override {
+    maps_ = tensor_maps_of(launch);
+    for (size_t i = 0; i < maps_.size(); ++i) {
+      const std::string type =
+          helper("tl_tensor_map", "struct alignas(64) tl_tensor_map { unsigned long long words[16]; };");
+      parameters.push_back(fmt::format("const __grid_constant__ {} tl_map_{}", type, i));
+    }
     std::string text = fmt::format("extern \"C\" __global__ void __launch_bounds__({}, 1) {}(", launch.threads, name);
     for (size_t i = 0; i < parameters.size(); ++i) text += fmt::format("{}\n    {}", i == 0 ? "" : ",", parameters[i]);
     return text + ")";
@@ -174,13 +181,18 @@ class CudaEmitter final : public CEmitter {
     if (name == "popcount" || name == "clz") return count_bits(applied);
     for (const Intrinsic& known : all_intrinsics()) {
       if (known.op.name != name) continue;
-      if (known.feature.empty() || target_.has(known.feature)) return known.emit(applied, *this);
-      throw error(span, "T.{} needs {}, which {} does not have", name, known.feature, target_.str());
+      if (!known.feature.empty() && !target_.has(known.feature)) {
+        throw error(span, "T.{} needs {}, which {} does not have", name, known.feature, target_.str());
+      }
+      if (known.emit != nullptr) return known.emit(applied, *this);
+      return emit_tensor_copy(
+          applied, fmt::format("tl_map_{}", std::ranges::find(maps_, TensorMap(applied)) - maps_.begin()), *this);
     }
     throw error(span, "T.{} is not available on {}", name, target_.str());
   }
 
   const Target& target_;
+  std::vector<TensorMap> maps_;  ///< of the function being emitted
 };
 
 }  // namespace

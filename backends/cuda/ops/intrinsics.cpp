@@ -8,7 +8,8 @@ namespace tilec::cuda {
 const std::vector<Intrinsic>& all_intrinsics() {
   static const std::vector<Intrinsic> all = [] {
     std::vector<Intrinsic> joined;
-    for (const auto& family : {warp_matrix_intrinsics(), async_copy_intrinsics(), conversion_intrinsics()}) {
+    for (const auto& family : {warp_matrix_intrinsics(), warpgroup_matrix_intrinsics(), async_copy_intrinsics(),
+                               tensor_copy_intrinsics(), mbarrier_intrinsics(), conversion_intrinsics()}) {
       joined.insert(joined.end(), family.begin(), family.end());
     }
     return joined;

@@ -14,11 +14,15 @@ struct Intrinsic {
   Op op;
   /// The target feature that it needs, or empty.
   std::string feature;
+  /// Null for a tensor copy, which also needs its map.
   std::string (*emit)(const Call& applied, CEmitter& out);
 };
 
 std::vector<Intrinsic> warp_matrix_intrinsics();
+std::vector<Intrinsic> warpgroup_matrix_intrinsics();
 std::vector<Intrinsic> async_copy_intrinsics();
+std::vector<Intrinsic> tensor_copy_intrinsics();
+std::vector<Intrinsic> mbarrier_intrinsics();
 std::vector<Intrinsic> conversion_intrinsics();
 
 /// All of the above.

@@ -18,6 +18,13 @@ struct Matrix {
   double at(int row, int column) const { return values[static_cast<size_t>(row) * columns + column]; }
 };
 
+/// Where the hardware puts a byte of shared memory under a swizzle of 32, 64 or 128 bytes, or of 0 for none: the bits
+/// of the address from 7 up flip those from 4 up.
+inline Pointer swizzled(Pointer pointer, int64_t swizzle_bytes) {
+  if (swizzle_bytes != 0) pointer.offset ^= (pointer.offset >> 7 & (swizzle_bytes / 16 - 1)) << 4;
+  return pointer;
+}
+
 /// `count` adjacent elements as the tensor cores see them: of a float32, only the 19 bits of a tf32.
 void read_operands(Machine& machine, int lane, Pointer from, DType dtype, int count, double* values);
 

@@ -2,10 +2,16 @@
 
 #include "tilec/pass/pass.h"
 
-// The CUDA back end's own passes. Each is described where it is defined.
+// The CUDA back end's own passes, in the order in which they run. Each is described where it is defined.
 
 namespace tilec::cuda {
 
+Pass persist_blocks();
+Pass rotate_loops();
+Pass specialize_warps();
+Pass overlap_gemms();
+Pass stage_stores();
 Pass pack_conversions();
+Pass insert_proxy_fences();
 
 }  // namespace tilec::cuda

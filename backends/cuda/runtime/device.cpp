@@ -1,7 +1,10 @@
 #include "backends/cuda/runtime/device.h"
 
+#include <bit>
+
 #include "backends/common/identifiers.h"
 #include "backends/cuda/architectures.h"
+#include "backends/cuda/ops/tensor_map.h"
 #include "backends/cuda/runtime/driver.h"
 #include "src/support/errors.h"
 
@@ -42,6 +45,43 @@ class InContext {
   Handle previous_ = nullptr;
 };
 
+struct alignas(64) EncodedMap {
+  uint64_t words[16];
+};
+
+EncodedMap encode(const TensorMap& map, const HostValues& values, const InContext& cuda) {
+  constexpr int kLineOf128Bytes = 2;
+  const int size = bytes_of(map.tensor->dtype);
+  const int unsigned_type = size == 8 ? 4 : size / 2;
+  const int swizzle = map.swizzle_bytes == 128 ? 3 : static_cast<int>(map.swizzle_bytes / 32);
+  std::array<uint64_t, 5> extents{};
+  std::array<uint64_t, 5> strides{};
+  std::array<uint32_t, 5> box{};
+  constexpr std::array<uint32_t, 5> kEveryElement{1, 1, 1, 1, 1};
+  for (size_t axis = 0; axis < map.box.size(); ++axis) {
+    extents.at(axis) = values.evaluate(map.extents[axis]).as_int();
+    strides.at(axis) = values.evaluate(map.strides[axis]).as_int() * size;
+    box.at(axis) = map.box[axis];
+  }
+  void* first = std::bit_cast<void*>(values.evaluate(map.tensor->data).bits + map.tensor->byte_offset);
+  EncodedMap encoded{};
+  cuda->check(cuda->encode_tensor_map(&encoded, unsigned_type, map.box.size(), first, extents.data(), &strides[1],
+                                      box.data(), kEveryElement.data(), 0, swizzle, kLineOf128Bytes, 0),
+              "encode a tensor map");
+  return encoded;
+}
+
+std::vector<EncodedMap> encode_all(const std::vector<TensorMap>& maps, const Vars& params, const DeviceCall& call,
+                                   const InContext& cuda) {
+  if (maps.empty()) return {};
+  HostValues values;
+  for (size_t i = 0; i < params.size(); ++i) values.set(params[i], {params[i].dtype(), call.arguments[i]});
+  std::vector<EncodedMap> encoded;
+  encoded.reserve(maps.size());
+  for (const TensorMap& map : maps) encoded.push_back(encode(map, values, cuda));
+  return encoded;
+}
+
 class LoadedModule final : public Executable {
  public:
   LoadedModule(const LaunchPlan& plan, const std::string& cubin) {
@@ -54,12 +94,12 @@ class LoadedModule final : public Executable {
       cuda->check(cuda->get_function(&handle, module, c_identifier(function.name).c_str()), "find the kernel");
       cuda->check(cuda->set_function_attribute(handle, kMaxDynamicSharedBytes, static_cast<int>(function.shared_bytes)),
                   "reserve the kernel's shared memory");
-      kernels_.push_back({handle, function});
+      kernels_.push_back({handle, function, tensor_maps_of(*function.func->body.as<Launch>())});
     }
   }
 
   void launch(const DeviceCall& call, Stream stream) const override {
-    const auto& [handle, function] = kernels_[call.function];
+    const auto& [handle, function, maps] = kernels_[call.function];
     if (call.grid[1] > kLargestOuterGrid || call.grid[2] > kLargestOuterGrid) {
       throw error(function.func.span(),
                   "the grid is {} x {} x {}, but CUDA allows at most {} along its second and third axes", call.grid[0],
@@ -69,6 +109,8 @@ class LoadedModule final : public Executable {
     arguments.reserve(call.arguments.size());
     for (const uint64_t& argument : call.arguments) arguments.push_back(const_cast<uint64_t*>(&argument));
     const InContext cuda;
+    std::vector<EncodedMap> encoded = encode_all(maps, function.func->params, call, cuda);
+    for (EncodedMap& map : encoded) arguments.push_back(&map);
     cuda->check(cuda->launch(handle, call.grid[0], call.grid[1], call.grid[2], function.threads, 1, 1,
                              function.shared_bytes, stream, arguments.data(), nullptr),
                 "launch the kernel");
@@ -78,6 +120,7 @@ class LoadedModule final : public Executable {
   struct LoadedKernel {
     Handle handle;
     DeviceFunction function;
+    std::vector<TensorMap> maps;
   };
 
   std::shared_ptr<void> module_;

@@ -31,9 +31,7 @@ int64_t transfer_width(const Copy& copy, const Site& site) {
 Verdict is_plain_prefetch(const Copy& copy, const Site& site) {
   const Buffer& src = copy.src->buffer;
   const Buffer& dst = copy.dst->buffer;
-  if (!copy.async || copy.barrier) return Verdict::no("it is not a prefetch");
-  if (src->scope != Scope::Global || !is_shared(dst->scope))
-    return Verdict::no("it is not from global to shared memory");
+  if (!copy.async || copy.barrier || src->scope != Scope::Global || !is_shared(dst->scope)) return Verdict::no({});
   if (src->dtype != dst->dtype) return Verdict::no("it converts its elements");
   if (src->padding) return Verdict::no("it pads with something other than zero");
   if (src->shape.empty() || dst->shape.empty() || !all_constant(copy.dst->extents))

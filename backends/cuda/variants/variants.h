@@ -5,6 +5,9 @@
 namespace tilec::cuda {
 
 void add_mma_gemm(Dispatcher& table);
+void add_wgmma_gemm(Dispatcher& table);
 void add_cp_async_copy(Dispatcher& table);
+void add_tma_copies(Dispatcher& table);
+void add_stmatrix_copy(Dispatcher& table);
 
 }  // namespace tilec::cuda

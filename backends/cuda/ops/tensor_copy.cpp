@@ -1,0 +1,135 @@
+#include <array>
+
+#include "backends/cuda/ops/intrinsics.h"
+#include "backends/cuda/ops/matrix_model.h"
+#include "backends/cuda/ops/tensor_map.h"
+#include "src/support/errors.h"
+
+namespace tilec::cuda {
+namespace {
+
+constexpr std::string_view kStoreQueue = "bulk store";
+constexpr int64_t kChunkBytes = 16;
+
+struct BoxAxis {
+  int64_t extent;
+  int64_t stride;
+  int64_t box;
+  int64_t start;
+};
+
+/// Reads the axes and checks them against the rules for tensor maps.
+std::vector<BoxAxis> read_axes(Machine& machine, int first, int lane, int64_t element) {
+  std::vector<BoxAxis> axes;
+  for (int arg = first; arg + kArgumentsPerAxis <= machine.arg_count(); arg += kArgumentsPerAxis) {
+    const auto at = [&](int offset) { return machine.value(arg + offset, lane).as_int(); };
+    axes.push_back({at(0), at(1) * element, at(2), at(3)});
+    const bool is_inner = axes.size() == 1;
+    const BoxAxis& axis = axes.back();
+    const bool is_aligned = is_inner ? axis.stride == element && axis.box * element % kChunkBytes == 0 &&
+                                           axis.start * element % kChunkBytes == 0
+                                     : axis.stride % kChunkBytes == 0;
+    if (!is_aligned || axis.extent < 1 || axis.box < 1 || axis.box > 256)
+      machine.fault("a tensor copy breaks the size or alignment rules of tensor maps");
+  }
+  if (axes.empty() || axes.size() > 5) machine.fault("a tensor copy has one to five axes");
+  return axes;
+}
+
+/// The box lies densely in shared memory. Elements outside the tensor load as zero and are not stored.
+void copy_box(Machine& machine, int lane, bool is_load) {
+  constexpr std::array<std::byte, kChunkBytes> kZeros{};
+  const int64_t element = bytes_of(machine.element_type(1));
+  const int64_t swizzle = int_arg(machine, 2);
+  const std::vector<BoxAxis> axes = read_axes(machine, is_load ? 4 : 3, lane, element);
+  if (swizzle != 0 && axes[0].box * element != swizzle) machine.fault("a swizzled box must be as wide as its swizzle");
+  machine.require_aligned(machine.pointer(0, lane), 128, "a tensor copy");
+  machine.require_aligned(machine.pointer(1, lane), kChunkBytes, "a tensor map");
+  int64_t bytes = element;
+  for (const BoxAxis& axis : axes) bytes *= axis.box;
+  if (is_load) machine.issue_on_mbarrier(lane, machine.pointer(3, lane), bytes);
+  if (!is_load) machine.issue_on_queue(lane, kStoreQueue, Machine::Proxy::Async);
+
+  for (int64_t offset = 0; offset < bytes; offset += kChunkBytes) {
+    Pointer global = machine.pointer(1, lane);
+    int64_t inside = kChunkBytes;
+    int64_t rest = offset / element;
+    for (const BoxAxis& axis : axes) {
+      const int64_t index = axis.start + rest % axis.box;
+      if (&axis == axes.data()) inside = std::clamp<int64_t>((axis.extent - index) * element, 0, kChunkBytes);
+      if (index < 0 || index >= axis.extent) inside = 0;
+      global = global + index * axis.stride;
+      rest /= axis.box;
+    }
+    const Pointer shared = swizzled(machine.pointer(0, lane) + offset, swizzle);
+    if (inside > 0) machine.move(lane, is_load ? shared : global, lane, is_load ? global : shared, inside);
+    if (is_load && inside < kChunkBytes) machine.write(lane, shared + inside, std::span(kZeros).subspan(inside));
+  }
+}
+
+template <bool IsLoad>
+void model_copy(Machine& machine) {
+  for (const int lane : machine.lanes()) copy_box(machine, lane, IsLoad);
+}
+
+void model_commit(Machine& machine) {
+  for (const int lane : machine.lanes()) machine.commit(lane, kStoreQueue);
+}
+
+std::string emit_commit(const Call& /*applied*/, CEmitter& /*out*/) {
+  return R"(asm volatile("cp.async.bulk.commit_group;" ::: "memory"))";
+}
+
+// tma_store_drain(shared, pending) waits until all but the latest `pending` groups of stores have read their sources.
+// Naming the source tells the passes that it is in use until here.
+
+void model_drain(Machine& machine) {
+  for (const int lane : machine.lanes()) machine.wait_queue(lane, kStoreQueue, int_arg(machine, 1));
+}
+
+std::string emit_drain(const Call& applied, CEmitter& /*out*/) {
+  return fmt::format(R"(asm volatile("cp.async.bulk.wait_group.read {};" ::: "memory"))", immediate(applied, 1));
+}
+
+}  // namespace
+
+std::string emit_tensor_copy(const Call& copy, const std::string& map, CEmitter& out) {
+  const bool is_load = copy.op->name == "tma_load";
+  std::vector<std::string> args{shared_address(copy.args[0], out), "&" + map};
+  std::string parameters = "unsigned box, const void* map";
+  std::string operands = R"("r"(box), "l"(map))";
+  int rank = 0;
+  for (size_t axis = copy.op->args.size(); axis < copy.args.size(); axis += kArgumentsPerAxis, ++rank) {
+    args.push_back(out.expr(copy.args[axis + 3]));
+    parameters += fmt::format(", int at{}", rank);
+    operands += fmt::format(", \"r\"(at{})", rank);
+  }
+  std::string instruction = fmt::format("global.shared::cta.bulk_group [%1, {{{}}}], [%0]", placeholders(2, rank));
+  if (is_load) {
+    args.push_back(shared_address(copy.args[3], out));
+    parameters += ", unsigned barrier";
+    operands += R"(, "r"(barrier))";
+    instruction = fmt::format("shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {{{}}}], [%{}]",
+                              placeholders(2, rank), rank + 2);
+  }
+  const std::string body = fmt::format("asm volatile(\"cp.async.bulk.tensor.{}d.{};\"\n      :: {} : \"memory\");",
+                                       rank, instruction, operands);
+  return fmt::format("{}({})",
+                     device_function(out, "void", fmt::format("tl_{}_{}d", copy.op->name, rank), parameters, body),
+                     comma_separated(args));
+}
+
+std::vector<Intrinsic> tensor_copy_intrinsics() {
+  using enum ArgUse;
+  std::vector<Intrinsic> family = {
+      {effect_op("tma_load", Effect::Issue, {Writes, Reads, Value, Updates}, model_copy<true>), "tma", nullptr},
+      {effect_op("tma_store", Effect::Issue, {Reads, Writes, Value}, model_copy<false>), "tma", nullptr},
+      {effect_op("tma_store_commit", Effect::Signal, {}, model_commit), "tma", emit_commit},
+      {effect_op("tma_store_drain", Effect::Memory, {Reads, Value}, model_drain), "tma", emit_drain},
+  };
+  family[0].op.variadic = true;
+  family[1].op.variadic = true;
+  return family;
+}
+
+}  // namespace tilec::cuda

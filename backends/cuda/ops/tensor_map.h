@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backends/common/c_emitter.h"
+
+// The arguments of the tensor-copy ops:
+//
+//     tma_load(shared, tensor, swizzle bytes, mbarrier, axes...)
+//     tma_store(shared, tensor, swizzle bytes, axes...)
+//
+// `tensor` is the address of its first element. Each axis, innermost first, is four arguments: its extent, its stride
+// in elements, the box's extent, and where the box starts.
+
+namespace tilec::cuda {
+
+constexpr int kArgumentsPerAxis = 4;
+
+/// What the host must encode for a tensor copy. Its expressions use only the device function's parameters.
+struct TensorMap {
+  Buffer tensor;
+  int64_t swizzle_bytes = 0;
+  Exprs extents;
+  Exprs strides;
+  std::vector<int64_t> box;
+
+  explicit TensorMap(const Call& copy);
+  bool operator==(const TensorMap& other) const;
+};
+
+/// The different maps that a launch needs. They follow the function's own parameters, in this order.
+std::vector<TensorMap> tensor_maps_of(const Launch& launch);
+
+/// A tensor copy in CUDA, given the name of the kernel parameter that holds its map.
+std::string emit_tensor_copy(const Call& copy, const std::string& map, CEmitter& out);
+
+}  // namespace tilec::cuda

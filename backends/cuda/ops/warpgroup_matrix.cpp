@@ -1,0 +1,161 @@
+#include "backends/cuda/ops/intrinsics.h"
+#include "backends/cuda/ops/matrix_model.h"
+#include "src/support/errors.h"
+
+namespace tilec::cuda {
+namespace {
+
+// wgmma_async(d, a, b, n, accumulate, a transposed, a swizzle, a leading, b transposed, b swizzle, b leading) starts
+// d = a @ b (+ d) for 64 x n results and 32 bytes of depth. `a` is in registers if its swizzle is 0. An operand in
+// shared memory has its depth along its rows, unless it is transposed; its groups of 8 rows follow one another, and
+// `leading` is the distance in bytes between the panels of a transposed one.
+enum Argument : uint8_t { kD, kA, kB, kN, kAccumulate, kLayoutOfA, kLayoutOfB = kLayoutOfA + 3 };
+
+constexpr std::string_view kQueue = "wgmma";
+
+/// Lines `first` .. `first + count - 1` of the operand whose address is argument `arg`.
+Matrix read_shared(Machine& machine, int arg, int layout, int first, int count) {
+  const DType dtype = machine.element_type(arg);
+  const int size = bytes_of(dtype);
+  const int per_chunk = 16 / size;
+  const bool transposed = int_arg(machine, layout) != 0;
+  const int64_t row_bytes = int_arg(machine, layout + 1);
+  const int64_t leading = int_arg(machine, layout + 2);
+  const Pointer start = machine.pointer(arg, 0);
+  machine.require_aligned(start, 16, "a matrix descriptor");
+
+  Matrix operand{count, 32 / size};
+  std::vector<double> chunk(per_chunk);
+  int turn = 0;
+  for (int line = 0; line < count; line += transposed ? per_chunk : 1) {
+    for (int depth = 0; depth < operand.columns; depth += transposed ? 1 : per_chunk) {
+      const int64_t along = static_cast<int64_t>(first + line) * size;
+      const int64_t offset = transposed ? along / row_bytes * leading + depth * row_bytes + along % row_bytes
+                                        : (first + line) * row_bytes + depth * size;
+      read_operands(machine, turn++ % machine.warp_size(), swizzled(start + offset, row_bytes), dtype, per_chunk,
+                    chunk.data());
+      for (int i = 0; i < per_chunk; ++i)
+        operand.at(line + (transposed ? i : 0), depth + (transposed ? 0 : i)) = chunk[i];
+    }
+  }
+  return operand;
+}
+
+void model_wgmma(Machine& machine) {
+  machine.require_whole_warp("wgmma");
+  for (const int lane : machine.lanes()) machine.issue_on_queue(lane, kQueue, Machine::Proxy::Async);
+  const int first_row = machine.first_thread() / machine.warp_size() % 4 * 16;
+  const bool a_in_registers = int_arg(machine, kLayoutOfA + 1) == 0;
+  const Matrix a = a_in_registers ? read_a_registers(machine, kA) : read_shared(machine, kA, kLayoutOfA, first_row, 16);
+  const Matrix b = read_shared(machine, kB, kLayoutOfB, 0, static_cast<int>(int_arg(machine, kN)));
+  for (const int lane : machine.lanes()) accumulate(machine, lane, kD, a, b, int_arg(machine, kAccumulate) != 0);
+}
+
+std::string descriptor(const Call& applied, int arg, int layout, CEmitter& out) {
+  const int64_t swizzle = immediate(applied, layout + 1);
+  const std::string address = shared_address(applied.args[arg], out);
+  const std::string name = device_function(
+      out, "unsigned long long", "tl_descriptor", "unsigned address, unsigned leading, unsigned swizzle",
+      R"(const unsigned high = (8 * swizzle >> 4) | (swizzle == 128 ? 1u : swizzle == 64 ? 2u : 3u) << 30;
+  return (unsigned long long)high << 32 | ((address & 0x3ffff) >> 4 | leading >> 4 << 16);)");
+  return fmt::format("{}({}, {}, {})", name, address, immediate(applied, layout + 2), swizzle);
+}
+
+/// The immediates after the accumulate flag: signs for float types, then transposes for 16-bit ones.
+std::string trailing_immediates(const Call& applied, bool a_in_registers) {
+  const DType dtype = element_type(applied, kA);
+  std::string text = is_float(dtype) ? ", 1, 1" : "";
+  if (bits_of(dtype) != 16) return text;
+  if (!a_in_registers) text += fmt::format(", {}", immediate(applied, kLayoutOfA));
+  return text + fmt::format(", {}", immediate(applied, kLayoutOfB));
+}
+
+std::string emit_wgmma(const Call& applied, CEmitter& out) {
+  const DType accumulator = element_type(applied, kD);
+  const bool is_float32 = accumulator == DType::Float32;
+  const bool a_in_registers = immediate(applied, kLayoutOfA + 1) == 0;
+  const int64_t n = immediate(applied, kN);
+  const int count = static_cast<int>(n / 2 * bytes_of(accumulator) / 4);
+  const int after_a = count + (a_in_registers ? 4 : 1);
+  const std::string types = fmt::format("{}.{}.{}", is_float32 ? "f32" : ptx_type(accumulator),
+                                        ptx_type(element_type(applied, kA)), ptx_type(element_type(applied, kB)));
+  const std::string body = fmt::format(
+      "asm volatile(\"{{ .reg .pred p; setp.ne.b32 p, %{}, 0; wgmma.mma_async.sync.aligned.m64n{}k{}.{} \"\n      "
+      "\"{{{}}}, \"\n      \"{}, %{}, p{}; }}\"\n      : {}\n      : {}, \"l\"(b), \"r\"(accumulate));",
+      after_a + 1, n, 32 / bytes_of(element_type(applied, kA)), types, placeholders(0, count),
+      a_in_registers ? "{" + placeholders(count, 4) + "}" : placeholders(count, 1), after_a,
+      trailing_immediates(applied, a_in_registers), array_operands(is_float32 ? "+f" : "+r", "d", count),
+      a_in_registers ? array_operands("r", "a", 4) : "\"l\"(a)");
+  std::string name =
+      fmt::format("tl_wgmma_n{}_{}_{}{}", n, types, a_in_registers ? 'r' : "nt"[immediate(applied, kLayoutOfA)],
+                  "nt"[immediate(applied, kLayoutOfB)]);
+  std::ranges::replace(name, '.', '_');
+  device_function(out, "void", name,
+                  fmt::format("{}* d, {} a, unsigned long long b, int accumulate", is_float32 ? "float" : "unsigned",
+                              a_in_registers ? "const unsigned*" : "unsigned long long"),
+                  body);
+  const std::string d = (is_float32 ? "" : "(unsigned*)") + out.expr(applied.args[kD]);
+  const std::string a =
+      a_in_registers ? "(unsigned*)" + out.expr(applied.args[kA]) : descriptor(applied, kA, kLayoutOfA, out);
+  const std::string b = descriptor(applied, kB, kLayoutOfB, out);
+  return fmt::format("{}({}, {}, {}, {})", name, d, a, b, out.expr(applied.args[kAccumulate]));
+}
+
+void model_arrive(Machine& machine) { machine.require_whole_warp("wgmma.fence"); }
+
+std::string emit_arrive(const Call& /*applied*/, CEmitter& /*out*/) {
+  return R"(asm volatile("wgmma.fence.sync.aligned;" ::: "memory"))";
+}
+
+void model_commit(Machine& machine) {
+  machine.require_whole_warp("wgmma.commit_group");
+  for (const int lane : machine.lanes()) machine.commit(lane, kQueue);
+}
+
+std::string emit_commit(const Call& /*applied*/, CEmitter& /*out*/) {
+  return R"(asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"))";
+}
+
+void model_wait(Machine& machine) {
+  machine.require_whole_warp("wgmma.wait_group");
+  for (const int lane : machine.lanes()) machine.wait_queue(lane, kQueue, int_arg(machine, 0));
+}
+
+std::string emit_wait(const Call& applied, CEmitter& /*out*/) {
+  return fmt::format(R"(asm volatile("wgmma.wait_group.sync.aligned {};" ::: "memory"))", immediate(applied, 0));
+}
+
+// hold_operand(place, registers) is no instruction. It tells the passes that a buffer is in use up to here, and keeps
+// the toolchain from moving work on that many 32-bit registers across this point.
+
+void model_hold(Machine& /*machine*/) {}
+
+std::string emit_hold(const Call& applied, CEmitter& out) {
+  if (immediate(applied, 1) == 0) return "(void)0";
+  const bool is_float32 = element_type(applied, 0) == DType::Float32;
+  const std::string word = is_float32 ? "float" : "unsigned";
+  const std::string name = out.helper("tl_hold_" + word, fmt::format(R"(template <int Count>
+__device__ __forceinline__ void tl_hold_{0}({0}* r) {{
+  #pragma unroll
+  for (int i = 0; i < Count; ++i) asm volatile("" : "+{1}"(r[i]) :: "memory");
+}})",
+                                                                     word, is_float32 ? 'f' : 'r'));
+  return fmt::format("{}<{}>(({}*){})", name, immediate(applied, 1), word, out.expr(applied.args[0]));
+}
+
+}  // namespace
+
+std::vector<Intrinsic> warpgroup_matrix_intrinsics() {
+  using enum ArgUse;
+  return {
+      {effect_op("wgmma_async", Effect::Issue,
+                 {Updates, Reads, Reads, Value, Value, Value, Value, Value, Value, Value, Value}, model_wgmma),
+       "wgmma", emit_wgmma},
+      {effect_op("warpgroup_arrive", Effect::Signal, {}, model_arrive), "wgmma", emit_arrive},
+      {effect_op("warpgroup_commit_batch", Effect::Signal, {}, model_commit), "wgmma", emit_commit},
+      {effect_op("wait_wgmma", Effect::Signal, {Value}, model_wait), "wgmma", emit_wait},
+      {effect_op("hold_operand", Effect::Memory, {Reads, Value}, model_hold), "", emit_hold},
+  };
+}
+
+}  // namespace tilec::cuda

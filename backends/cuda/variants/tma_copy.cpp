@@ -1,0 +1,155 @@
+#include "backends/cuda/variants/variants.h"
+#include "passes/alignment.h"
+#include "passes/build.h"
+#include "passes/elementwise.h"
+#include "passes/layout/placement.h"
+#include "src/analysis/accesses.h"
+#include "src/dispatch/tile_op.h"
+#include "src/support/errors.h"
+
+namespace tilec::cuda {
+namespace {
+
+constexpr int64_t kLongestBoxSide = 256;
+constexpr int64_t kBoxAlignment = 128;
+
+/// A copy between a tensor and a tile of whole rows in shared memory, cut into boxes.
+struct Boxes {
+  Region tensor;
+  Region tile;
+  int64_t rows = 1;
+  int64_t columns = 0;
+  int64_t box_rows = 0;
+  int64_t box_columns = 0;
+
+  explicit Boxes(const Copy& copy) : tensor(copy.src), tile(copy.dst) {
+    if (is_shared(tensor->buffer->scope)) std::swap(tensor, tile);
+    const Exprs extents = spanned_extents(tile);
+    if (extents.empty() || extents.size() > 2 || !all_constant(extents)) return;
+    rows = extents.size() == 2 ? *constant_of(extents[0]) : 1;
+    columns = *constant_of(extents.back());
+    const SharedLayout& layout = tile->buffer->shared_layout;
+    box_columns = !layout.is_row_major() ? layout.panel
+                  : rows == 1            ? longest_side(columns, bytes_of(tile->buffer->dtype))
+                                         : columns;
+    box_rows = rows == 1 ? 1 : longest_side(rows, box_columns * bytes_of(tile->buffer->dtype));
+  }
+
+  /// The longest piece of `extent` that a box can span and after which the next box is aligned, or 0.
+  static int64_t longest_side(int64_t extent, int64_t step_bytes) {
+    for (int64_t side = std::min(extent, kLongestBoxSide); side > 0; --side) {
+      if (extent % side == 0 && side * step_bytes % kBoxAlignment == 0 && (side == extent || side % 8 == 0))
+        return side;
+    }
+    return 0;
+  }
+};
+
+Verdict is_enabled(const Copy& copy, const Site& site) {
+  if (copy.disable_tma) return Verdict::no("disable_tma is given");
+  return site.context.enabled("tl.disable_tma_lower") ? Verdict::no("TL_DISABLE_TMA_LOWER is set") : Verdict::yes();
+}
+
+Verdict is_signalled_load(const Copy& copy, const Site& /*site*/) {
+  if (copy.async && copy.barrier && copy.src->buffer->scope == Scope::Global && is_shared(copy.dst->buffer->scope))
+    return Verdict::yes();
+  return Verdict::no({});
+}
+
+Verdict is_issued_store(const Copy& copy, const Site& /*site*/) {
+  if (copy.async && is_shared(copy.src->buffer->scope) && copy.dst->buffer->scope == Scope::Global)
+    return Verdict::yes();
+  return Verdict::no({});
+}
+
+Verdict has_tensor_map(const Copy& copy, const Site& site) {
+  const Region region = Boxes(copy).tensor;
+  const Buffer& tensor = region->buffer;
+  if (copy.src->buffer->dtype != copy.dst->buffer->dtype) return Verdict::no("it converts its elements");
+  if (tensor->padding) return Verdict::no("it pads with something other than zero");
+  if (tensor->shape.empty() || tensor->shape.size() > 5) return Verdict::no("a tensor map has one to five axes");
+  const int64_t per_chunk = 16 / bytes_of(tensor->dtype);
+  const Exprs strides = strides_of(tensor);
+  bool is_aligned = constant_of(region->extents.back()) != 1 &&
+                    is_aligned_in_every_row(tensor, region->mins.back(), per_chunk, *site.facts);
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    is_aligned = is_aligned && (axis + 1 == strides.size() || site.proves_multiple(strides[axis], per_chunk));
+    if (!site.proves(tensor->shape[axis] >= 1) || region->mins[axis].dtype() != DType::Int32 ||
+        tensor->shape[axis].dtype() != DType::Int32) {
+      return Verdict::no(fmt::format("the sizes and indices of '{}' are not known to suit a tensor map", tensor->name));
+    }
+    // A store, unlike a load, may not start before the tensor.
+    if (region.same_as(copy.dst) && !site.proves(region->mins[axis] >= 0))
+      return Verdict::no("it may start at a negative index");
+  }
+  // A store writes whole chunks, even where a row ends within one.
+  is_aligned = is_aligned && (!region.same_as(copy.dst) || site.proves_multiple(tensor->shape.back(), per_chunk));
+  return is_aligned ? Verdict::yes()
+                    : Verdict::no(fmt::format("rows of '{}' are not known to start on 16 bytes", tensor->name));
+}
+
+Verdict fits_boxes(const Copy& copy, const Site& site) {
+  const Boxes boxes(copy);
+  const Buffer& tile = boxes.tile->buffer;
+  const size_t first = tile->shape.size() - std::min<size_t>(tile->shape.size(), boxes.rows > 1 ? 2 : 1);
+  bool fits = boxes.box_rows > 0 && boxes.box_columns > 0 && boxes.box_columns <= kLongestBoxSide &&
+              boxes.box_columns * bytes_of(tile->dtype) % 16 == 0;
+  fits = fits && tile->strides.empty() && tile->byte_offset % kBoxAlignment == 0 &&
+         site.proves(in_bounds(tile, boxes.tile->mins));
+  for (size_t axis = first; fits && axis < tile->shape.size(); ++axis) {
+    const int64_t extent = axis + 1 == tile->shape.size() ? boxes.columns : boxes.rows;
+    fits = constant_of(boxes.tile->mins[axis]) == 0 && constant_of(tile->shape[axis]) == extent &&
+           constant_of(boxes.tile->extents[axis]) == extent;
+  }
+  if (!tile->shared_layout.is_row_major()) {
+    fits = fits && boxes.rows % 8 == 0 && tile->shared_layout == bank_friendly_layout(*tile) &&
+           tile->alignment >= swizzle_alignment(*tile);
+  }
+  return fits ? Verdict::yes() : Verdict::no(fmt::format("'{}' cannot be cut into aligned boxes", tile->name));
+}
+
+Stmt lower(const Copy& copy, const Site& site) {
+  const Boxes boxes(copy);
+  const Buffer& tensor = boxes.tensor->buffer;
+  const Buffer& tile = boxes.tile->buffer;
+  const Exprs strides = strides_of(tensor);
+  const int64_t swizzle = tile->shared_layout.panel * bytes_of(tile->dtype);
+  const auto copy_box = [&](const Expr& row, const Expr& column) {
+    const Exprs position = boxes.rows > 1 ? Exprs{row, column} : Exprs{column};
+    const Exprs start = element_of(boxes.tensor, position);
+    Exprs args{address(tile, element_of(boxes.tile, position)), address(tensor, Exprs(start.size(), Expr(0))), swizzle};
+    if (copy.barrier) args.push_back(copy.barrier);
+    for (size_t axis = start.size(); axis-- > 0;) {
+      const bool is_spanned = constant_of(boxes.tensor->extents[axis]) != 1;
+      const int64_t side = axis + 1 == start.size() ? boxes.box_columns : is_spanned ? boxes.box_rows : 1;
+      args.insert(args.end(), {tensor->shape[axis], strides[axis], side, start[axis]});
+    }
+    return perform(copy.barrier ? "tma_load" : "tma_store", args);
+  };
+  const Stmt copies = unrolled("panel", boxes.columns / boxes.box_columns, [&](const Expr& panel) {
+    return unrolled("band", boxes.rows / boxes.box_rows,
+                    [&](const Expr& band) { return copy_box(band * boxes.box_rows, panel * boxes.box_columns); });
+  });
+  const int64_t bytes = boxes.rows * boxes.columns * bytes_of(tile->dtype);
+  const Stmt issue = copy.barrier ? seq({perform("mbarrier_expect_tx", {copy.barrier, bytes}), copies})
+                                  : seq({copies, perform("tma_store_commit")});
+  return Unordered{only_if(equal(site.thread, site.first_thread), issue)};
+}
+
+}  // namespace
+
+void add_tma_copies(Dispatcher& table) {
+  const auto add = [&](const char* name, Predicate direction) {
+    table.add({.primitive = "copy",
+               .target_kind = "cuda",
+               .name = name,
+               .priority = 30,
+               .when = {std::move(direction), needs_feature("tma"), predicate("enabled", is_enabled),
+                        predicate("tensor-map", has_tensor_map), predicate("boxes", fits_boxes)},
+               .lower = lowering(lower)});
+  };
+  add("cuda.tma-load", predicate("signalled-load", is_signalled_load));
+  add("cuda.tma-store", predicate("issued-store", is_issued_store));
+}
+
+}  // namespace tilec::cuda

@@ -1,0 +1,169 @@
+#include "backends/cuda/variants/wgmma_gemm.h"
+
+#include <unordered_set>
+
+#include "backends/cuda/variants/variants.h"
+#include "backends/cuda/variants/warp_tiling.h"
+#include "passes/build.h"
+#include "passes/elementwise.h"
+#include "passes/layout/placement.h"
+#include "src/dispatch/tile_op.h"
+#include "src/support/errors.h"
+#include "tilec/ir/rewrite.h"
+
+namespace tilec::cuda {
+namespace {
+
+constexpr int64_t kWarpsPerGroup = 4;
+constexpr int64_t kGroupRows = 64;
+constexpr int64_t kMostColumns = 256;
+
+int64_t words_of(const Buffer& fragment) { return fragment->layout->register_count() * bytes_of(fragment->dtype) / 4; }
+
+Stmt hold(const Buffer& buffer) {
+  return perform("hold_operand",
+                 {address(buffer, Exprs(buffer->shape.size(), Expr(0))), buffer->layout ? words_of(buffer) : 0});
+}
+
+WarpTiling tiling_of(const Gemm& gemm, const Site& site) {
+  // Whole rows for each warpgroup cost the least shared-memory traffic, and keep a row's reductions within a warp.
+  Gemm by_rows = gemm;
+  if (gemm.policy == WarpPolicy::Square) by_rows.policy = WarpPolicy::FullRow;
+  return choose_tiling(by_rows, site, kWarpsPerGroup);
+}
+
+/// The columns that one instruction computes: the most that divide a warpgroup's share and suit B's panels, or 0.
+int64_t instruction_width(const Gemm& gemm, int64_t share) {
+  const int64_t panel = gemm.b->buffer->shared_layout.panel;
+  for (int64_t width = std::min(share, kMostColumns); width > 0; width -= kTileColumns) {
+    const bool suits_panels = gemm.transpose_b || width % panel == 0 || panel % width == 0;
+    const bool suits_type = is_float(gemm.b->buffer->dtype) || width <= 32 || width % 16 == 0;
+    if (share % width == 0 && suits_panels && suits_type) return width;
+  }
+  return 0;
+}
+
+/// The arguments that describe an operand in shared memory: transposed, swizzle bytes, leading bytes.
+Exprs describe(const Buffer& buffer, bool transposed) {
+  const int64_t row_bytes = buffer->shared_layout.panel * bytes_of(buffer->dtype);
+  const int64_t rows = *constant_of(buffer->shape[buffer->shape.size() - 2]);
+  return {transposed ? 1 : 0, row_bytes, transposed ? rows * row_bytes : 16};
+}
+
+Stmt lower(const Gemm& gemm, const Site& site) {
+  const GemmShape shape(gemm);
+  const WarpTiling tiling = tiling_of(gemm, site);
+  const int64_t depth = kDepthBytes / bytes_of(gemm.a->buffer->dtype);
+  const int64_t share = shape.n / tiling.columns;
+  const int64_t width = instruction_width(gemm, share);
+  const int64_t groups_down = tiling.rows / kWarpsPerGroup;
+  const Expr group = floordiv(site.thread - site.first_thread, kWarpgroupSize);
+  const bool a_in_registers = gemm.a->buffer->scope == Scope::Fragment;
+
+  const auto instruction = [&](const Expr& step, const Expr& strip, const Expr& part) {
+    const Expr row = (strip * groups_down + floormod(group, groups_down)) * kGroupRows;
+    const Expr column = floormod(floordiv(group, groups_down), tiling.columns) * share + part * width;
+    const Expr k = step * depth;
+    const Expr a = a_in_registers
+                       ? address(site.registers(gemm.a->buffer), {(strip * (shape.k / depth) + step) * (depth / 2)})
+                       : address(gemm.a->buffer,
+                                 gemm.transpose_a ? matrix_element(gemm.a, k, row) : matrix_element(gemm.a, row, k));
+    Exprs args{address(site.registers(gemm.c->buffer), {strip * (share / 2) + part * (width / 2)}), a,
+               address(gemm.b->buffer,
+                       gemm.transpose_b ? matrix_element(gemm.b, column, k) : matrix_element(gemm.b, k, column)),
+               width, logical_or(step > 0, logical_not(gemm.clear_accum))};
+    for (const Exprs& layout : {a_in_registers ? Exprs{0, 0, 0} : describe(gemm.a->buffer, gemm.transpose_a),
+                                describe(gemm.b->buffer, !gemm.transpose_b)}) {
+      args.insert(args.end(), layout.begin(), layout.end());
+    }
+    return perform("wgmma_async", args);
+  };
+  const Stmt instructions = unrolled("ki", shape.k / depth, [&](const Expr& step) {
+    return unrolled("mi", shape.m / (kGroupRows * groups_down), [&](const Expr& strip) {
+      return unrolled("ni", share / width, [&](const Expr& part) { return instruction(step, strip, part); });
+    });
+  });
+  const Stmt finish = gemm.async ? Stmt() : seq({perform("wait_wgmma", {0}), hold(gemm.c->buffer)});
+  return Unordered{seq({hold(gemm.c->buffer), a_in_registers ? hold(gemm.a->buffer) : Stmt(),
+                        perform("warpgroup_arrive"), instructions, perform("warpgroup_commit_batch"), finish})};
+}
+
+Verdict is_enabled(const Gemm& /*gemm*/, const Site& site) {
+  return site.context.enabled("tl.disable_wgmma") ? Verdict::no("TL_DISABLE_WGMMA is set") : Verdict::yes();
+}
+
+Verdict suits_warpgroups(const Gemm& gemm, const Site& site) {
+  const GemmShape shape(gemm);
+  const int64_t depth = kDepthBytes / bytes_of(gemm.a->buffer->dtype);
+  if (site.first_thread % kWarpgroupSize != 0 || site.thread_count % kWarpgroupSize != 0)
+    return Verdict::no("the threads do not fill whole warpgroups");
+  if (shape.m % kGroupRows == 0 && shape.n % kTileColumns == 0 && shape.k % depth == 0) return Verdict::yes();
+  return Verdict::no(fmt::format("{}x{}x{} is not a multiple of 64x8x{}", shape.m, shape.n, shape.k, depth));
+}
+
+Verdict is_describable(const Region& operand, bool transposed, const Site& site) {
+  const Buffer& buffer = operand->buffer;
+  const SharedLayout& layout = buffer->shared_layout;
+  const size_t rank = buffer->shape.size();
+  if (transposed && bits_of(buffer->dtype) != 16)
+    return Verdict::no(fmt::format("'{}' would have to be transposed, which needs a 16-bit type", buffer->name));
+  if (layout.is_row_major() || layout != bank_friendly_layout(*buffer) ||
+      buffer->alignment < swizzle_alignment(*buffer)) {
+    return Verdict::no(fmt::format("'{}' is not swizzled", buffer->name));
+  }
+  const bool is_aligned =
+      site.proves_multiple(buffer->shape[rank - 2], 8) && site.proves_multiple(operand->mins[rank - 2], 8) &&
+      site.proves_multiple(operand->mins.back(), transposed ? layout.panel : kDepthBytes / bytes_of(buffer->dtype));
+  return is_aligned ? Verdict::yes()
+                    : Verdict::no(fmt::format("the region of '{}' does not start on a core matrix", buffer->name));
+}
+
+Verdict has_describable_operands(const Gemm& gemm, const Site& site) {
+  const Buffer& a = gemm.a->buffer;
+  // A fragment may yet be converted, and then lands in a swizzled buffer of its own.
+  Verdict verdict = a->scope == Scope::Fragment ? Verdict::yes() : is_describable(gemm.a, gemm.transpose_a, site);
+  if (verdict.accepted) verdict = is_describable(gemm.b, !gemm.transpose_b, site);
+  if (verdict.accepted && instruction_width(gemm, GemmShape(gemm).n / tiling_of(gemm, site).columns) == 0) {
+    return Verdict::no("a warpgroup's columns do not suit the panels of B");
+  }
+  return verdict;
+}
+
+GemmLayouts layouts(const Gemm& gemm, const Site& site) {
+  const WarpTiling tiling = tiling_of(gemm, site);
+  return {tiling.accumulator(GemmShape(gemm)), tiling.operand_a(GemmShape(gemm), gemm.a->buffer->dtype)};
+}
+
+}  // namespace
+
+const Gemm* as_wgmma(const Object& stmt) {
+  const auto* gemm = stmt.as<Gemm>();
+  return gemm != nullptr && gemm->dispatch == kWgmmaVariant ? gemm : nullptr;
+}
+
+Stmt hold_operands(const Gemm& gemm) { return seq({hold(gemm.c->buffer), hold(gemm.a->buffer), hold(gemm.b->buffer)}); }
+
+int64_t gemm_registers(const Stmt& body) {
+  std::unordered_set<const Node*> seen;
+  int64_t words = 0;
+  for_each<Gemm>(body, [&](const Gemm& gemm, const Object&) {
+    for (const Buffer& operand : {gemm.a->buffer, gemm.c->buffer}) {
+      if (operand->layout && seen.insert(operand->data.get()).second) words += words_of(operand);
+    }
+  });
+  return words;
+}
+
+void add_wgmma_gemm(Dispatcher& table) {
+  table.add(
+      {.primitive = "gemm",
+       .target_kind = "cuda",
+       .name = kWgmmaVariant,
+       .priority = 30,
+       .when = {needs_feature("wgmma"), predicate("enabled", is_enabled), predicate("types", has_tensor_core_types),
+                predicate("warpgroup-tiles", suits_warpgroups), predicate("descriptors", has_describable_operands)},
+       .lower = lowering(lower),
+       .layouts = layouts});
+}
+
+}  // namespace tilec::cuda

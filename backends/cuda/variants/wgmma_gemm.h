@@ -1,0 +1,19 @@
+#pragma once
+
+#include "tilec/ir/stmt.h"
+
+namespace tilec::cuda {
+
+inline constexpr const char* kWgmmaVariant = "cuda.wgmma";
+constexpr int64_t kWarpgroupSize = 128;
+
+/// The statement's fields if it is a gemm that was given to wgmma, else null.
+const Gemm* as_wgmma(const Object& stmt);
+
+/// What must follow the wait for an asynchronous gemm: it keeps its operands' registers and memory until then.
+Stmt hold_operands(const Gemm& gemm);
+
+/// The 32-bit registers that each thread needs for the fragments of the wgmma gemms in `body`.
+int64_t gemm_registers(const Stmt& body);
+
+}  // namespace tilec::cuda

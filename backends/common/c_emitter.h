@@ -21,6 +21,8 @@ class CEmitter {
 
   // For the emitters of ops.
   std::string expr(const Expr& value) { return print(value).text; }
+  /// The buffer that an Address points into, and how many units of `bytes` into it, which must be a whole number.
+  std::pair<std::string, std::string> base_and_offset(const Address& place, int64_t bytes);
   /// The value of a float of any width up to 32 bits, as a `float`.
   std::string as_float(const Expr& value);
   /// Puts `definition` before the kernels unless a helper of that name is there, and returns the name.
@@ -45,7 +47,7 @@ class CEmitter {
   virtual std::string reinterpret(DType from, DType to, const std::string& value) = 0;
   /// A function of the math library, for float32 or float64.
   virtual std::string math_function(const std::string& op, DType dtype);
-  /// A call of any op that is not plain math.
+  /// A call of any op that is not plain math; empty for one that needs no code.
   virtual std::string intrinsic(const Call& applied, const Span& span) = 0;
   /// An expression that performs the update and gives the old value.
   virtual std::string atomic(const Atomic& update, const std::string& pointer) = 0;

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "backends/common/c_emitter.h"
+#include "src/arith/simplify.h"
 #include "src/support/errors.h"
 #include "tilec/ir/op.h"
 #include "tilec/ir/operators.h"
@@ -111,6 +112,11 @@ std::string CEmitter::element(const Buffer& buffer, const Exprs& indices) {
   if (indices.size() != 1) throw error(buffer.span(), "'{}' must be flattened before it can be emitted", buffer->name);
   // An offset that is used is in bounds, so its sum cannot overflow.
   return fmt::format("{}[{}]", names_[buffer], print_sum(indices[0], /*as_unsigned=*/false).text);
+}
+
+std::pair<std::string, std::string> CEmitter::base_and_offset(const Address& place, int64_t bytes) {
+  const Expr units = simplify(floordiv(place.indices.at(0), bytes / bytes_of(place.buffer->dtype)), facts_);
+  return {names_[place.buffer], print_sum(units, /*as_unsigned=*/false).text};
 }
 
 CEmitter::Printed CEmitter::print_constant(Scalar value) {

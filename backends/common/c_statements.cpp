@@ -190,7 +190,9 @@ void CEmitter::emit_stmt(const Stmt& stmt) {
     case NodeKind::Alloc: return emit_alloc(stmt.as<Alloc>()->buffer);
     case NodeKind::View: return emit_view(stmt.as<View>()->buffer);
     case NodeKind::Atomic: return emit_atomic(*stmt.as<Atomic>());
-    case NodeKind::Evaluate: return line(expr(stmt.as<Evaluate>()->value) + ";");
+    case NodeKind::Evaluate:
+      if (const std::string text = expr(stmt.as<Evaluate>()->value); !text.empty()) line(text + ";");
+      return;
     case NodeKind::If: return emit_branch(*stmt.as<If>());
     case NodeKind::For: return emit_loop(*stmt.as<For>());
     default: throw error(stmt.span(), "a {} statement cannot be emitted", node_type(stmt.kind()).name);

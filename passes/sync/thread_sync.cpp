@@ -69,9 +69,9 @@ class BarrierPlacer {
     if (group == block_) return {Evaluate{call("tvm_storage_sync", {scope})}, span};
     auto known = std::ranges::find(named_, group, &std::pair<ThreadRange, int64_t>::first);
     if (known == named_.end()) {
-      int64_t id = context_.target.named_barriers;
-      while (id > 0 && !used_ids_.insert(id).second) --id;
-      if (id == 0)
+      int64_t id = 1;
+      while (!used_ids_.insert(id).second) ++id;
+      if (id > context_.target.named_barriers)
         throw error(span, "this kernel needs more than the {} named barriers that there are",
                     context_.target.named_barriers);
       known = named_.insert(known, {group, id});

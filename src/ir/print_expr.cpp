@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstdlib>
 
+#include <fmt/format.h>
+
 #include "src/ir/text_format.h"
 #include "src/support/errors.h"
 #include "tilec/ir/op.h"
@@ -294,6 +296,12 @@ std::vector<std::string> ExprPrinter::buffer_type(const Buffer& buffer, Scope im
 
 std::string ExprPrinter::attribute(const Object& value) {
   if (const auto* dict = value.as<DictNode>()) return mark(value, attributes(dict->items));
+  if (const auto* function = value.as<FunctionNameNode>())
+    return mark(value, fmt::format("T.function_name({})", quote_string(function->name)));
+  if (const auto* tensor = value.as<TensorValueNode>()) {
+    return mark(value, fmt::format("T.tensor_value({}, shape=[{}], bits=[{}])", quote_string(name_of(tensor->dtype)),
+                                   fmt::join(tensor->shape, ", "), fmt::join(tensor->bits, ", ")));
+  }
   const auto* list = value.as<ListNode>();
   if (list == nullptr) return value ? expr(downcast<Expr>(value)) : "None";
   std::vector<std::string> items;

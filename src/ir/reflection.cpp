@@ -99,6 +99,7 @@ Datum to_datum(T value) {
 }
 Datum to_datum(double value) { return value; }
 Datum to_datum(const std::string& value) { return value; }
+Datum to_datum(const Numbers& value) { return value; }
 Datum to_datum(DType value) { return std::string(name_of(value)); }
 Datum to_datum(OpRef value) { return value->name; }
 Datum to_datum(const SharedLayout& value) { return Numbers{value.panel, value.chunk, value.period, value.phases}; }
@@ -114,11 +115,27 @@ Datum to_datum(const std::optional<FragmentLayout>& value) {
   return numbers;
 }
 
+// Stored files hold enumerations by number, so new values go at the end.
+constexpr bool last_of(bool /*type*/) { return true; }
+constexpr Scope last_of(Scope /*type*/) { return Scope::Fragment; }
+constexpr UnaryOp last_of(UnaryOp /*type*/) { return UnaryOp::BitNot; }
+constexpr BinaryOp last_of(BinaryOp /*type*/) { return BinaryOp::Ge; }
+constexpr Combiner last_of(Combiner /*type*/) { return Combiner::BitXor; }
+constexpr MemoryOrder last_of(MemoryOrder /*type*/) { return MemoryOrder::SeqCst; }
+constexpr LoopKind last_of(LoopKind /*type*/) { return LoopKind::Pipelined; }
+constexpr JumpKind last_of(JumpKind /*type*/) { return JumpKind::Return; }
+constexpr WarpPolicy last_of(WarpPolicy /*type*/) { return WarpPolicy::FullCol; }
+constexpr Form last_of(Form /*type*/) { return Form::Synced; }
+
 template <class T>
-  requires std::is_integral_v<T> || std::is_enum_v<T>
+  requires std::is_same_v<T, bool> || std::is_enum_v<T>
 void from_datum(const Datum& datum, T& value) {
-  value = static_cast<T>(expect<int64_t>(datum));
+  const int64_t number = expect<int64_t>(datum);
+  if (number < 0 || number > static_cast<int64_t>(last_of(value))) throw internal_error("{} is out of range", number);
+  value = static_cast<T>(number);
 }
+void from_datum(const Datum& datum, int64_t& value) { value = expect<int64_t>(datum); }
+void from_datum(const Datum& datum, Numbers& value) { value = expect<Numbers>(datum); }
 void from_datum(const Datum& datum, double& value) { value = expect<double>(datum); }
 void from_datum(const Datum& datum, std::string& value) { value = expect<std::string>(datum); }
 

@@ -51,14 +51,16 @@ void model_wgmma(Machine& machine) {
   for (const int lane : machine.lanes()) accumulate(machine, lane, kD, a, b, int_arg(machine, kAccumulate) != 0);
 }
 
+/// The offset is added last, so that neighbouring descriptors differ by a constant.
 std::string descriptor(const Call& applied, int arg, int layout, CEmitter& out) {
-  const int64_t swizzle = immediate(applied, layout + 1);
-  const std::string address = shared_address(applied.args[arg], out);
+  const auto [base, chunks] = out.base_and_offset(*applied.args[arg].as<Address>(), 16);
   const std::string name = device_function(
-      out, "unsigned long long", "tl_descriptor", "unsigned address, unsigned leading, unsigned swizzle",
-      R"(const unsigned high = (8 * swizzle >> 4) | (swizzle == 128 ? 1u : swizzle == 64 ? 2u : 3u) << 30;
-  return (unsigned long long)high << 32 | ((address & 0x3ffff) >> 4 | leading >> 4 << 16);)");
-  return fmt::format("{}({}, {}, {})", name, address, immediate(applied, layout + 2), swizzle);
+      out, "unsigned long long", "tl_descriptor", "const void* base, int chunks, unsigned leading, unsigned swizzle",
+      R"(const unsigned address = (unsigned)__cvta_generic_to_shared(base) & 0x3ffff;
+  const unsigned high = (8 * swizzle >> 4) | (swizzle == 128 ? 1u : swizzle == 64 ? 2u : 3u) << 30;
+  return (unsigned long long)high << 32 | (address >> 4 | leading >> 4 << 16) + chunks;)");
+  return fmt::format("{}({}, {}, {}, {})", name, base, chunks, immediate(applied, layout + 2),
+                     immediate(applied, layout + 1));
 }
 
 /// The immediates after the accumulate flag: signs for float types, then transposes for 16-bit ones.
@@ -131,7 +133,7 @@ std::string emit_wait(const Call& applied, CEmitter& /*out*/) {
 void model_hold(Machine& /*machine*/) {}
 
 std::string emit_hold(const Call& applied, CEmitter& out) {
-  if (immediate(applied, 1) == 0) return "(void)0";
+  if (immediate(applied, 1) == 0) return {};
   const bool is_float32 = element_type(applied, 0) == DType::Float32;
   const std::string word = is_float32 ? "float" : "unsigned";
   const std::string name = out.helper("tl_hold_" + word, fmt::format(R"(template <int Count>

@@ -56,16 +56,17 @@ Stmt persist(const Stmt& stmt, const FeedPlan& plan, PassContext& context) {
   Launch result = launch;
   result.grid = {target.processors};
   result.block_vars = {worker};
-  result.body = loop("turn", ceildiv(blocks - worker, target.processors), LoopKind::Serial, [&](const Expr& turn) {
-    Stmts body;
-    Expr rest = turn * target.processors + worker;
-    for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
-      body.emplace_back(Let{floormod(rest, maximum(launch.grid[axis], 1)), launch.block_vars[axis]});
-      rest = floordiv(rest, maximum(launch.grid[axis], 1));
-    }
-    body.push_back(launch.body);
-    return seq(body);
-  });
+  result.body = loop("turn", floordiv(maximum(blocks, 0) + (target.processors - 1) - worker, target.processors),
+                     LoopKind::Serial, [&](const Expr& turn) {
+                       Stmts body;
+                       Expr rest = turn * target.processors + worker;
+                       for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
+                         body.emplace_back(Let{floormod(rest, maximum(launch.grid[axis], 1)), launch.block_vars[axis]});
+                         rest = floordiv(rest, maximum(launch.grid[axis], 1));
+                       }
+                       body.push_back(launch.body);
+                       return seq(body);
+                     });
   return {std::move(result), stmt.span()};
 }
 

@@ -40,12 +40,18 @@ class NameMap {
   std::vector<Entry> entries_;
 };
 
-/// An attribute's value is a constant expression, a List or a Dict.
+/// An attribute's value is a constant expression, a List, a Dict, a TensorValue or a FunctionName.
 using Attrs = NameMap<Object>;
 TILEC_NODE(ListNode, (std::vector<Object>, items));
 using List = Ref<ListNode>;
 TILEC_NODE(DictNode, (Attrs, items));
 using Dict = Ref<DictNode>;
+/// A constant array: the bits of each element, as in a Scalar, in row-major order.
+TILEC_NODE(TensorValueNode, (DType, dtype), (std::vector<int64_t>, shape), (std::vector<int64_t>, bits));
+using TensorValue = Ref<TensorValueNode>;
+/// Stands for a function outside the module, such as a registered pass or op. Two are equal if their names are.
+TILEC_NODE(FunctionNameNode, (std::string, name));
+using FunctionName = Ref<FunctionNameNode>;
 
 /// A List of the positions of the parameters that a call allocates and returns. Negative ones count from the end.
 inline constexpr const char* kOutIdxAttr = "tilelang_out_idx";

@@ -16,7 +16,9 @@ namespace tilec {
   X(Seq) X(Let) X(Alloc) X(View) X(Store) X(Atomic) X(Evaluate) X(If) X(For) X(While) X(Jump) X(Assert) X(Assume) \
   X(Unordered) X(Launch) X(LaunchThread) X(Invoke) \
   X(Copy) X(Fill) X(Gemm) X(Reduce) X(Scan) X(TileAtomic) X(Parallel)
-#define TILEC_OTHER_NODES(X) X(BufferNode) X(RegionNode) X(ListNode) X(DictNode) X(PrimFuncNode) X(ModuleNode)
+#define TILEC_OTHER_NODES(X) \
+  X(BufferNode) X(RegionNode) X(ListNode) X(DictNode) X(TensorValueNode) X(FunctionNameNode) X(PrimFuncNode) \
+  X(ModuleNode)
 #define TILEC_NODES(X) TILEC_EXPR_NODES(X) TILEC_STMT_NODES(X) TILEC_OTHER_NODES(X)
 // clang-format on
 

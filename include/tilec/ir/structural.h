@@ -32,4 +32,7 @@ struct Mismatch {
 /// Where the trees first differ, in field order, or nothing if they are equal.
 std::optional<Mismatch> get_first_structural_mismatch(const Object& a, const Object& b, bool map_free_vars = false);
 
+/// Throws a Diagnostic unless the trees are equal. It gives both paths, and both scripts with the place underlined.
+void assert_structural_equal(const Object& a, const Object& b, bool map_free_vars = false);
+
 }  // namespace tilec

@@ -261,6 +261,17 @@ Object ExprReader::attribute(const ast::Expr& expr) {
     for (const ast::Expr* item : expr.items) list.items.push_back(attribute(*item));
     return List(std::move(list));
   }
+  const PrintedCall call = call_of(&expr);
+  if (call.name() == "function_name") return FunctionName({text(&call[0])});
+  if (call.name() == "tensor_value") {
+    const auto numbers = [&](std::string_view keyword) {
+      if (call.keyword(keyword) == nullptr) throw malformed(expr, "a tensor with a shape and bits");
+      std::vector<int64_t> values;
+      for (const ast::Expr* item : items_of(*call.keyword(keyword))) values.push_back(integer(item));
+      return values;
+    };
+    return TensorValue({dtype(&call[0]), numbers("shape"), numbers("bits")});
+  }
   if (expr.kind != ExprKind::Dict) return this->expr(expr);
   DictNode dict;
   for (const ast::Expr* entry : expr.items) {

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "src/support/errors.h"
+#include "tilec/ir/builder.h"
+#include "tilec/ir/rewrite.h"
+
+namespace tilec::T {
+
+using LetValues = std::unordered_map<const Node*, Expr>;
+
+/// Where the elements of a global tensor really are.
+struct StorageOrder {
+  Buffer tensor;
+  Vars indices;
+  Expr offset;  ///< in terms of `indices`
+};
+
+struct Builder::State {
+  struct Block {
+    int number = 0;
+    Stmts stmts;
+    std::vector<Object> defined;
+  };
+  struct Reducer {
+    Combiner op = Combiner::Sum;
+    bool accumulating = true;
+  };
+
+  /// Builds a block in which `binders` are defined.
+  Stmt nested(const Vars& binders, Body body);
+  void define(const Object& node) { blocks.back().defined.push_back(node); }
+  const Launch& open_launch(std::string_view user) const;
+  void require_tile_context(std::string_view user) const;
+  /// Records a change to a buffer, which `finish` makes wherever the buffer appears.
+  void amend(const Buffer& buffer, FunctionRef<void(BufferNode&)> change);
+
+  Span span;
+  int64_t warp_size = 32;
+  PrimFuncNode func;
+  std::vector<Block> blocks{Block{}};
+  int blocks_opened = 0;
+  std::unordered_map<const Node*, Object> ended;
+  std::optional<Launch> launch;
+  std::vector<int64_t> thread_extents;
+  std::string prelude;
+  Vars parallel_vars;
+  /// Serial loops around this point and inside the innermost parallel one.
+  int loops = 0;
+  LetValues let_values;
+  std::unordered_map<const Node*, Scope> storages;
+  std::unordered_map<const Node*, Reducer> reducers;
+  Substitution amended;
+  std::vector<StorageOrder> storage_orders;
+};
+
+/// `a - b`, as a constant if the terms that are not constant cancel.
+Expr difference(const Expr& a, const Expr& b, const LetValues& lets = {});
+/// "(16, n)"
+std::string show_shape(const Exprs& extents);
+Expr product(const Exprs& extents);
+bool is_one(const Expr& extent);
+Exprs without_ones(Exprs extents);
+/// The indices in the buffer of an element of `region`, given by its position along the axes whose extent is not 1.
+Exprs element_of(const Region& region, const Exprs& position);
+/// Whether `indices` lie within the buffer's shape.
+Expr is_inside(const Buffer& buffer, const Exprs& indices);
+/// Throws unless the layout has just these extents.
+void check_layout_shape(const FragmentLayout& layout, const Exprs& extents, std::string_view owner, const Span& span);
+/// Rewrites every access to the tensor into an access to its flat storage.
+Stmt apply_storage_order(const Stmt& body, const StorageOrder& order);
+
+}  // namespace tilec::T

@@ -1,0 +1,139 @@
+// A layout on a global tensor, which moves its elements.
+
+#include <bit>
+
+#include "src/ir/builder_state.h"
+#include "tilec/ir/printer.h"
+
+namespace tilec::T {
+namespace {
+
+/// An upper bound of an index made of nonnegative terms, given the greatest value of each variable.
+Expr greatest(const Expr& index, const Substitution& greatest_values, const Span& span) {
+  const auto varies = [&](const Object& node) { return greatest_values.contains(node.get()); };
+  if (varies(index)) return downcast<Expr>(greatest_values.at(index.get()));
+  if (!contains(index, varies) && constant_of(index).value_or(0) >= 0) return index;
+  if (const auto* step = index.as<Binary>()) {
+    Expr a = greatest(step->a, greatest_values, span);
+    const Expr b = greatest(step->b, greatest_values, span);
+    const bool is_fixed = !contains(step->b, varies);
+    if (step->op == BinaryOp::Add || step->op == BinaryOp::Mul || step->op == BinaryOp::Shl)
+      return binary(step->op, a, b);
+    if ((step->op == BinaryOp::FloorDiv || step->op == BinaryOp::Shr) && is_fixed) return binary(step->op, a, b);
+    if (step->op == BinaryOp::Sub) return is_fixed ? a - b : a;
+    if (step->op == BinaryOp::FloorMod) return constant_of(a) ? minimum(a, b - 1) : b - 1;
+    if (step->op == BinaryOp::BitAnd) return minimum(a, b);
+    if ((step->op == BinaryOp::BitXor || step->op == BinaryOp::BitOr) && constant_of(a) && constant_of(b)) {
+      return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(*constant_of(a) | *constant_of(b)) + 1) - 1);
+    }
+  }
+  throw error(span, "cannot find the range of the storage index {}", to_script(index));
+}
+
+/// A parallel loop over `dst` in which `write` makes the statement for one element.
+Stmt elementwise(const Object& op, const Region& dst, FunctionRef<Stmt(const Exprs&, const Exprs&)> write) {
+  Parallel loop;
+  for (const Expr& extent : without_ones(dst->extents)) {
+    loop.extents.push_back(cast(DType::Int32, extent));
+    loop.vars.emplace_back("i");
+  }
+  const Exprs position(loop.vars.begin(), loop.vars.end());
+  const Exprs indices = element_of(dst, position);
+  loop.body = write(indices, position);
+  if (dst->buffer->scope != Scope::Global) loop.body = If{is_inside(dst->buffer, indices), loop.body};
+  if (loop.vars.empty()) loop = {.extents = {1}, .vars = {Var("i")}, .body = loop.body};
+  return with_default_span(std::move(loop), op.span());
+}
+
+Expr read(const Region& src, const Exprs& position, DType dtype) {
+  const Exprs indices = element_of(src, position);
+  Expr value = cast(dtype, Load{src->buffer, indices});
+  if (src->buffer->scope == Scope::Global) return value;
+  return if_then_else(is_inside(src->buffer, indices), value, make_int(dtype, 0));
+}
+
+Object expand_tile_op(const Object& node) {
+  if (const auto* op = node.as<Copy>()) {
+    return elementwise(node, op->dst, [&](const Exprs& indices, const Exprs& position) -> Stmt {
+      return Store{op->dst->buffer, read(op->src, position, op->dst->buffer->dtype), indices};
+    });
+  }
+  if (const auto* op = node.as<TileAtomic>()) {
+    return elementwise(node, op->dst, [&](const Exprs& indices, const Exprs& position) -> Stmt {
+      return Atomic{op->op, op->dst->buffer, read(op->src, position, op->dst->buffer->dtype), indices, op->order};
+    });
+  }
+  if (const auto* op = node.as<Fill>()) {
+    return elementwise(node, op->dst, [&](const Exprs& indices, const Exprs&) -> Stmt {
+      return Store{op->dst->buffer, op->value, indices};
+    });
+  }
+  return node;
+}
+
+}  // namespace
+
+void Builder::set_storage_order(const Buffer& tensor, const Vars& indices, const Exprs& stored_at) {
+  if (tensor->scope != Scope::Global || !tensor->strides.empty() || indices.size() != tensor->shape.size()) {
+    throw error(span(), "a layout of {} axes does not fit '{}' {}", indices.size(), tensor->name,
+                show_shape(tensor->shape));
+  }
+  Substitution greatest_values;
+  for (size_t axis = 0; axis < indices.size(); ++axis) greatest_values[indices[axis].get()] = tensor->shape[axis] - 1;
+  const Expr size = product(tensor->shape);
+  Expr offset = make_int(size.dtype(), 0);
+  Exprs extents;
+  for (const Expr& index : stored_at) {
+    extents.push_back(greatest(index, greatest_values, span()) + 1);
+    offset = offset * extents.back() + index;
+  }
+  if (constant_of(not_equal(product(extents), size)) == 1) {
+    throw error(span(), "this layout stores '{}' {} as {}, which is another size", tensor->name,
+                show_shape(tensor->shape), show_shape(extents));
+  }
+  const auto is_same = [&](const StorageOrder& order) { return order.tensor.same_as(tensor); };
+  const auto earlier = std::ranges::find_if(state_->storage_orders, is_same);
+  if (earlier == state_->storage_orders.end()) return state_->storage_orders.push_back({tensor, indices, offset});
+  Substitution renaming;
+  for (size_t axis = 0; axis < indices.size(); ++axis) renaming[indices[axis].get()] = earlier->indices[axis];
+  if (constant_of(difference(substitute(offset, renaming), earlier->offset)) != 0) {
+    throw error(span(), "'{}' already has another layout in this function", tensor->name);
+  }
+}
+
+Stmt apply_storage_order(const Stmt& body, const StorageOrder& order) {
+  BufferNode fields = *order.tensor;
+  fields.name += "_stored";
+  fields.shape = {product(fields.shape)};
+  const Buffer flat(std::move(fields), order.tensor.span());
+  const auto redirect = [&]<class Access>(const Access* access, const Object& node) -> Object {
+    if (access == nullptr || !access->buffer.same_as(order.tensor)) return node;
+    Substitution values;
+    for (size_t axis = 0; axis < order.indices.size(); ++axis)
+      values[order.indices[axis].get()] = cast(DType::Int32, access->indices[axis]);
+    Access moved = *access;
+    moved.buffer = flat;
+    moved.indices = {if_then_else(is_inside(order.tensor, access->indices), substitute(order.offset, values), -1)};
+    return std::conditional_t<is_expr(Access::kKind), Expr, Stmt>(std::move(moved), node.span());
+  };
+  const Object expanded = rewrite_objects(body, [&](const Object& node) {
+    return is_tile_op(node.kind()) && mentions(node, order.tensor) ? expand_tile_op(node) : node;
+  });
+  const Object moved = rewrite_objects(expanded, [&](const Object& node) {
+    switch (node.kind()) {
+      case NodeKind::Load: return redirect(node.as<Load>(), node);
+      case NodeKind::Address: return redirect(node.as<Address>(), node);
+      case NodeKind::Store: return redirect(node.as<Store>(), node);
+      default: return redirect(node.as<Atomic>(), node);
+    }
+  });
+  // The view comes first, or else right after the statement that makes the tensor.
+  Stmts stmts = statements_of(downcast<Stmt>(moved));
+  const auto made = std::ranges::find_if(stmts, [&](const Stmt& stmt) {
+    return (stmt.as<Alloc>() != nullptr || stmt.as<View>() != nullptr) && mentions(stmt, order.tensor);
+  });
+  stmts.emplace(made == stmts.end() ? stmts.begin() : made + 1, View{flat}, order.tensor.span());
+  return seq(stmts);
+}
+
+}  // namespace tilec::T

@@ -1,0 +1,361 @@
+// The shape rules of tile ops, and the loops that stand for them where each thread works alone.
+
+#include "src/ir/builder_state.h"
+
+namespace tilec::T {
+namespace {
+
+constexpr int64_t kLongestChain = 32;
+
+bool is_local(const Tile& tile) { return tile.buffer()->scope == Scope::Local; }
+bool is_point(const Tile& tile) { return tile.kind == Tile::Kind::Point; }
+Exprs as_exprs(const Vars& vars) { return Exprs(vars.begin(), vars.end()); }
+
+int privacy_of(const Tile& tile) {
+  const Scope scope = tile.buffer()->scope;
+  return scope == Scope::Global ? 0 : is_shared(scope) ? 1 : 2;
+}
+
+std::string show(const Tile& tile) {
+  return fmt::format("'{}' {}", tile.buffer()->name, show_shape(tile.region->extents));
+}
+
+Region with_extents(const Region& region, Exprs extents) {
+  return Region({region->buffer, region->mins, std::move(extents)}, region.span());
+}
+
+bool may_agree(const Exprs& a, const Exprs& b) {
+  const auto agree = [](const Expr& x, const Expr& y) {
+    return !constant_of(x) || !constant_of(y) || constant_of(x) == constant_of(y);
+  };
+  return std::ranges::equal(a, b, agree);
+}
+
+/// The region at a corner, with the other side's extents along its last axes.
+Region spread_corner(const Tile& corner, const Tile& other, const Span& span) {
+  Exprs extents = other.region->extents;
+  const size_t rank = corner.region->mins.size();
+  while (extents.size() > rank) {
+    const auto unit = std::ranges::find_if(extents, is_one);
+    if (unit == extents.end()) {
+      throw error(span, "'{}' has shape {}, too few axes for the tile {}", corner.buffer()->name,
+                  show_shape(corner.buffer()->shape), show(other))
+          .help("use T.reshape to give both the same number of axes");
+    }
+    extents.erase(unit);
+  }
+  extents.insert(extents.begin(), rank - extents.size(), Expr(1));
+  return with_extents(corner.region, std::move(extents));
+}
+
+/// The regions of a copy, given the same extents apart from those of 1.
+std::pair<Region, Region> pair_regions(const Tile& src, const Tile& dst, const Span& span) {
+  if (is_point(src)) return {spread_corner(src, dst, span), dst.region};
+  if (is_point(dst)) return {src.region, spread_corner(dst, src, span)};
+  const auto mismatch = [&] {
+    return error(span, "cannot copy {} to {}: their extents differ", show(src), show(dst))
+        .help("a copy neither broadcasts nor transposes; extents pair up in order, apart from those of 1");
+  };
+  const Exprs from = without_ones(src.region->extents);
+  const Exprs to = without_ones(dst.region->extents);
+  if (src.kind == Tile::Kind::Whole && dst.kind == Tile::Kind::Whole && !may_agree(from, to)) throw mismatch();
+
+  const bool source_leads = privacy_of(src) >= privacy_of(dst);
+  // A run-time extent may stand opposite a 1.
+  const bool by_position = from.size() != to.size();
+  const Exprs trips = by_position ? (source_leads ? src : dst).region->extents : source_leads ? from : to;
+  Exprs extents = (source_leads ? dst : src).region->extents;
+  if (by_position && trips.size() != extents.size()) throw mismatch();
+  size_t next = 0;
+  for (Expr& extent : extents) {
+    if (is_one(extent) && !by_position) continue;
+    const Expr& trip = trips[next++];
+    const bool is_larger = constant_of(extent) && constant_of(trip) && constant_of(extent) > constant_of(trip);
+    if ((is_larger && !source_leads) || (constant_of(extent) && is_one(extent) != is_one(trip))) throw mismatch();
+    extent = trip;
+  }
+  if (source_leads) return {src.region, with_extents(dst.region, std::move(extents))};
+  return {with_extents(src.region, std::move(extents)), dst.region};
+}
+
+/// The condition under which an element of `region` may be accessed. Global accesses guard themselves.
+Expr guard_of(const Region& region, const Exprs& indices) {
+  Expr inside = make_bool(true);
+  if (region->buffer->scope == Scope::Global) return inside;
+  for (size_t axis = 0; axis < indices.size(); ++axis) {
+    const Expr& size = region->buffer->shape[axis];
+    const Expr& min = region->mins[axis];
+    if (constant_of(logical_and(min >= 0, min + region->extents[axis] <= size)) == 1) continue;
+    inside = logical_and(logical_and(inside, indices[axis] >= 0), indices[axis] < size);
+  }
+  return inside;
+}
+
+Expr read_element(const Builder& builder, const Region& region, const Vars& position) {
+  const Exprs indices = element_of(region, as_exprs(position));
+  return if_then_else(guard_of(region, indices), builder.load(region->buffer, indices),
+                      make_int(region->buffer->dtype, 0));
+}
+
+/// Serial loops over `region` that call `write` with the indices of each element inside the buffer, and its position.
+void for_each_element(Builder& builder, const Region& region, FunctionRef<void(const Exprs&, const Vars&)> write) {
+  builder.grid(without_ones(region->extents), [&](const Vars& position) {
+    const Exprs indices = element_of(region, as_exprs(position));
+    builder.if_then(guard_of(region, indices), [&] { write(indices, position); });
+  });
+}
+
+/// Calls `body` once for each position in `extents`, with the positions shared among the threads.
+void share_out(Builder& builder, const Exprs& extents, Builder::IndexedBody body) {
+  if (!extents.empty()) return builder.parallel(extents, body);
+  builder.parallel({1}, [&](const Vars&) { body({}); });
+}
+
+struct Matrix {
+  int64_t rows;
+  int64_t columns;
+};
+
+Matrix matrix_of(const Tile& tile, bool transposed, const Span& span) {
+  const Exprs& extents = tile.region->extents;
+  if (is_point(tile) || extents.size() < 2 || !std::all_of(extents.begin(), extents.end() - 2, is_one)) {
+    throw error(span, "expected a matrix, but got {}", show(tile))
+        .help("all but the last two extents of an operand must be 1");
+  }
+  const auto rows = constant_of(extents[extents.size() - 2]);
+  const auto columns = constant_of(extents.back());
+  if (!rows || !columns) throw error(span, "the extents of {} must be known at compile time", show(tile));
+  return transposed ? Matrix{*columns, *rows} : Matrix{*rows, *columns};
+}
+
+Exprs matrix_element(const Tile& tile, const Expr& row, const Expr& column, bool transposed) {
+  Exprs indices = tile.region->mins;
+  indices[indices.size() - 2] = indices[indices.size() - 2] + (transposed ? column : row);
+  indices.back() = indices.back() + (transposed ? row : column);
+  return indices;
+}
+
+int64_t checked_axis(const Tile& tile, int64_t dim, const Span& span) {
+  const auto rank = std::ssize(tile.region->extents);
+  if (dim < -rank || dim >= rank) throw error(span, "dim={} is out of range for {}", dim, show(tile));
+  return dim < 0 ? dim + rank : dim;
+}
+
+void require_on_chip(const Tile& tile, std::string_view user, const Span& span) {
+  const bool is_static =
+      std::ranges::all_of(tile.region->extents, [](const Expr& e) { return constant_of(e).has_value(); });
+  if (!is_static) throw error(span, "the extents of {} must be known at compile time", show(tile));
+  if (tile.buffer()->scope == Scope::Fragment || is_shared(tile.buffer()->scope)) return;
+  throw error(span, "{} works on fragments and shared buffers, but '{}' is {}", user, tile.buffer()->name,
+              name_of(tile.buffer()->scope))
+      .help("copy it into one with T.copy first");
+}
+
+}  // namespace
+
+void Builder::copy(const Tile& src, const Tile& dst, const CopyOptions& options) {
+  if (is_point(src) && is_point(dst))
+    return store(dst.buffer(), dst.region->mins, load(src.buffer(), src.region->mins));
+  const std::pair<Region, Region> sides = pair_regions(src, dst, span());
+  if (is_local(src) || is_local(dst)) {
+    return for_each_element(*this, sides.second, [&](const Exprs& indices, const Vars& position) {
+      store(dst.buffer(), indices, read_element(*this, sides.first, position));
+    });
+  }
+  state_->require_tile_context("T.copy");
+  if (options.loop_layout)
+    check_layout_shape(*options.loop_layout, without_ones(sides.second->extents), "this copy", span());
+  emit({Copy{sides.first, sides.second, options.async, options.barrier, options.disable_tma, options.loop_layout,
+             options.dispatch},
+        span()});
+}
+
+void Builder::fill(const Tile& dst, const Expr& value) {
+  if (is_point(dst)) return store(dst.buffer(), dst.region->mins, value);
+  const Expr element = cast(dst.buffer()->dtype, value, span());
+  if (is_local(dst)) {
+    const Expr kept = let("fill_value", element);
+    return for_each_element(*this, dst.region,
+                            [&](const Exprs& indices, const Vars&) { store(dst.buffer(), indices, kept); });
+  }
+  state_->require_tile_context("T.fill");
+  const auto reducer = state_->reducers.find(dst.buffer().get());
+  if (reducer != state_->reducers.end()) reducer->second.accumulating = true;
+  emit({Fill{dst.region, element}, span()});
+}
+
+void Builder::gemm(const Tile& a, const Tile& b, const Tile& c, const GemmOptions& options) {
+  const Matrix left = matrix_of(a, options.transpose_a, span());
+  const Matrix right = matrix_of(b, options.transpose_b, span());
+  const Matrix result = matrix_of(c, false, span());
+  if (left.columns != right.rows) {
+    throw error(span(), "the depths of T.gemm disagree: K is {} for {} but {} for {}", left.columns, show(a),
+                right.rows, show(b))
+        .help("A is (M, K) and B is (K, N), unless transpose_A or transpose_B says that they are stored the other way");
+  }
+  if (left.rows != result.rows || right.columns != result.columns) {
+    throw error(span(), "T.gemm of {} and {} gives ({}, {}), but the accumulator is {}", show(a), show(b), left.rows,
+                right.columns, show(c));
+  }
+  const Expr clears = options.clear_accum ? cast(DType::Bool, options.clear_accum, span()) : make_bool(false);
+  if (is_local(c)) {
+    const DType dtype = c.buffer()->dtype;
+    if_then(clears, [&] { clear(c); });
+    return grid({left.rows, right.columns, left.columns}, [&](const Vars& at) {
+      const Expr x = cast(dtype, load(a.buffer(), matrix_element(a, at[0], at[2], options.transpose_a)));
+      const Expr y = cast(dtype, load(b.buffer(), matrix_element(b, at[2], at[1], options.transpose_b)));
+      const Exprs place = matrix_element(c, at[0], at[1], false);
+      store(c.buffer(), place, load(c.buffer(), place) + x * y);
+    });
+  }
+  state_->require_tile_context("T.gemm");
+  require_on_chip(a, "T.gemm", span());
+  require_on_chip(b, "T.gemm", span());
+  if (c.buffer()->scope != Scope::Fragment) {
+    throw error(span(), "the accumulator '{}' of T.gemm must be a fragment", c.buffer()->name)
+        .help("allocate it with T.alloc_fragment");
+  }
+  emit({Gemm{a.region, b.region, c.region, options.transpose_a, options.transpose_b, options.policy, clears,
+             options.async, options.dispatch},
+        span()});
+}
+
+void Builder::reduce(Combiner op, const Tile& src, const Tile& dst, const ReduceOptions& options) {
+  const int64_t dim = checked_axis(src, options.dim, span());
+  Exprs kept = src.region->extents;
+  kept.erase(kept.begin() + dim);
+  if (!may_agree(without_ones(kept), without_ones(dst.region->extents))) {
+    throw error(span(), "reducing {} along dim={} gives {}, but the output is {}", show(src), dim, show_shape(kept),
+                show(dst));
+  }
+  if (op >= Combiner::BitAnd && is_float(dst.buffer()->dtype))
+    throw error(span(), "a reduction of bits needs integers");
+  if (is_local(src) && is_local(dst)) {
+    if (options.clear) fill(dst, identity_of(op, dst.buffer()->dtype));
+    return grid(src.region->extents, [&](const Vars& at) {
+      Exprs from = src.region->mins;
+      Exprs position;
+      for (int64_t axis = 0; axis < std::ssize(at); ++axis) {
+        from[axis] = from[axis] + at[axis];
+        if (axis != dim && !is_one(src.region->extents[axis])) position.push_back(at[axis]);
+      }
+      const Exprs to = element_of(dst.region, position);
+      const Expr value = cast(dst.buffer()->dtype, load(src.buffer(), from));
+      store(dst.buffer(), to, combine(op, load(dst.buffer(), to), options.absolute ? math("abs", {value}) : value));
+    });
+  }
+  state_->require_tile_context("a reduction");
+  require_on_chip(src, "a reduction", span());
+  require_on_chip(dst, "a reduction", span());
+  emit({Reduce{op, src.region, dst.region, dim, options.absolute, options.clear, options.dispatch}, span()});
+}
+
+void Builder::scan(Combiner op, const Tile& src, const Tile& dst, int64_t dim, bool reverse) {
+  state_->require_tile_context("a scan");
+  require_on_chip(src, "a scan", span());
+  require_on_chip(dst, "a scan", span());
+  if (!may_agree(src.region->extents, dst.region->extents)) {
+    throw error(span(), "a scan of {} cannot be stored in {}", show(src), show(dst));
+  }
+  emit({Scan{op, src.region, dst.region, checked_axis(src, dim, span()), reverse}, span()});
+}
+
+void Builder::atomic(Combiner op, const Tile& dst, const Tile& src, MemoryOrder order) {
+  if (is_point(src) && is_point(dst)) return atomic_fill(op, dst, load(src.buffer(), src.region->mins), order);
+  const std::pair<Region, Region> sides = pair_regions(src, dst, span());
+  if (is_local(src) || is_local(dst)) {
+    return for_each_element(*this, sides.second, [&](const Exprs& indices, const Vars& position) {
+      atomic(op, dst.buffer(), indices, read_element(*this, sides.first, position), order);
+    });
+  }
+  state_->require_tile_context("an atomic on a tile");
+  if (dst.buffer()->scope == Scope::Fragment) {
+    throw error(span(), "an atomic needs global or shared memory, but '{}' is a fragment", dst.buffer()->name);
+  }
+  emit({TileAtomic{op, sides.first, sides.second, order}, span()});
+}
+
+void Builder::atomic_fill(Combiner op, const Tile& dst, const Expr& value, MemoryOrder order) {
+  const auto update = [&](const Vars& at) {
+    atomic(op, dst.buffer(), element_of(dst.region, as_exprs(at)), value, order);
+  };
+  if (is_point(dst)) return update({});
+  state_->require_tile_context("an atomic on a tile");
+  share_out(*this, without_ones(dst.region->extents), update);
+}
+
+void Builder::transpose(const Tile& src, const Tile& dst) {
+  state_->require_tile_context("T.transpose");
+  const Matrix from = matrix_of(src, false, span());
+  const Matrix to = matrix_of(dst, true, span());
+  if (from.rows != to.rows || from.columns != to.columns) {
+    throw error(span(), "the transpose of {} does not fit {}", show(src), show(dst));
+  }
+  if (src.buffer()->data.same_as(dst.buffer()->data)) throw error(span(), "T.transpose cannot work in place");
+  parallel({from.rows, from.columns}, [&](const Vars& at) {
+    store(dst.buffer(), matrix_element(dst, at[0], at[1], true),
+          load(src.buffer(), matrix_element(src, at[0], at[1], false)));
+  });
+}
+
+void Builder::im2col(const Buffer& image, const Tile& patches, const Expr& row_step, const Expr& column_step,
+                     const PatchShape& shape) {
+  state_->require_tile_context("T.im2col");
+  if (image->shape.size() != 4 || image->scope != Scope::Global) {
+    throw error(span(), "T.im2col needs a global NHWC image, but '{}' has shape {}", image->name,
+                show_shape(image->shape));
+  }
+  const Matrix tile = matrix_of(patches, false, span());
+  const auto output_size = [&](const Expr& input) {
+    return floordiv(input + 2 * shape.pad - (shape.kernel - 1) * shape.dilation - 1, shape.stride) + 1;
+  };
+  const Expr height = output_size(image->shape[1]);
+  const Expr width = output_size(image->shape[2]);
+  const Expr& channels = image->shape[3];
+  parallel({tile.rows, tile.columns}, [&](const Vars& at) {
+    const Expr pixel = row_step * tile.rows + at[0];
+    const Expr column = column_step * tile.columns + at[1];
+    const Expr tap = floordiv(column, channels);
+    const Expr y =
+        floormod(floordiv(pixel, width), height) * shape.stride + floordiv(tap, shape.kernel) * shape.dilation;
+    const Expr x = floormod(pixel, width) * shape.stride + floormod(tap, shape.kernel) * shape.dilation;
+    Expr value =
+        load(image, {floordiv(pixel, height * width), y - shape.pad, x - shape.pad, floormod(column, channels)});
+    const Expr columns = shape.kernel * shape.kernel * channels;
+    if (constant_of(floormod(columns, tile.columns)) != 0)
+      value = if_then_else(column < columns, value, make_int(image->dtype, 0));
+    store(patches.buffer(), matrix_element(patches, at[0], at[1], false), value);
+  });
+}
+
+Expr Builder::any_or_all(const Tile& tile, bool all) {
+  const BinaryOp op = all ? BinaryOp::And : BinaryOp::Or;
+  const Exprs extents = without_ones(tile.region->extents);
+  const auto element = [&](const Exprs& position) { return load(tile.buffer(), element_of(tile.region, position)); };
+  const int64_t count = constant_of(product(extents)).value_or(INT64_MAX);
+  Expr answer = make_bool(all);
+  if (count <= kLongestChain) {
+    for (int64_t i = 0; i < count; ++i) answer = binary(op, answer, element(coordinates_of(i, extents)), span());
+    return answer;
+  }
+  const Buffer so_far = alloc_var(all ? "all_true" : "any_true", DType::Bool, answer);
+  grid(extents, [&](const Vars& at) { store(so_far, {}, binary(op, load(so_far, {}), element(as_exprs(at)))); });
+  return load(so_far, {});
+}
+
+void Builder::print(const std::string& label, const Tile& tile) {
+  const Exprs extents = without_ones(tile.region->extents);
+  const auto print_element = [&](const Vars& at) {
+    const Exprs indices = element_of(tile.region, as_exprs(at));
+    std::string holes;
+    for (size_t axis = 0; axis < indices.size(); ++axis) holes += axis == 0 ? "{}" : ", {}";
+    Exprs args{make_string(fmt::format("{}{}[{}] = {{}}", label, tile.buffer()->name, holes))};
+    args.insert(args.end(), indices.begin(), indices.end());
+    args.push_back(load(tile.buffer(), indices));
+    apply("print_line", std::move(args));
+  };
+  if (is_local(tile)) return grid(extents, print_element);
+  share_out(*this, extents, print_element);
+}
+
+}  // namespace tilec::T

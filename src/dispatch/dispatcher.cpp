@@ -5,6 +5,7 @@
 #include "src/arith/facts.h"
 #include "src/dispatch/tile_op.h"
 #include "src/support/errors.h"
+#include "src/support/stack_trace.h"
 #include "tilec/ir/printer.h"
 #include "tilec/ir/rewrite.h"
 
@@ -23,6 +24,14 @@ std::string failure_report(const Stmt& op, const Site& site, const Choice& choic
                         fmt::format("rejected: {}: {}", refusal.predicate, refusal.reason));
   }
   return fmt::format("{}{}\n  opcall: {}", report, last_row, to_script(op));
+}
+
+/// Only an InternalError remembers where it was thrown.
+std::string describe(const std::exception& failure) {
+  const auto* internal = dynamic_cast<const InternalError*>(&failure);
+  return fmt::format("exception: {}: {}\n  stack where it was {}, most recent call last:{}",
+                     demangle(typeid(failure).name()), failure.what(), internal != nullptr ? "thrown" : "caught",
+                     internal != nullptr ? internal->stack_trace() : format_stack(capture_stack()));
 }
 
 }  // namespace
@@ -109,8 +118,8 @@ Stmt Dispatcher::lower(const Stmt& op, const Site& site) const {
     mistake.locate(op.span());
     throw;
   } catch (const std::exception& failure) {
-    const std::string row = table_row(choice.variant->name, std::to_string(choice.variant->priority),
-                                      fmt::format("exception: {}", failure.what()));
+    const std::string row =
+        table_row(choice.variant->name, std::to_string(choice.variant->priority), describe(failure));
     throw InternalError(failure_report(op, site, choice, row));
   }
 }

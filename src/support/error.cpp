@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "src/support/stack_trace.h"
+
 namespace tilec {
 namespace {
 
@@ -41,6 +43,10 @@ std::string format_message(const Span& span, std::string_view severity, std::str
   }
   return report;
 }
+
+InternalError::InternalError(const std::string& message) : std::logic_error(message), frames_(capture_stack()) {}
+
+std::string InternalError::stack_trace() const { return format_stack(frames_); }
 
 Diagnostic::Diagnostic(Span span, std::string message) : span_(std::move(span)), message_(std::move(message)) {
   render();

@@ -130,7 +130,7 @@ std::string emit_wait(const Call& applied, CEmitter& /*out*/) {
 // hold_operand(place, registers) is no instruction. It tells the passes that a buffer is in use up to here, and keeps
 // the toolchain from moving work on that many 32-bit registers across this point.
 
-void model_hold(Machine& /*machine*/) {}
+void model_nothing(Machine& /*machine*/) {}
 
 std::string emit_hold(const Call& applied, CEmitter& out) {
   if (immediate(applied, 1) == 0) return {};
@@ -145,6 +145,16 @@ __device__ __forceinline__ void tl_hold_{0}({0}* r) {{
   return fmt::format("{}<{}>(({}*){})", name, immediate(applied, 1), word, out.expr(applied.args[0]));
 }
 
+// end_basic_block() is a branch that is never taken. ptxas schedules within basic blocks, and would otherwise hoist a
+// wait above the work that was meant to overlap the gemm.
+
+std::string emit_block_end(const Call& /*applied*/, CEmitter& out) {
+  return device_function(
+             out, "void", "tl_end_basic_block", "",
+             R"(asm volatile("{ .reg .pred p; .reg .b32 r; again: mov.u32 r, %nctaid.x; setp.eq.u32 p, r, 0; @p bra again; }" ::: "memory");)") +
+         "()";
+}
+
 }  // namespace
 
 std::vector<Intrinsic> warpgroup_matrix_intrinsics() {
@@ -156,7 +166,8 @@ std::vector<Intrinsic> warpgroup_matrix_intrinsics() {
       {effect_op("warpgroup_arrive", Effect::Signal, {}, model_arrive), "wgmma", emit_arrive},
       {effect_op("warpgroup_commit_batch", Effect::Signal, {}, model_commit), "wgmma", emit_commit},
       {effect_op("wait_wgmma", Effect::Signal, {Value}, model_wait), "wgmma", emit_wait},
-      {effect_op("hold_operand", Effect::Memory, {Reads, Value}, model_hold), "", emit_hold},
+      {effect_op("hold_operand", Effect::Memory, {Reads, Value}, model_nothing), "", emit_hold},
+      {effect_op("end_basic_block", Effect::Signal, {}, model_nothing), "", emit_block_end},
   };
 }
 

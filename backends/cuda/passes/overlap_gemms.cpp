@@ -102,6 +102,8 @@ class WaitSinker {
   void finish(size_t count) {
     if (count == 0) return;
     const Span span = running_[count - 1].stmt.span();
+    if (is_tile_op(done_.back().kind()) && done_.back().kind() != NodeKind::Gemm)
+      done_.push_back(with_default_span(perform("end_basic_block"), span));
     done_.push_back(with_default_span(perform("wait_wgmma", {static_cast<int64_t>(running_.size() - count)}), span));
     for (size_t i = 0; i < count; ++i) {
       done_.push_back(with_default_span(hold_operands(*running_[i].stmt.as<Gemm>()), span));

@@ -54,7 +54,13 @@ class Unavailable : public std::runtime_error {
 /// A bug in Tilec or in a plug-in.
 class InternalError : public std::logic_error {
  public:
-  using std::logic_error::logic_error;
+  explicit InternalError(const std::string& message);
+
+  /// The calls that led to it, one on each line, outermost first.
+  std::string stack_trace() const;
+
+ private:
+  std::vector<void*> frames_;
 };
 
 /// "file:line:col: severity: text", then the quoted line with a caret and the calls that led there.

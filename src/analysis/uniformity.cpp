@@ -1,5 +1,6 @@
 #include "src/analysis/uniformity.h"
 
+#include "src/analysis/accesses.h"
 #include "src/arith/evaluate.h"
 #include "tilec/ir/op.h"
 #include "tilec/ir/operators.h"
@@ -87,6 +88,11 @@ void Uniformity::scan(const Stmt& stmt, int splits) {
   } else if (const auto* parallel = stmt.as<Parallel>()) {
     for (const Var& var : parallel->vars) mark(var);
     scan(parallel->body, splits + 1);
+  } else if (is_tile_op(stmt.kind())) {
+    for (const Access& access : accesses_of(stmt)) {
+      const bool may_differ = splits > splits_at_allocation_[access.storage()] || !is_uniform(stmt);
+      if (access.writes && may_differ) mark_if_local(access.buffer);
+    }
   } else {
     for_each_child(stmt, [&](const Object& child) {
       if (is_stmt(child.kind())) scan(Stmt(child.get()), splits);

@@ -1,6 +1,7 @@
 // The one place that names the built-in passes and back ends.
 #include <mutex>
 
+#include "backends/cpu/backend.h"
 #include "backends/cuda/backend.h"
 #include "passes/passes.h"
 #include "tilec/driver/compile.h"
@@ -10,6 +11,7 @@ namespace {
 
 void register_builtins() {
   register_standard_passes();
+  cpu::register_backend();
   cuda::register_backend();
 }
 

@@ -1,0 +1,77 @@
+#include "backends/cpu/backend.h"
+
+#include "backends/cpu/architectures.h"
+#include "backends/cpu/emit/emitter.h"
+#include "backends/cpu/ops/block_product.h"
+#include "backends/cpu/passes/cpu_passes.h"
+#include "backends/cpu/runtime/toolchain.h"
+#include "backends/cpu/variants/variants.h"
+#include "passes/passes.h"
+#include "tilec/pass/registry.h"
+
+namespace tilec::cpu {
+namespace {
+
+class Processor final : public Device {
+ public:
+  std::unique_ptr<Executable> load(const LaunchPlan& plan, const std::string& binary) override {
+    require_runs_here(binary);
+    return toolchain_.load(plan, binary);
+  }
+
+ private:
+  const Toolchain& toolchain_ = Toolchain::get();
+};
+
+class CpuBackend final : public Backend {
+ public:
+  std::string kind() const override { return "cpu"; }
+
+  Target target(std::string_view arch) const override { return target_of(find_architecture(arch)); }
+
+  std::vector<Pass> pipeline(const Target& /*target*/) const override {
+    return {passes::annotate_device_regions(),
+            passes::check_launches(),
+            passes::unroll_loop(),
+            passes::simplify(),
+            passes::lower_reducers(),
+            passes::fold_clears(),
+            bind_parallel_loops(),
+            serialize_threads(),
+            pack_gemm_tiles(),
+            passes::lower_tile_ops(),
+            passes::guard_accesses(),
+            passes::simplify(),
+            split_interior_tiles(),
+            vectorize_inner_loops(),
+            passes::flatten_buffers(),
+            passes::simplify(),
+            passes::split_host_device()};
+  }
+
+  std::string emit_source(const Module& lowered, const PassContext& context) const override {
+    return emit_llvm_ir(lowered, find_architecture(context.target.arch));
+  }
+
+  std::string build(const std::string& source, const PassContext& context, const BuildOptions& options) const override {
+    return Toolchain::get().compile(source, find_architecture(context.target.arch), options.artifact);
+  }
+
+  std::shared_ptr<Device> open_device() const override { return std::make_shared<Processor>(); }
+};
+
+}  // namespace
+
+void register_backend() {
+  register_op(block_product_op());
+  add_loop_nests(Dispatcher::global());
+  add_microkernel_gemm(Dispatcher::global());
+  add_vector_reductions(Dispatcher::global());
+  for (const Pass& pass : {bind_parallel_loops(), serialize_threads(), pack_gemm_tiles(), split_interior_tiles(),
+                           vectorize_inner_loops()}) {
+    register_pass(pass);
+  }
+  tilec::register_backend(std::make_unique<CpuBackend>());
+}
+
+}  // namespace tilec::cpu

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "backends/cpu/architectures.h"
+#include "tilec/ir/module.h"
+
+namespace tilec::cpu {
+
+/// LLVM IR with a BlockFunction for each device function. Throws a Diagnostic for an op that the CPU lacks.
+std::string emit_llvm_ir(const Module& lowered, const Architecture& architecture);
+
+}  // namespace tilec::cpu

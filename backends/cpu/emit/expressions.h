@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "backends/cpu/architectures.h"
+#include "backends/cpu/emit/code.h"
+#include "tilec/ir/stmt.h"
+#include "tilec/support/function_ref.h"
+
+namespace tilec::cpu {
+
+/// Emits expressions and accesses to flat buffers. Within a vectorized loop, what depends on the loop's variable is a
+/// vector, and accesses obey a mask of the lanes that are active.
+class ExpressionEmitter {
+ public:
+  ExpressionEmitter(Code& code, const Architecture& architecture) : code_(code), architecture_(architecture) {}
+
+  /// The value of a variable; for the `data` of a buffer, the address of its storage.
+  void bind(const Var& var, Value value) { values_[var.get()] = std::move(value); }
+  /// The line to blame for an expression that has none.
+  void set_span(const Span& span) { span_ = span ? span : span_; }
+  const Span& span() const { return span_; }
+
+  Value value_of(const Expr& expr);
+  Value address_of(const Buffer& buffer, const Expr& index);
+  void store(const Buffer& buffer, const Expr& index, const Value& value);
+
+  /// Runs `emit` with `var` standing for `first` .. `first + lanes - 1`.
+  void in_lanes(const Var& var, const Value& first, int64_t lanes, FunctionRef<void()> emit);
+  /// Runs `emit` with only the lanes active for which the vector `condition` holds.
+  void under_mask(const Value& condition, FunctionRef<void()> emit);
+
+ private:
+  Value binary_value(const Binary& operation);
+  Value call_value(const Call& applied);
+  Value choose(const Expr& condition, const Expr& if_true, const Expr& if_false);
+  Value branch_on(const Value& condition, int64_t lanes, FunctionRef<Value()> if_true, FunctionRef<Value()> if_false);
+  Value load(const Buffer& buffer, const Expr& index);
+  Value plain_load(const Value& place, DType dtype, int64_t lanes);
+
+  bool varies(const Expr& expr) const;
+  /// How much an index grows from one lane to the next, if that is a constant.
+  std::optional<int64_t> stride_of(const Expr& index) const;
+  Value address_in_first_lane(const Buffer& buffer, const Expr& index);
+  Value active_lanes() const;
+  Value alignment_of(DType dtype) const;
+
+  Code& code_;
+  const Architecture& architecture_;
+  std::unordered_map<const Node*, Value> values_;
+  Span span_;
+  Var lane_var_;
+  Value first_lane_;
+  int64_t lanes_ = 1;
+  Value mask_;  ///< null if all lanes are active
+};
+
+/// The type in which memory holds an element.
+constexpr DType stored_type(DType dtype) { return dtype == DType::Bool ? DType::UInt8 : dtype; }
+
+}  // namespace tilec::cpu

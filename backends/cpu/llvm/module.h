@@ -1,0 +1,14 @@
+#pragma once
+
+#include <llvm-c/Error.h>
+
+#include "backends/cpu/runtime/toolchain.h"
+
+namespace tilec::cpu {
+
+/// Throws an InternalError for any failure.
+void check(LLVMErrorRef failure, const char* action);
+
+std::unique_ptr<Executable> load_object(const LaunchPlan& plan, const std::string& object);
+
+}  // namespace tilec::cpu

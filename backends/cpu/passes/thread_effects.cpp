@@ -1,0 +1,99 @@
+#include "backends/cpu/passes/thread_effects.h"
+
+#include <array>
+
+#include "src/analysis/accesses.h"
+#include "tilec/ir/op.h"
+#include "tilec/ir/rewrite.h"
+
+namespace tilec::cpu {
+namespace {
+
+bool is_local_region(const Object& node) {
+  const auto* region = node.as<RegionNode>();
+  return region != nullptr && region->buffer->scope == Scope::Local;
+}
+
+/// Whether threads must be at the same place for the node: a barrier, a shuffle or work that they share.
+bool needs_company(const Object& node, const Uniformity& uniformity) {
+  return is_barrier(node) || is_shuffle(node) ||
+         (is_tile_op(node.kind()) && !is_per_thread(Stmt(node.get()), uniformity));
+}
+
+}  // namespace
+
+std::unordered_set<const Node*> definitions_in(const Stmt& stmt) {
+  std::unordered_set<const Node*> defined;
+  walk(stmt, [&](const Object& node) {
+    if (const auto* let = node.as<Let>()) defined.insert(let->var.get());
+    if (const auto* atomic = node.as<Atomic>()) defined.insert(atomic->result.get());
+    if (const auto* serial = node.as<For>()) defined.insert(serial->var.get());
+    if (const auto* alloc = node.as<Alloc>()) defined.insert(alloc->buffer->data.get());
+    if (const auto* parallel = node.as<Parallel>()) {
+      for (const Var& var : parallel->vars) defined.insert(var.get());
+    }
+    return is_stmt(node.kind());
+  });
+  return defined;
+}
+
+bool is_barrier(const Object& stmt) {
+  const auto* evaluate = stmt.as<Evaluate>();
+  if (evaluate == nullptr) return false;
+  return std::ranges::any_of(std::array{"sync_threads", "tvm_storage_sync", "sync_warp"},
+                             [&](const char* name) { return as_call(evaluate->value, name) != nullptr; });
+}
+
+bool is_shuffle(const Object& node) {
+  const auto* applied = node.as<Call>();
+  return applied != nullptr && applied->op->name.starts_with("shfl_");
+}
+
+bool is_return(const Object& node) {
+  const auto* jump = node.as<Jump>();
+  return jump != nullptr && jump->kind == JumpKind::Return;
+}
+
+bool is_per_thread(const Stmt& tile_op, const Uniformity& uniformity) {
+  if (tile_op.kind() == NodeKind::Parallel) return false;
+  const bool is_atomic = tile_op.kind() == NodeKind::TileAtomic;
+  if (contains(tile_op, &is_local_region)) return is_atomic || !uniformity.is_uniform(tile_op);
+  if (uniformity.is_uniform(tile_op)) return false;
+  // If the operands turn out equal, repeating a copy or a fill does no harm.
+  if (tile_op.kind() == NodeKind::Copy || tile_op.kind() == NodeKind::Fill) return true;
+  return contains(tile_op, [&](const Object& node) {
+    return node.kind() == NodeKind::VarNode && uniformity.follows_thread_number(Expr(node.get()));
+  });
+}
+
+bool runs_once(const Stmt& stmt, const Uniformity& uniformity) {
+  return uniformity.is_uniform(stmt) && !contains(stmt, [&](const Object& node) {
+           return node.kind() == NodeKind::Atomic ||
+                  (is_tile_op(node.kind()) && is_per_thread(Stmt(node.get()), uniformity));
+         });
+}
+
+bool is_private(const Stmt& stmt, const Uniformity& uniformity) {
+  if (jumps_out(stmt) || contains(stmt, [&](const Object& node) { return needs_company(node, uniformity); }))
+    return false;
+  const std::unordered_set<const Node*> defined = definitions_in(stmt);
+  return std::ranges::none_of(accesses_of(stmt), [&](const Access& access) {
+    if (!access.writes || access.buffer->scope == Scope::Global) return false;
+    if (access.buffer->scope != Scope::Local) return stmt.kind() != NodeKind::Unordered;
+    return uniformity.is_uniform(access.buffer) && !defined.contains(access.storage());  // all threads share one copy
+  });
+}
+
+bool has_varying_header(const Object& stmt, const Uniformity& uniformity) {
+  if (const auto* branch = stmt.as<If>()) return !uniformity.is_uniform(branch->condition);
+  if (const auto* repeat = stmt.as<While>()) return !uniformity.is_uniform(repeat->condition);
+  const auto* serial = stmt.as<For>();
+  return serial != nullptr && (!uniformity.is_uniform(serial->min) || !uniformity.is_uniform(serial->extent));
+}
+
+bool jumps_apart(const Stmt& body, const Uniformity& uniformity) {
+  return contains(
+      body, [&](const Object& node) { return has_varying_header(node, uniformity) && jumps_out(Stmt(node.get())); });
+}
+
+}  // namespace tilec::cpu

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tilec/ir/stmt.h"
+
+namespace tilec::cpu {
+
+/// Whether the iterations of a loop can be the lanes of vector instructions: it is marked as vectorized, and holds
+/// only bindings, branches and stores to places that move with its variable.
+bool can_run_in_lanes(const For& loop);
+
+}  // namespace tilec::cpu

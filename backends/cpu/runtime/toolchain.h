@@ -1,0 +1,27 @@
+#pragma once
+
+#include "backends/cpu/architectures.h"
+#include "tilec/runtime/backend.h"
+
+namespace tilec::cpu {
+
+/// Runs one block of a device function. `arguments` are those of a DeviceCall, and `scratch` is the calling thread's
+/// own memory for tiles. It gives null, or the report of a failed assertion.
+using BlockFunction = const char* (*)(const uint64_t* arguments, void* scratch, int32_t x, int32_t y, int32_t z);
+
+/// Beside each device function stands an int64 constant, named with this suffix: the bytes of scratch that it needs.
+inline constexpr const char* kScratchBytesSuffix = "_scratch_bytes";
+inline constexpr int64_t kScratchAlignment = 64;
+
+/// What the module that links LLVM exports, as `tilec_llvm_toolchain`. Both functions are safe from many threads.
+struct Toolchain {
+  /// Optimises LLVM IR, and gives an object file or its assembly.
+  std::string (*compile)(const std::string& source, const Architecture& architecture, Artifact artifact);
+  /// Links an object file into this process.
+  std::unique_ptr<Executable> (*load)(const LaunchPlan& plan, const std::string& object);
+
+  /// Opens the module, which lies beside the library. Throws Unavailable.
+  static const Toolchain& get();
+};
+
+}  // namespace tilec::cpu

@@ -82,7 +82,7 @@ Buffer Builder::tensor(std::string name, Exprs shape, DType dtype, Exprs strides
   Buffer buffer(describe(std::move(name), std::move(shape), dtype, Scope::Global, std::move(strides), span()), span());
   state_->func.params.push_back(buffer->data);
   state_->func.buffer_map.emplace_back(buffer->data, buffer);
-  state_->storages[buffer->data.get()] = Scope::Global;
+  state_->storages[buffer->data.get()] = buffer;
   return buffer;
 }
 
@@ -105,7 +105,7 @@ Buffer Builder::alloc(std::string name, Exprs shape, DType dtype, Scope scope) {
     throw error(span(), "'{}' belongs to the whole block and cannot be allocated inside T.Parallel", name);
   }
   Buffer buffer(describe(std::move(name), std::move(shape), dtype, scope, {}, span()), span());
-  state_->storages[buffer->data.get()] = scope;
+  state_->storages[buffer->data.get()] = buffer;
   state_->define(buffer);
   emit({Alloc{buffer}, span()});
   return buffer;
@@ -155,13 +155,23 @@ Buffer Builder::view(std::string name, const Buffer& source, Exprs shape, DType 
 Buffer Builder::alias(std::string name, const Var& data, Exprs shape, DType dtype, Exprs strides, int64_t offset) {
   const auto storage = state_->storages.find(data.get());
   if (storage == state_->storages.end()) throw error(span(), "'{}' is not the data of a buffer", data.name());
-  BufferNode fields = describe(std::move(name), std::move(shape), dtype, storage->second, std::move(strides), span());
+  BufferNode fields =
+      describe(std::move(name), std::move(shape), dtype, storage->second->scope, std::move(strides), span());
   fields.data = data;
   fields.byte_offset = offset;
   Buffer buffer(std::move(fields), span());
   state_->define(buffer);
   emit({View{buffer}, span()});
   return buffer;
+}
+
+Buffer Builder::flat_view(const Var& data, DType dtype) {
+  const auto storage = state_->storages.find(data.get());
+  if (storage == state_->storages.end()) throw error(span(), "'{}' is not the data of a buffer", data.name());
+  const Buffer& owner = storage->second;
+  if (owner->shape.size() == 1 && owner->strides.empty() && owner->dtype == dtype) return owner;
+  return view(owner->name + "_flat", owner, {floordiv(product(owner->shape) * bytes_of(owner->dtype), bytes_of(dtype))},
+              dtype);
 }
 
 void Builder::State::amend(const Buffer& buffer, FunctionRef<void(BufferNode&)> change) {

@@ -49,7 +49,7 @@ struct Builder::State {
   /// Serial loops around this point and inside the innermost parallel one.
   int loops = 0;
   LetValues let_values;
-  std::unordered_map<const Node*, Scope> storages;
+  std::unordered_map<const Node*, Buffer> storages;  ///< the buffer that each was made for
   std::unordered_map<const Node*, Reducer> reducers;
   Substitution amended;
   std::vector<StorageOrder> storage_orders;

@@ -1,1 +1,1 @@
-tilec_add_sources(syntax text)
+tilec_add_sources(syntax text python kernel)

@@ -141,6 +141,8 @@ class Builder {
   Buffer view(std::string name, const Buffer& source, Exprs shape, DType dtype);
   /// Any window on the storage `data`.
   Buffer alias(std::string name, const Var& data, Exprs shape, DType dtype, Exprs strides = {}, int64_t offset = 0);
+  /// The whole storage `data` as one axis of `dtype`.
+  Buffer flat_view(const Var& data, DType dtype);
   void set_layout(const Buffer& fragment, FragmentLayout layout);
   void set_padding(const Buffer& buffer, const Expr& value);
   /// Element `indices` of a global tensor lies at `stored_at` of a dense array just large enough for all of those.

@@ -1,0 +1,196 @@
+#include "tilec/script/dialect.h"
+
+#include <mutex>
+#include <set>
+
+#include "src/script/kernel/trace.h"
+
+namespace tilec {
+namespace {
+
+using namespace script;
+
+struct Registered {
+  std::string dialect;
+  ScriptFunction function;
+  std::string original;  ///< of an alias
+};
+
+struct Registry {
+  std::mutex mutex;
+  std::map<std::string, Registered> names{
+      {"Serial", {"common", {}, "serial"}},
+      {"Unroll", {"common", {}, "unroll"}},
+      {"Vectorized", {"common", {}, "vectorized"}},
+      {"symbolic", {"common", {}, "dynamic"}},
+      {"c2d_im2col", {"common", {}, "im2col"}},
+      {"gemm_v1", {"common", {}, "gemm"}},
+      {"cdiv", {"common", {}, "ceildiv"}},
+      {"nearbyint", {"common", {}, "round"}},
+      {"Min", {"common", {}, "min"}},
+      {"Max", {"common", {}, "max"}},
+      {"__exp", {"common", {}, "exp"}},
+      {"__log", {"common", {}, "log"}},
+      {"__log2", {"common", {}, "log2"}},
+      {"__log10", {"common", {}, "log10"}},
+      {"__sin", {"common", {}, "sin"}},
+      {"__cos", {"common", {}, "cos"}},
+      {"__tan", {"common", {}, "tan"}},
+      {"fabs", {"common", {}, "abs"}},
+  };
+};
+
+Registry& registry() {
+  static Registry instance;
+  return instance;
+}
+
+std::optional<Registered> find_registered(const std::string& name) {
+  const std::scoped_lock lock(registry().mutex);
+  const auto found = registry().names.find(name);
+  return found != registry().names.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::vector<std::pair<std::string, std::span<const Native>>> native_tables() {
+  return {{"common", declaration_names()}, {"common", control_names()},         {"common", tile_names()},
+          {"common", scalar_names()},      {"common", layout_names().first(3)}, {"cuda", cuda_names()}};
+}
+
+/// Every name but the dtypes, with its dialect.
+std::map<std::string, std::string> all_names() {
+  std::map<std::string, std::string> names{{"GemmWarpPolicy", "common"}};
+  for (const auto& [dialect, table] : native_tables()) {
+    for (const Native& native : table) names.emplace(native.name, dialect);
+  }
+  for (const Op* op : all_ops()) names.emplace(op->name, op->dialect);
+  const std::scoped_lock lock(registry().mutex);
+  for (const auto& [name, entry] : registry().names) names.emplace(name, entry.dialect);
+  return names;
+}
+
+void add(const std::string& name, Registered entry) {
+  const auto tables = native_tables();
+  const bool is_native =
+      std::ranges::any_of(tables, [&](const auto& table) { return find_native(table.second, name) != nullptr; });
+  const std::scoped_lock lock(registry().mutex);
+  if (is_native || !registry().names.emplace(name, std::move(entry)).second)
+    throw UsageError(fmt::format("the name T.{} is already taken", name));
+}
+
+ScriptArgument to_argument(Evaluator& ev, const Value& value) {
+  const auto level = ev.deeper();
+  ScriptArgument argument;
+  if (value.is<Sequence>()) {
+    for (const Value& item : ev.items(value)) argument.items.push_back(to_argument(ev, item));
+  } else if (const auto* part = value.as<TileValue>()) {
+    argument.tile = part->tile;
+  } else if (!value.is_none()) {
+    argument.value = op_argument(ev, value, ArgUse::Value);
+    if (value.is<Device>()) argument.tile = value.as<Device>()->place;
+  }
+  return argument;
+}
+
+Value call_registered(Evaluator& ev, Args args) {
+  ScriptCall call{.target = args.target_or("")};
+  for (const Value& value : args.rest) call.positional.push_back(to_argument(ev, value));
+  for (const auto& [name, value] : args.extra) call.keywords[name] = to_argument(ev, value);
+  const ScriptArgument result = find_registered(std::string(args.short_name()))->function(ev.builder(), call);
+  return result.tile && !result.value ? ev.tile(*result.tile) : ev.device(result.value);
+}
+
+Value call_op(Evaluator& ev, Args args) {
+  const Op& op = *find_op(args.short_name());
+  Exprs operands;
+  for (const Value& value : args.rest) operands.push_back(op_argument(ev, value, op.use_of(operands.size())));
+  if (op.effect == Effect::Pure && op.dialect == "common" && op.result != nullptr)
+    return ev.device(T::math(op.name, operands, ev.here()));
+  return ev.device(ev.builder().apply(op.name, std::move(operands), args.dtype("dtype", DType::Void)));
+}
+
+constexpr Native kRegistered{"registered", "* **", call_registered};
+constexpr Native kOp{"op", "* dtype?", call_op};
+
+}  // namespace
+
+void register_script_name(const std::string& dialect, const std::string& name, ScriptFunction function) {
+  add(name, {dialect, std::move(function)});
+}
+
+void register_script_alias(const std::string& dialect, const std::string& name, const std::string& original) {
+  if (!all_names().contains(original))
+    throw UsageError(fmt::format("there is no T.{} for T.{} to stand for", original, name));
+  add(name, {dialect, {}, original});
+}
+
+std::vector<std::string> dialects() {
+  std::set<std::string> known{"common", "cpu", "cuda", "metal", "rocm", "webgpu"};
+  for (const auto& entry : all_names()) known.insert(entry.second);
+  return {known.begin(), known.end()};
+}
+
+std::vector<std::string> dialect_names(const std::string& dialect) {
+  std::set<std::string> names;
+  for (const auto& [name, home] : all_names()) {
+    if (home == "common" || home == dialect) names.insert(name);
+  }
+  for (int type = static_cast<int>(DType::Bool); type <= static_cast<int>(DType::Float64); ++type)
+    names.emplace(name_of(static_cast<DType>(type)));
+  return {names.begin(), names.end()};
+}
+
+namespace script {
+
+Expr op_argument(Evaluator& ev, const Value& value, ArgUse use) {
+  if (value.text()) return make_string(ev.to_text(value));
+  const auto* scalar = value.as<Device>();
+  const std::optional<T::Tile> place = value.is<TileValue>() ? value.as<TileValue>()->tile
+                                       : scalar != nullptr   ? scalar->place
+                                                             : std::nullopt;
+  if (use == ArgUse::Value || !place) return ev.to_expr(value);
+  return {Address{place->buffer(), place->region->mins}, ev.here()};
+}
+
+std::optional<std::string> dialect_of(std::string_view path) {
+  if (path == "tilelang.language") return "cuda";
+  if (path == "tilelang.language.common") return "common";
+  if (!path.starts_with("tilelang.") || !path.ends_with(".language")) return std::nullopt;
+  path.remove_prefix(path.find('.') + 1);
+  const std::string name(path.substr(0, path.rfind('.')));
+  return std::ranges::count(dialects(), name) > 0 ? std::optional(name) : std::nullopt;
+}
+
+std::optional<Value> dialect_attribute(Evaluator& ev, const std::string& dialect, const std::string& name) {
+  const auto if_visible = [&](const std::string& home, const Native& native) {
+    return home == "common" || home == dialect ? std::optional(ev.builtin(native, "T." + name)) : std::nullopt;
+  };
+  if (const auto dtype = parse_dtype(name)) return *dtype;
+  for (const auto& [home, table] : native_tables()) {
+    if (const Native* native = find_native(table, name)) return if_visible(home, *native);
+  }
+  if (const auto entry = find_registered(name)) {
+    if (entry->function) return if_visible(entry->dialect, kRegistered);
+    return entry->dialect == "common" || entry->dialect == dialect ? dialect_attribute(ev, dialect, entry->original)
+                                                                   : std::nullopt;
+  }
+  if (const Op* op = find_op(name)) return if_visible(op->dialect, kOp);
+  if (name == "GemmWarpPolicy") return ev.record(name, {{"Square", 0}, {"FullRow", 1}, {"FullCol", 2}});
+  if (name == "__tilelang_dialect__") return ev.text(dialect);
+  if (name != "__all__") return std::nullopt;
+  Values names;
+  for (const std::string& each : dialect_names(dialect)) names.push_back(ev.text(each));
+  return ev.list(names);
+}
+
+Diagnostic missing_name(Evaluator& ev, const std::string& dialect, const std::string& name) {
+  const auto names = all_names();
+  if (const auto home = names.find(name); home != names.end()) {
+    return ev.fail("T.{} belongs to the {} dialect, but this is the {} dialect", name, home->second, dialect)
+        .help(fmt::format("use 'import tilelang.{}.language as T'", home->second));
+  }
+  return ev.fail("Tilec has no T.{}{}", name, near_miss(name, dialect_names(dialect)))
+      .help("docs/language.md lists the names that it knows");
+}
+
+}  // namespace script
+}  // namespace tilec

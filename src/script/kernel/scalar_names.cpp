@@ -1,0 +1,162 @@
+// The names of the language for scalars. Those that only apply a registered op need no entry.
+
+#include "src/script/kernel/trace.h"
+
+namespace tilec::script {
+namespace {
+
+constexpr int64_t kLargestExpandedPower = 64;
+
+/// A result stays a Python int if its operands were.
+Value result_of(Evaluator& ev, const Expr& result, const Values& operands) {
+  const bool were_ints =
+      std::ranges::all_of(operands, [](const Value& operand) { return operand.integer().has_value(); });
+  return were_ints ? ev.size(result) : ev.device(result);
+}
+
+template <BinaryOp kOp>
+Value fold(Evaluator& ev, Args args) {
+  Values operands = args.rest;
+  operands.insert(operands.begin(), args["a"]);
+  if (args.has("b")) operands.push_back(args["b"]);
+  Expr total = args.expr("a");
+  for (const Value& operand : std::span(operands).subspan(1))
+    total = binary(kOp, total, ev.to_expr(operand), ev.here());
+  return result_of(ev, total, operands);
+}
+
+template <UnaryOp kOp>
+Value negate(Evaluator& ev, Args args) {
+  return ev.device(unary(kOp, args.expr("x"), ev.here()));
+}
+
+Value ceiling_quotient(Evaluator& ev, Args args) {
+  using ast::Operator;
+  const Value raised = ev.binary(Operator::Add, args["a"], ev.binary(Operator::Sub, args["b"], 1));
+  const Value quotient = ev.binary(Operator::FloorDiv, raised, args["b"]);
+  return args.callee == "T.align_up" ? ev.binary(Operator::Mul, quotient, args["b"]) : quotient;
+}
+
+Value choose(Evaluator& ev, Args args) {
+  const Expr chosen = if_then_else(args.expr("cond"), args.expr("t"), args.expr("f"), ev.here());
+  return result_of(ev, chosen, {args["cond"], args["t"], args["f"]});
+}
+
+Value convert(Evaluator& ev, Args args) {
+  if (args.text("round", "") != "" && args.text("round") != "rn")
+    throw ev.fail("T.cast rounds to nearest only, not by '{}'", args.text("round"));
+  return ev.call(args.dtype("dtype"), {args["value"]});
+}
+
+Value reinterpret(Evaluator& ev, Args args) {
+  const bool is_swapped = args["value"].text().has_value();
+  return ev.device(call("reinterpret", {args.expr(is_swapped ? "dtype" : "value")},
+                        args.dtype(is_swapped ? "value" : "dtype"), ev.here()));
+}
+
+Value clamp(Evaluator& ev, Args args) {
+  return ev.device(minimum(maximum(args.expr("dst"), args.expr("min_val")), args.expr("max_val")));
+}
+
+Value power(Evaluator& ev, Args args) {
+  const Expr base = args.expr("x");
+  const int64_t exponent = constant_of(args.expr("y")).value_or(-1);
+  if (exponent < 0 || exponent > kLargestExpandedPower)
+    return ev.device(T::math("pow", {base, args.expr("y")}, ev.here()));
+  Expr result = exponent == 0 ? make_int(base.dtype(), 1) : base;
+  for (int64_t i = 1; i < exponent; ++i) result = binary(BinaryOp::Mul, result, base, ev.here());
+  return ev.device(result);
+}
+
+Value round(Evaluator& ev, Args args) {
+  const std::string mode = args.text("rounding_mode", "ties-to-even");
+  if (mode != "ties-to-even" && mode != "ties-away-from-zero") throw ev.fail("there is no rounding mode '{}'", mode);
+  return ev.device(T::math(mode == "ties-to-even" ? "round" : "round_away", {args.expr("x")}, ev.here()));
+}
+
+Value shuffle(Evaluator& ev, Args args) {
+  const Expr lane = args.expr(args.has("srcLane") ? "srcLane" : "delta");
+  Exprs operands{args.expr("value"), lane, args.expr_or("width", ev.builder().warp_size())};
+  if (args.has("mask")) operands.push_back(args.expr("mask"));
+  return ev.device(ev.builder().apply(args.short_name(), operands));
+}
+
+template <Combiner kOp>
+Value warp_reduce(Evaluator& ev, Args args) {
+  return ev.device(ev.builder().warp_reduce(kOp, args.expr("value")));
+}
+
+Value coordinates(Evaluator& ev, Args args) {
+  Values items;
+  for (const Expr& coordinate : T::coordinates_of(args.expr("index"), ev.to_exprs(args["shape"])))
+    items.push_back(ev.size(coordinate));
+  return ev.list(items);
+}
+
+Value address(Evaluator& ev, Args args) {
+  const T::Tile place = args.tile("base");
+  return ev.device({Address{place.buffer(), place.region->mins}, ev.here()});
+}
+
+Value call_extern(Evaluator& ev, Args args) {
+  Exprs operands{make_string(args.text("func_name"))};
+  for (const Value& value : args.rest)
+    operands.push_back(op_argument(ev, value, value.is<TileValue>() ? ArgUse::Updates : ArgUse::Value));
+  const bool gives_nothing = args.text("dtype", "").empty() || args.dtype("dtype") == DType::Handle;
+  return ev.device(ev.builder().apply("call_extern", operands, gives_nothing ? DType::Void : args.dtype("dtype")));
+}
+
+constexpr Native kNames[] = {
+    {"max", "a * b?", fold<BinaryOp::Max>},
+    {"min", "a * b?", fold<BinaryOp::Min>},
+    {"floordiv", "a b", fold<BinaryOp::FloorDiv>},
+    {"floormod", "a b", fold<BinaryOp::FloorMod>},
+    {"truncdiv", "a b", fold<BinaryOp::TruncDiv>},
+    {"truncmod", "a b", fold<BinaryOp::TruncMod>},
+    {"shift_left", "a b", fold<BinaryOp::Shl>},
+    {"shift_right", "a b", fold<BinaryOp::Shr>},
+    {"bitwise_and", "a b", fold<BinaryOp::BitAnd>},
+    {"bitwise_or", "a b", fold<BinaryOp::BitOr>},
+    {"bitwise_xor", "a b", fold<BinaryOp::BitXor>},
+    {"And", "a *", fold<BinaryOp::And>},
+    {"Or", "a *", fold<BinaryOp::Or>},
+    {"all", "a *", fold<BinaryOp::And>},
+    {"any", "a *", fold<BinaryOp::Or>},
+    {"Not", "x", negate<UnaryOp::Not>},
+    {"bitwise_not", "x", negate<UnaryOp::BitNot>},
+    {"ceildiv", "a b", ceiling_quotient},
+    {"align_up", "a b", ceiling_quotient},
+    {"if_then_else", "cond t f", choose},
+    {"Select", "cond t f", choose},
+    {"cast", "value dtype round? sat?", convert},
+    {"Cast", "dtype value", convert},
+    {"reinterpret", "value dtype", reinterpret},
+    {"clamp", "dst min_val max_val", clamp},
+    {"pow", "x y", power},
+    {"round", "x rounding_mode?", round},
+    {"exp10", "x", [](Evaluator& ev, Args args) { return ev.device(T::math("pow", {10, args.expr("x")}, ev.here())); }},
+    {"infinity", "dtype", [](Evaluator& ev, Args args) { return ev.device(T::infinity(args.dtype("dtype"))); }},
+    {"max_value", "dtype",
+     [](Evaluator& ev, Args args) { return ev.device(constant(highest_value(args.dtype("dtype")))); }},
+    {"min_value", "dtype",
+     [](Evaluator& ev, Args args) { return ev.device(constant(lowest_value(args.dtype("dtype")))); }},
+    {"shfl_sync", "value srcLane width? mask?", shuffle},
+    {"shfl_xor", "value delta width? mask?", shuffle},
+    {"shfl_up", "value delta width? mask?", shuffle},
+    {"shfl_down", "value delta width? mask?", shuffle},
+    {"warp_reduce_sum", "value", warp_reduce<Combiner::Sum>},
+    {"warp_reduce_max", "value", warp_reduce<Combiner::Max>},
+    {"warp_reduce_min", "value", warp_reduce<Combiner::Min>},
+    {"warp_reduce_bitand", "value", warp_reduce<Combiner::BitAnd>},
+    {"warp_reduce_bitor", "value", warp_reduce<Combiner::BitOr>},
+    {"index_to_coordinates", "index shape", coordinates},
+    {"address_of", "base", address},
+    {"access_ptr", "base access_type? * **", address},
+    {"call_extern", "dtype func_name *", call_extern},
+};
+
+}  // namespace
+
+std::span<const Native> scalar_names() { return kNames; }
+
+}  // namespace tilec::script

@@ -1,0 +1,187 @@
+// The names of the language for tile ops and atomics.
+
+#include "src/ir/text_format.h"
+#include "src/script/kernel/trace.h"
+
+namespace tilec::script {
+namespace {
+
+Value copy(Evaluator& ev, Args args) {
+  ev.builder().copy(args.tile("src"), args.tile("dst"),
+                    {.disable_tma = args.flag("disable_tma"),
+                     .loop_layout = loop_layout_of(args),
+                     .dispatch = args.text("dispatch", "")});
+  return {};
+}
+
+Value fill(Evaluator& ev, Args args) {
+  const DType dtype = args.tile("buffer").buffer()->dtype;
+  ev.builder().fill(args.tile("buffer"), ev.to_expr(ev.call(dtype, {args.has("value") ? args["value"] : Value(0)})));
+  return {};
+}
+
+Value gemm(Evaluator& ev, Args args) {
+  const int64_t policy = args.integer("policy", 0);
+  if (policy < 0 || policy > 2) throw ev.fail("policy must be a T.GemmWarpPolicy, not {}", policy);
+  ev.builder().gemm(args.tile("A"), args.tile("B"), args.tile("C"),
+                    {args.flag("transpose_A"), args.flag("transpose_B"), static_cast<WarpPolicy>(policy),
+                     args.expr_or("clear_accum", {}), args.text("dispatch", "")});
+  return {};
+}
+
+template <Combiner kOp, bool kAbsolute = false>
+Value reduce(Evaluator& ev, Args args) {
+  if (args.flag("nan_propagate")) throw ev.fail("nan_propagate is not supported: Tilec's reductions skip NaN");
+  const T::Tile source = args.tile(args.has("src") ? "src" : "buffer");
+  ev.builder().reduce(kOp, source, args.tile("out"),
+                      {args.integer("dim", -1), args.flag("clear", true), kAbsolute, args.text("dispatch", "")});
+  return {};
+}
+
+template <Combiner kOp>
+Value scan(Evaluator& ev, Args args) {
+  ev.builder().scan(kOp, args.tile("src"), args.tile(args.has("dst") ? "dst" : "src"), args.integer("dim", 0),
+                    args.flag("reverse"));
+  return {};
+}
+
+MemoryOrder memory_order_of(Evaluator& ev, Args args) {
+  const std::string name = args.text("memory_order", "relaxed");
+  const auto* found = std::ranges::find(text_format::kMemoryOrders, name == "consume" ? "acquire" : name);
+  if (found == std::end(text_format::kMemoryOrders)) throw ev.fail("there is no memory order '{}'", name);
+  return static_cast<MemoryOrder>(found - std::begin(text_format::kMemoryOrders));
+}
+
+template <Combiner kOp>
+Value atomic(Evaluator& ev, Args args) {
+  T::Builder& builder = ev.builder();
+  const T::Tile dst = args.tile("dst");
+  const MemoryOrder order = memory_order_of(ev, args);
+  const bool is_element = dst.kind == T::Tile::Kind::Point;
+  if (is_element && !args["value"].is<TileValue>()) {
+    const std::string result = args.flag("return_prev") ? args.target_or("previous") : "";
+    return ev.device(builder.atomic(kOp, dst.buffer(), dst.region->mins, args.expr("value"), order, result));
+  }
+  if (args.flag("return_prev")) throw ev.fail("return_prev needs one element, not a tile");
+  const auto* scalar = args["value"].as<Device>();
+  const bool is_corner = scalar != nullptr && scalar->place && !scalar->place->buffer()->shape.empty();
+  if (args["value"].is<TileValue>() || is_corner) {
+    builder.atomic(kOp, dst, args.tile("value"), order);
+  } else {
+    builder.atomic_fill(kOp, dst, args.expr("value"), order);
+  }
+  return {};
+}
+
+template <int kCount>
+Value atomic_run(Evaluator& ev, Args args) {
+  if (args.flag("return_prev")) throw ev.fail("{} cannot return the old values", args.callee);
+  const auto element = [&](std::string_view name, int offset) {
+    Exprs indices = args.tile(name).region->mins;
+    if (indices.empty()) throw args.wrong(name, "an element of a buffer");
+    indices.back() = indices.back() + offset;
+    return indices;
+  };
+  T::Builder& builder = ev.builder();
+  for (int offset = 0; offset < kCount; ++offset) {
+    builder.atomic(Combiner::Sum, args.tile("dst").buffer(), element("dst", offset),
+                   builder.load(args.tile("value").buffer(), element("value", offset)));
+  }
+  return {};
+}
+
+/// The element that a low-level pointer names: `data` and a flat offset.
+Value access_pointer(Evaluator& ev, Args args) {
+  const auto data = downcast<Var>(args.expr("data"));
+  if (!data) throw args.wrong("data", "the .data of a buffer");
+  const Buffer flat = ev.builder().flat_view(data, args.dtype("dtype"));
+  return element_value(ev, T::at(flat, {args.expr("offset")}));
+}
+
+Value call_intrinsic(Evaluator& ev, Args args) {
+  std::string name = args.text("name");
+  name.erase(0, name.rfind('.') + 1);
+  Values operands = args.rest;
+  if (name.ends_with("_elem_op") && operands.size() >= 2) {
+    constexpr const char* kOrders[] = {"relaxed", "consume", "acquire", "release", "acq_rel", "seq_cst"};
+    name.resize(name.find("_elem_op"));
+    if (operands.size() > 2) operands[2] = ev.text(kOrders[std::clamp<int64_t>(ev.to_int(operands[2]), 0, 5)]);
+  }
+  return ev.call(ev.attribute(ev.library("tilelang.language"), name), operands);
+}
+
+Value reducer_init(Evaluator& ev, Args args) {
+  const Buffer reducer = args.buffer("reducer");
+  ev.builder().fill(reducer, args.expr_or("init", T::identity_of(ev.builder().reducer_op(reducer), reducer->dtype)));
+  return {};
+}
+
+Value reducer_update(Evaluator& ev, Args args) {
+  const T::Tile element = args.tile("element");
+  return ev.device(ev.builder().atomic(ev.builder().reducer_op(element.buffer()), element.buffer(),
+                                       element.region->mins, args.expr("value")));
+}
+
+Value finalize_reducer(Evaluator& ev, Args args) {
+  ev.builder().finalize_reducer(args.buffer("reducer"));
+  if (args.has("dst")) ev.builder().copy(args.tile("reducer"), args.tile("dst"));
+  return {};
+}
+
+Value transpose(Evaluator& ev, Args args) {
+  ev.builder().transpose(args.tile("src"), args.tile("dst"));
+  return {};
+}
+
+Value im2col(Evaluator& ev, Args args) {
+  ev.builder().im2col(args.buffer("img"), args.tile("col"), args.expr("nhw_step"), args.expr("c_step"),
+                      {args.expr("kernel"), args.expr("stride"), args.expr("dilation"), args.expr("pad")});
+  return {};
+}
+
+Value any_or_all(Evaluator& ev, Args args) {
+  return ev.device(ev.builder().any_or_all(args.tile("buffer"), args.callee == "T.all_of"));
+}
+
+constexpr std::string_view kReduction = "buffer? out dim? clear? batch? nan_propagate? src? dispatch?";
+constexpr std::string_view kAtomic = "dst value memory_order? return_prev? use_tma?";
+
+constexpr Native kNames[] = {
+    {"copy",
+     "src dst coalesced_width? disable_tma? eviction_policy? prefer_instruction? loop_layout? annotations? dispatch?",
+     copy},
+    {"fill", "buffer value", fill},
+    {"clear", "buffer", fill},
+    {"gemm", "A B C transpose_A? transpose_B? policy? clear_accum? k_pack? mbar? dispatch?", gemm},
+    {"reduce_sum", kReduction, reduce<Combiner::Sum>},
+    {"reduce_max", kReduction, reduce<Combiner::Max>},
+    {"reduce_min", kReduction, reduce<Combiner::Min>},
+    {"reduce_abssum", kReduction, reduce<Combiner::Sum, true>},
+    {"reduce_absmax", kReduction, reduce<Combiner::Max, true>},
+    {"reduce_bitand", kReduction, reduce<Combiner::BitAnd>},
+    {"reduce_bitor", kReduction, reduce<Combiner::BitOr>},
+    {"reduce_bitxor", kReduction, reduce<Combiner::BitXor>},
+    {"cumsum", "src dst? dim? reverse?", scan<Combiner::Sum>},
+    {"cummax", "src dst? dim? reverse?", scan<Combiner::Max>},
+    {"atomic_add", kAtomic, atomic<Combiner::Sum>},
+    {"atomic_max", kAtomic, atomic<Combiner::Max>},
+    {"atomic_min", kAtomic, atomic<Combiner::Min>},
+    {"atomic_or", kAtomic, atomic<Combiner::BitOr>},
+    {"atomic_addx2", "dst value return_prev?", atomic_run<2>},
+    {"atomic_addx4", "dst value return_prev?", atomic_run<4>},
+    {"tvm_access_ptr", "dtype data offset extent rw_mask", access_pointer},
+    {"call_intrin", "dtype name *", call_intrinsic},
+    {"reducer_init", "reducer init?", reducer_init},
+    {"reducer_update", "element value", reducer_update},
+    {"finalize_reducer", "reducer dst? batch?", finalize_reducer},
+    {"transpose", "src dst", transpose},
+    {"im2col", "img col nhw_step c_step kernel stride dilation pad eviction_policy?", im2col},
+    {"any_of", "buffer", any_or_all},
+    {"all_of", "buffer", any_or_all},
+};
+
+}  // namespace
+
+std::span<const Native> tile_names() { return kNames; }
+
+}  // namespace tilec::script

@@ -1,0 +1,106 @@
+#pragma once
+
+#include "src/script/python/evaluator.h"
+#include "tilec/ir/rewrite.h"
+
+// What makes traced code differ from plain Python, and the names of the language.
+
+namespace tilec::script {
+
+/// `T.Tensor(shape, dtype)` as an annotation.
+struct TensorType final : Thing {
+  std::string type_name() const override { return "T.Tensor"; }
+  Exprs shape;
+  Exprs strides;
+  DType dtype = DType::Float32;
+};
+
+/// What `for` or `with` takes in traced code. `run` opens the block and calls the body with the value to bind.
+struct Construct final : Thing {
+  using Body = FunctionRef<void(const Value&)>;
+  using Run = std::function<void(const T::Names& names, Body body)>;
+  std::string type_name() const override { return name; }
+  std::string name;
+  bool is_loop = false;
+  Run run;
+};
+
+/// A layout of a fragment, or of memory.
+struct LayoutValue final : Thing {
+  std::string type_name() const override { return fragment ? "T.Fragment" : "T.Layout"; }
+  std::optional<FragmentLayout> fragment;
+  Vars indices;
+  Exprs stored_at;  ///< empty for a layout that is only a hint
+};
+
+/// A parameter whose annotation in the body has not been reached yet.
+struct Untyped final : Thing {
+  std::string type_name() const override { return "parameter without a type"; }
+  std::string name;
+};
+
+/// The state of building one function.
+struct Trace {
+  explicit Trace(int64_t warp_size) : builder(warp_size) {}
+
+  T::Builder builder;
+  std::map<std::string, Var> params;
+  std::vector<Buffer> outputs;
+  Attrs pass_configs;
+  std::vector<std::string> compile_flags;
+  /// The compile-time arguments, and the values of `T.const` that inputs have given so far.
+  NamedValues* given = nullptr;
+  /// Stand-ins for the values of `T.const` that the inputs' shapes must still give.
+  Vars unknown_constants;
+  /// Within `with T.If`: the arms that `T.Then` and `T.Else` have built.
+  std::vector<If> explicit_branches;
+};
+
+/// Builds a prim_func or an eager kernel, or gives an Unknown. `given` holds the compile-time arguments.
+Value trace_function(Evaluator& ev, const Function& function, NamedValues given);
+/// Whether the function is itself a kernel, as opposed to a factory of one.
+bool is_eager(const ast::Function& code);
+/// Applies the `out_idx`, `pass_configs` and `compile_flags` of `tilelang.jit` or `tilelang.compile`.
+Value with_jit_options(Evaluator& ev, const Value& kernel, const NamedValues& options);
+void add_pass_configs(Evaluator& ev, Attrs& configs, const Value& table);
+std::vector<std::string> compile_flags_of(Evaluator& ev, const Value& flags);
+/// Makes a run-time parameter of the type that `annotation` gives.
+void type_parameter(Evaluator& ev, const std::string& name, const Value& annotation);
+Value constant_size(Evaluator& ev, const std::string& name, DType dtype);
+
+// Traced statements and expressions.
+void trace_for(Evaluator& ev, const ast::Stmt& stmt);
+void trace_while(Evaluator& ev, const ast::Stmt& stmt);
+Flow trace_with(Evaluator& ev, const ast::Stmt& stmt, size_t first_item = 0);
+/// Refuses a return out of a run-time block.
+void end_block(Evaluator& ev, Flow flow);
+void trace_assignment(Evaluator& ev, const std::string& name, const Value& value);
+/// A value that later stores cannot change.
+Value snapshot(Evaluator& ev, const std::string& name, const Value& value);
+Value macro_argument(Evaluator& ev, const ast::Parameter& param, const Value& value);
+Value read_binding(Evaluator& ev, const std::string& name, const Binding& binding);
+/// Evaluates an operand that the kernel may skip, and so must emit nothing but, if allowed, bindings.
+Value eval_conditionally(Evaluator& ev, const ast::Expr& expr, bool allow_bindings = false);
+Value index_tile(Evaluator& ev, const Value& base, const Value& index);
+/// The value in an element, which remembers its place.
+Value element_value(Evaluator& ev, const T::Tile& place);
+std::optional<Value> kernel_attribute(Evaluator& ev, const Value& base, const std::string& name);
+
+// The dialects.
+/// The dialect of a module such as "tilelang.rocm.language", or nothing.
+std::optional<std::string> dialect_of(std::string_view path);
+std::optional<Value> dialect_attribute(Evaluator& ev, const std::string& dialect, const std::string& name);
+Diagnostic missing_name(Evaluator& ev, const std::string& dialect, const std::string& name);
+std::span<const Native> declaration_names();
+std::span<const Native> control_names();
+std::span<const Native> tile_names();
+std::span<const Native> scalar_names();
+std::span<const Native> cuda_names();
+/// `Layout`, `Fragment`, `annotate_layout`, and the functions of `tilelang.layout`.
+std::span<const Native> layout_names();
+std::optional<FragmentLayout> loop_layout_of(Args args);
+Value construct(Evaluator& ev, Args args, bool is_loop, Construct::Run run);
+/// An argument of an op: text for a string or a dtype, an Address for a place that `use` needs, else a scalar.
+Expr op_argument(Evaluator& ev, const Value& value, ArgUse use);
+
+}  // namespace tilec::script

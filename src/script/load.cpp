@@ -1,0 +1,229 @@
+// Choosing a kernel in a file and giving it its arguments.
+
+#include "tilec/script/load.h"
+
+#include <cmath>
+#include <set>
+
+#include "src/script/kernel/trace.h"
+#include "src/script/syntax/parser.h"
+#include "src/script/text/ir_reader.h"
+#include "src/support/files.h"
+#include "tilec/ir/verifier.h"
+
+namespace tilec {
+namespace {
+
+using namespace script;
+
+constexpr int kMostFactories = 8;
+
+bool has_decorator(const ast::Stmt& stmt, std::string_view name) {
+  return std::ranges::any_of(stmt.decorators,
+                             [&](const ast::Expr* decorator) { return last_name(*decorator) == name; });
+}
+
+bool looks_like_kernel(const ast::Stmt& definition) {
+  const auto is_triton = [](const ast::Expr* decorator) {
+    return !decorator->items.empty() && decorator->items[0]->text == "triton";
+  };
+  if (definition.kind == ast::StmtKind::Class) return has_decorator(definition, "ir_module");
+  if (has_decorator(definition, "macro") || std::ranges::any_of(definition.decorators, is_triton)) return false;
+  bool found = false;
+  walk_statements({&definition}, [&](const ast::Stmt& stmt) {
+    found = found || has_decorator(stmt, "prim_func") || has_decorator(stmt, "jit");
+    return true;
+  });
+  return found;
+}
+
+std::string signature_of(const ast::Stmt& definition) {
+  if (definition.function == nullptr) return definition.name;
+  std::vector<std::string> names;
+  for (const ast::Parameter& param : definition.function->parameters)
+    names.push_back(param.name + (param.default_value != nullptr ? "=..." : ""));
+  return fmt::format("{}({})", definition.name, join(names));
+}
+
+class Loader {
+ public:
+  Loader(std::unique_ptr<ast::Tree> tree, const LoadOptions& options)
+      : ev_(options), file_(*ev_.open_module(std::move(tree), "kernel_file")) {
+    ev_.frame = ev_.module_frame(file_);
+    ev_.defined = [this](const std::string& name) { return defined(name); };
+    walk_statements(file_.tree->body, [&](const ast::Stmt& stmt) {
+      if (stmt.kind != ast::StmtKind::Def && stmt.kind != ast::StmtKind::Class) return true;
+      if (looks_like_kernel(stmt)) kernels_[stmt.name] = &stmt;
+      return false;
+    });
+  }
+
+  Loaded run() {
+    const std::string name = chosen_name();
+    Value value = find(name);
+    for (int depth = 0; depth < kMostFactories && value.type_name() == "function"; ++depth) value = specialise(value);
+    Loaded loaded{to_module(value, name), ev_.files_read, ev_.warnings};
+    check_defines(entry_of(loaded.module), name);
+    return loaded;
+  }
+
+ private:
+  Diagnostic no_kernel(const std::string& message) const {
+    std::vector<std::string> signatures;
+    for (const auto& entry : kernels_) signatures.push_back(signature_of(*entry.second));
+    Diagnostic report(file_.tree->span({1, 1, 1}), message);
+    if (!kernels_.empty()) report.help("choose with --kernel from:\n  " + join(signatures, "\n  "));
+    return report;
+  }
+
+  std::string chosen_name() const {
+    if (!ev_.options.kernel.empty()) return ev_.options.kernel;
+    if (kernels_.size() == 1) return kernels_.begin()->first;
+    throw no_kernel(kernels_.empty() ? "this file has no T.prim_func and no tilelang.jit function"
+                                     : "this file has several kernels");
+  }
+
+  Value find(const std::string& name) {
+    const size_t dot = name.find('.');
+    if (const auto found = ev_.global(file_, name.substr(0, dot)))
+      return dot == std::string::npos ? *found : ev_.attribute(*found, name.substr(dot + 1));
+    std::vector<std::string> names;
+    for (const auto& [other, definition] : kernels_) {
+      const Value module = definition->function == nullptr ? ev_.global(file_, other).value_or(Value()) : Value();
+      if (module.is<Class>() && module.as<Class>()->find(name) != nullptr) return module;
+      names.push_back(other);
+    }
+    throw no_kernel(fmt::format("this file has no kernel named '{}'{}", name, near_miss(name, names)));
+  }
+
+  std::optional<Value> defined(const std::string& name) {
+    asked_.insert(name);
+    const auto& defines = ev_.options.defines;
+    const auto last =
+        std::find_if(defines.rbegin(), defines.rend(), [&](const auto& define) { return define.first == name; });
+    if (last == defines.rend()) return std::nullopt;
+    const std::string& text = last->second;
+    if (text == "True" || text == "False" || text == "None") return text == "None" ? Value() : Value(text == "True");
+    const auto is_letter = [](char c) { return c == '_' || ((c | ' ') >= 'a' && (c | ' ') <= 'z') || (c & 0x80) != 0; };
+    const auto is_word = [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); };
+    if (text.empty() || (is_letter(text[0]) && std::ranges::all_of(text, is_word) && text != "inf" && text != "nan"))
+      return ev_.text(text);
+    const Evaluator::Entered entered(ev_, ev_.module_frame(file_));
+    ev_.frame->names = {{"inf", {HUGE_VAL}},
+                        {"nan", {std::nan("")}},
+                        {"T", {ev_.library("tilelang.language")}},
+                        {"torch", {ev_.library("torch")}}};
+    const Value value = ev_.eval_text(text, fmt::format("<-D {}>", name));
+    if (value.is<Unknown>()) throw ev_.wrong_type(value, "a value");
+    return value;
+  }
+
+  /// Calls a factory, or traces an eager kernel, with the defines that it has parameters for.
+  Value specialise(const Value& callee) {
+    const auto* partial = callee.as<Partial>();
+    const auto* function = (partial != nullptr ? partial->callee : callee).as<Function>();
+    if (function == nullptr || function->role == Function::Role::Macro)
+      throw no_kernel("the chosen name is not a kernel or a factory of one");
+    const bool eager = partial == nullptr && is_eager(*function->code);
+    NamedValues given;
+    std::vector<std::string> missing;
+    for (const ast::Parameter& param :
+         std::span(function->code->parameters)
+             .subspan(partial != nullptr ? std::min(partial->positional.size(), function->code->parameters.size())
+                                         : 0)) {
+      if (param.kind == ast::Parameter::Kind::Keywords) {
+        for (const auto& define : ev_.options.defines) {
+          if (!asked_.contains(define.first)) given.emplace_back(define.first, *defined(define.first));
+        }
+      } else if (const auto value = defined(param.name)) {
+        given.emplace_back(param.name, *value);
+      } else if (param.default_value == nullptr && param.kind != ast::Parameter::Kind::Rest &&
+                 (partial == nullptr || find_named(partial->keywords, param.name) == nullptr)) {
+        missing.push_back(param.name);
+      }
+    }
+    if (eager) {
+      Function kernel = *function;
+      kernel.role = Function::Role::Jit;
+      return trace_function(ev_, kernel, given);
+    }
+    if (!missing.empty()) {
+      throw error(function->closure->module->tree->span(function->code->place), "'{}' needs a value for {}",
+                  function->code->name, join(missing))
+          .help(fmt::format("give {} with -D {}=...", missing.size() == 1 ? "it" : "each", missing[0]));
+    }
+    return ev_.invoke(callee, {{}, given});
+  }
+
+  Module to_module(const Value& value, const std::string& name) {
+    if (const auto* kernel = value.as<TracedKernel>())
+      return make_module(kernel->func, name.substr(name.rfind('.') + 1));
+    if (value.is<Unknown>()) throw ev_.wrong_type(value, "a kernel");
+    ModuleNode module;
+    for (const auto& [member_name, member] : value.is<Class>() ? value.as<Class>()->members : NamedValues()) {
+      if (member.is<Unknown>()) throw ev_.wrong_type(member, "a kernel");
+      if (!member.is<TracedKernel>()) continue;
+      module.functions.set(member_name, member.as<TracedKernel>()->func);
+      if (module.entry != name && (module.entry.empty() || member_name == name || member_name == "main"))
+        module.entry = member_name;
+    }
+    if (module.functions.empty())
+      throw no_kernel(fmt::format("'{}' gives a value of type {}, not a T.prim_func", name, value.type_name()));
+    return Module(std::move(module));
+  }
+
+  /// A define may also name a run-time size, which is for the caller to use.
+  void check_defines(const PrimFunc& func, const std::string& kernel) {
+    for (const auto& [param, buffer] : func->buffer_map) {
+      for (const Exprs* sizes : {&buffer->shape, &buffer->strides}) {
+        for (const Expr& size : *sizes)
+          for_each<VarNode>(size, [&](const VarNode& var, const Object&) { asked_.insert(var.name); });
+      }
+    }
+    const std::vector<std::string> known(asked_.begin(), asked_.end());
+    for (const auto& [name, text] : ev_.options.defines) {
+      if (asked_.contains(name)) continue;
+      throw error(func.span(), "'{}' takes no value named '{}'{}", kernel, name, near_miss(name, known))
+          .help(known.empty() ? "it takes no compile-time values" : "it takes: " + join(known));
+    }
+  }
+
+  Evaluator ev_;
+  ScriptModule& file_;
+  std::map<std::string, const ast::Stmt*> kernels_;
+  std::set<std::string> asked_;
+};
+
+Module with_entry(const Module& module, const std::string& entry) {
+  if (entry.empty()) return module;
+  if (module->functions.get(entry)) return Module({module->functions, entry}, module.span());
+  std::vector<std::string> names;
+  for (const auto& function : module->functions) names.push_back(NameMap<PrimFunc>::name_of(function));
+  throw error(module.span(), "this module has no function '{}'{}", entry, near_miss(entry, names))
+      .help("it has: " + join(names));
+}
+
+}  // namespace
+
+Loaded load_source(std::string text, const LoadOptions& options, std::string name) {
+  if (text.size() > kMostFileBytes) throw error({}, "'{}' is larger than {} bytes", name, kMostFileBytes);
+  auto tree = parse_python(std::make_shared<SourceFile>(std::move(name), std::move(text)));
+  try {
+    Loaded loaded = is_printed_ir(*tree) ? Loaded{with_entry(read_printed_ir(*tree), options.kernel)}
+                                         : Loader(std::move(tree), options).run();
+    verify(loaded.module);
+    return loaded;
+  } catch (const LimitExceeded& limit) {
+    throw Diagnostic(limit.reason);
+  } catch (const Raised& raised) {
+    throw Diagnostic(raised);
+  }
+}
+
+Loaded load_file(const std::string& path, const LoadOptions& options) {
+  Loaded loaded = load_source(read_file(path, kMostFileBytes), options, path);
+  loaded.files_read.insert(loaded.files_read.begin(), path);
+  return loaded;
+}
+
+}  // namespace tilec

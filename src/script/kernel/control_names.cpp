@@ -77,6 +77,12 @@ Value thread_binding(Evaluator& ev, Args args) {
   if (!(tag.starts_with("threadIdx.") || tag.starts_with("blockIdx.")) || tag.back() < 'x' || tag.back() > 'z') {
     throw ev.fail("'{}' is not a hardware index such as 'threadIdx.x'", tag);
   }
+  // Assigned to a name, it is just the index.
+  if (!args.target_or("").empty()) {
+    T::Builder& builder = ev.builder();
+    const int axis = tag.back() - 'x';
+    return ev.device(bounds_of(args).first + (tag[0] == 't' ? builder.thread_index(axis) : builder.block_index(axis)));
+  }
   return construct(ev, args, true, [&ev, tag, bounds = bounds_of(args)](const T::Names& names, Body body) {
     T::Builder& builder = ev.builder();
     const std::string name = names.empty() ? "index" : names[0];

@@ -23,6 +23,12 @@ void check_message(bool failed, char*& message, const char* action) {
   if (failed) throw internal_error("LLVM could not {}: {}", action, text.get());
 }
 
+/// Keeps errors in a string, and drops warnings such as a loop that was too large to unroll. LLVM would print both.
+void collect_error(LLVMDiagnosticInfoRef info, void* errors) {
+  if (LLVMGetDiagInfoSeverity(info) != LLVMDSError) return;
+  *static_cast<std::string*>(errors) += own(LLVMGetDiagInfoDescription(info), LLVMDisposeMessage).get();
+}
+
 /// The source is vectorised already, and says which loops to unroll.
 void optimise(LLVMModuleRef module, LLVMTargetMachineRef machine) {
   const auto options = own(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
@@ -41,7 +47,9 @@ std::string compile(const std::string& source, const Architecture& architecture,
                                                    LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall),
                            LLVMDisposeTargetMachine);
 
+  std::string errors;
   const auto context = own(LLVMContextCreate(), LLVMContextDispose);
+  LLVMContextSetDiagnosticHandler(context.get(), collect_error, &errors);
   LLVMMemoryBufferRef text = LLVMCreateMemoryBufferWithMemoryRangeCopy(source.data(), source.size(), "kernel");
   LLVMModuleRef parsed = nullptr;
   check_message(LLVMParseIRInContext(context.get(), text, &parsed, &message) != 0, message, "parse the kernel");
@@ -55,6 +63,7 @@ std::string compile(const std::string& source, const Architecture& architecture,
   check_message(LLVMTargetMachineEmitToMemoryBuffer(machine.get(), parsed, type, &message, &emitted) != 0, message,
                 "generate code");
   const auto code = own(emitted, LLVMDisposeMemoryBuffer);
+  if (!errors.empty()) throw internal_error("LLVM could not generate code: {}", errors);
   return {LLVMGetBufferStart(emitted), LLVMGetBufferSize(emitted)};
 }
 

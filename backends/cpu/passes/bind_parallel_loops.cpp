@@ -29,7 +29,7 @@ class LoopBinder final : public SiteRewriter {
     const std::unordered_set<const Node*> own = definitions_in(parallel);
     return contains(parallel, [&](const Object& node) {
       const auto* buffer = node.as<BufferNode>();
-      if (buffer == nullptr && node.kind() != NodeKind::VarNode) return is_shuffle(node);
+      if (buffer == nullptr && node.kind() != NodeKind::VarNode) return is_shuffle(node) || is_barrier(node);
       return !own.contains(buffer != nullptr ? buffer->data.get() : node.get()) && !uniformity().is_uniform(node);
     });
   }
@@ -40,7 +40,7 @@ class LoopBinder final : public SiteRewriter {
     if (barrier.op->name == "sync_warp") return;
     const size_t count_at = barrier.op->args.size() + 1;
     const int64_t count = barrier.args.size() > count_at ? constant_of(barrier.args[count_at]).value_or(0) : 0;
-    if (count == 0 && contains(launch()->body, &is_return)) return;
+    if (count == 0 && has_return(launch()->body)) return;
     if (group().count == 0 || (count > 0 ? count : launch()->threads) <= group().count) return;
     throw error(stmt.span(),
                 "this barrier waits for threads in another branch, which the CPU does not run concurrently")
@@ -49,15 +49,17 @@ class LoopBinder final : public SiteRewriter {
 };
 
 /// On the CPU any thread reaches any element of a fragment, as it does those of shared memory.
-bool move_to_shared(const Buffer& buffer, BufferNode& fields) {
-  if (buffer->scope != Scope::Fragment) return false;
-  fields.scope = Scope::Shared;
-  fields.layout.reset();
-  return true;
+PrimFunc with_fragments_shared(const PrimFunc& func) {
+  return change_buffers(func, [](const Buffer& buffer, BufferNode& fields) {
+    if (buffer->scope != Scope::Fragment) return false;
+    fields.scope = Scope::Shared;
+    fields.layout.reset();
+    return true;
+  });
 }
 
 PrimFunc bind_loops(const PrimFunc& func, PassContext& context) {
-  return LoopBinder(context).run(change_buffers(func, &move_to_shared));
+  return LoopBinder(context).run(with_fragments_shared(func));
 }
 
 }  // namespace

@@ -62,7 +62,7 @@ class Serializer {
   explicit Serializer(const Launch& launch) : uniformity_(launch), values_(launch.thread_var, launch.threads) {}
 
   Stmt run(const Stmt& body) {
-    if (!contains(body, &is_return) || !jumps_apart(body, uniformity_)) return lower_scope(body);
+    if (!has_return(body) || !jumps_apart(body, uniformity_)) return lower_scope(body);
     Output out(values_, {});
     const Buffer alive = narrow_mask("alive", make_bool(true), out);
     out.once(lower_under(alive, body));
@@ -120,13 +120,20 @@ class Serializer {
     if (const auto* alloc = stmt.as<Alloc>()) return out.declare({Alloc{values_.add_rows(alloc->buffer)}, stmt.span()});
     if (const auto* view = stmt.as<View>()) return out.declare({View{values_.add_rows(view->buffer)}, stmt.span()});
 
+    if (const auto* block = stmt.as<Unordered>()) return lower_unordered(stmt, *block, out);
+
     const bool defines = stmt.kind() == NodeKind::Let || stmt.kind() == NodeKind::Atomic;
     if (!defines && is_private(stmt, uniformity_)) return out.per_thread(values_.expand(stmt));
     if (const auto* branch = stmt.as<If>()) return lower_branch(stmt, *branch, out);
     if (stmt.kind() == NodeKind::For || stmt.kind() == NodeKind::While) return lower_loop(stmt, out);
-    if (const auto* block = stmt.as<Unordered>()) return out.once(Unordered{lower_scope(block->body)});
     if (is_tile_op(stmt.kind()) && !is_per_thread(stmt, uniformity_)) return lower_shared_work(stmt, out);
     lower_step(stmt, out);
+  }
+
+  /// Its threads are not ordered among themselves, but all of them follow what came before and precede what follows.
+  void lower_unordered(const Stmt& stmt, const Unordered& block, Output& out) {
+    const bool is_whole = is_private(stmt, uniformity_);
+    out.once(is_whole ? values_.for_each_thread(mask(), values_.expand(stmt)) : Unordered{lower_scope(block.body)});
   }
 
   /// An operand as one thread sees it. What it takes from other threads is published first.
@@ -283,7 +290,7 @@ class Serializer {
 
 Stmt serialize(const Launch& launch, const Stmt& unchanged) {
   Launch result = launch;
-  if (launch.threads == 1 && !contains(launch.body, &is_shuffle)) {
+  if (launch.threads == 1 && !contains(launch.body, [](const Object& node) { return is_shuffle(node); })) {
     result.body = rewrite_bottom_up<Evaluate>(
         launch.body, [](const Evaluate&, const Stmt& stmt) { return is_barrier(stmt) ? seq({}) : stmt; });
   } else {

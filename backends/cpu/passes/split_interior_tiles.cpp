@@ -16,9 +16,11 @@ void add_conjuncts(const Expr& condition, Exprs& conjuncts) {
   add_conjuncts(both->b, conjuncts);
 }
 
-bool is_global(const Object& node) {
-  const auto* buffer = node.as<BufferNode>();
-  return buffer != nullptr && buffer->scope == Scope::Global;
+bool touches_global(const Object& root) {
+  return contains(root, [](const Object& node) {
+    const auto* buffer = node.as<BufferNode>();
+    return buffer != nullptr && buffer->scope == Scope::Global;
+  });
 }
 
 /// The tests that guard global accesses; if there are none, those of all branches, such as the edge of a mask.
@@ -27,9 +29,9 @@ Exprs tests_in(const Stmt& body) {
   Exprs others;
   walk(body, [&](const Object& node) {
     if (const auto* branch = node.as<If>()) {
-      add_conjuncts(branch->condition, contains(branch->then_case, &is_global) ? guards : others);
+      add_conjuncts(branch->condition, touches_global(branch->then_case) ? guards : others);
     } else if (const auto* select = node.as<Select>()) {
-      add_conjuncts(select->condition, contains(select->true_value, &is_global) ? guards : others);
+      add_conjuncts(select->condition, touches_global(select->true_value) ? guards : others);
     }
     return true;
   });

@@ -9,9 +9,11 @@
 namespace tilec::cpu {
 namespace {
 
-bool is_local_region(const Object& node) {
-  const auto* region = node.as<RegionNode>();
-  return region != nullptr && region->buffer->scope == Scope::Local;
+bool has_local_region(const Stmt& tile_op) {
+  return contains(tile_op, [](const Object& node) {
+    const auto* region = node.as<RegionNode>();
+    return region != nullptr && region->buffer->scope == Scope::Local;
+  });
 }
 
 /// Whether threads must be at the same place for the node: a barrier, a shuffle or work that they share.
@@ -49,15 +51,17 @@ bool is_shuffle(const Object& node) {
   return applied != nullptr && applied->op->name.starts_with("shfl_");
 }
 
-bool is_return(const Object& node) {
-  const auto* jump = node.as<Jump>();
-  return jump != nullptr && jump->kind == JumpKind::Return;
+bool has_return(const Stmt& body) {
+  return contains(body, [](const Object& node) {
+    const auto* jump = node.as<Jump>();
+    return jump != nullptr && jump->kind == JumpKind::Return;
+  });
 }
 
 bool is_per_thread(const Stmt& tile_op, const Uniformity& uniformity) {
   if (tile_op.kind() == NodeKind::Parallel) return false;
   const bool is_atomic = tile_op.kind() == NodeKind::TileAtomic;
-  if (contains(tile_op, &is_local_region)) return is_atomic || !uniformity.is_uniform(tile_op);
+  if (has_local_region(tile_op)) return is_atomic || !uniformity.is_uniform(tile_op);
   if (uniformity.is_uniform(tile_op)) return false;
   // If the operands turn out equal, repeating a copy or a fill does no harm.
   if (tile_op.kind() == NodeKind::Copy || tile_op.kind() == NodeKind::Fill) return true;

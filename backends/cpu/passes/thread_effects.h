@@ -14,7 +14,7 @@ std::unordered_set<const Node*> definitions_in(const Stmt& stmt);
 /// Whether the statement is a barrier of the block, of some of its threads or of a warp.
 bool is_barrier(const Object& stmt);
 bool is_shuffle(const Object& node);
-bool is_return(const Object& node);
+bool has_return(const Stmt& body);
 
 /// Whether a tile op is run by each thread for itself, rather than shared out among the group.
 bool is_per_thread(const Stmt& tile_op, const Uniformity& uniformity);

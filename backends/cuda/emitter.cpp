@@ -6,6 +6,7 @@
 #include "src/ir/arithmetic.h"
 #include "src/support/errors.h"
 #include "tilec/ir/operators.h"
+#include "tilec/ir/rewrite.h"
 
 namespace tilec::cuda {
 namespace {
@@ -60,7 +61,12 @@ class CudaEmitter final : public CEmitter {
           helper("tl_tensor_map", "struct alignas(64) tl_tensor_map { unsigned long long words[16]; };");
       parameters.push_back(fmt::format("const __grid_constant__ {} tl_map_{}", type, i));
     }
-    std::string text = fmt::format("extern \"C\" __global__ void __launch_bounds__({}, 1) {}(", launch.threads, name);
+    // Accumulators are worth all the registers of a multiprocessor; other kernels need many blocks on it.
+    const bool has_accumulators = contains(launch.body, [](const Object& node) {
+      return as_call(node, "mma_sync") != nullptr || as_call(node, "wgmma_async") != nullptr;
+    });
+    std::string text = fmt::format("extern \"C\" __global__ void __launch_bounds__({}{}) {}(", launch.threads,
+                                   has_accumulators ? ", 1" : "", name);
     for (size_t i = 0; i < parameters.size(); ++i) text += fmt::format("{}\n    {}", i == 0 ? "" : ",", parameters[i]);
     return text + ")";
   }

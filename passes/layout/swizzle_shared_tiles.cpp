@@ -11,16 +11,15 @@ namespace {
 constexpr int64_t kBankRowBytes = 128;  // all banks once
 constexpr int64_t kChunkBytes = 16;
 
-/// Whether neighbouring threads of the op may touch different rows of the buffer.
-bool is_read_by_columns(const Access& access, const Stmt& op, const std::optional<Parallel>& parallel,
-                        bool with_fragment) {
-  if (op.kind() == NodeKind::Gemm || with_fragment) return true;
+/// Whether the loop's innermost variable walks down a column of the buffer.
+bool walks_down_columns(const Access& access, const std::optional<Parallel>& parallel) {
   if (!parallel || parallel->vars.empty() || access.indices().size() < 2) return false;
   return mentions(access.indices()[access.indices().size() - 2], parallel->vars.back());
 }
 
 PrimFunc swizzle(const PrimFunc& func, PassContext& /*context*/) {
-  StorageSet wanted;
+  StorageSet by_adjacent_rows;
+  StorageSet by_runs_of_rows;
   StorageSet seen_as_bytes;
   walk(func->body, [&](const Object& node) {
     if (const auto* view = node.as<View>()) seen_as_bytes.insert(view->buffer->data.get());
@@ -32,14 +31,21 @@ PrimFunc swizzle(const PrimFunc& func, PassContext& /*context*/) {
     const bool with_fragment =
         std::ranges::any_of(accesses, [](const Access& access) { return access.buffer->scope == Scope::Fragment; });
     for (const Access& access : accesses) {
-      if (is_read_by_columns(access, op, parallel, with_fragment)) wanted.insert(access.storage());
+      if (op.kind() == NodeKind::Gemm || with_fragment) by_adjacent_rows.insert(access.storage());
+      if (walks_down_columns(access, parallel)) by_runs_of_rows.insert(access.storage());
     }
     return true;
   });
   return change_buffers(func, [&](const Buffer& buffer, BufferNode& fields) {
     const Node* storage = buffer->data.get();
-    if (!is_shared(buffer->scope) || !wanted.contains(storage) || seen_as_bytes.contains(storage)) return false;
-    if (buffer->shared_layout.is_row_major()) fields.shared_layout = bank_friendly_layout(fields);
+    const bool is_wanted = by_adjacent_rows.contains(storage) || by_runs_of_rows.contains(storage);
+    if (!is_shared(buffer->scope) || !is_wanted || seen_as_bytes.contains(storage)) return false;
+    SharedLayout& layout = fields.shared_layout;
+    if (layout.is_row_major()) {
+      layout = bank_friendly_layout(fields);
+      // In a transposing loop each thread takes a vector's worth of rows, so neighbours are that far apart.
+      if (!by_adjacent_rows.contains(storage)) layout.period = layout.chunk;
+    }
     fields.alignment = std::max(fields.alignment, swizzle_alignment(fields));
     return fields.shared_layout != buffer->shared_layout || fields.alignment != buffer->alignment;
   });

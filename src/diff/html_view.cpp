@@ -90,6 +90,7 @@ std::string render_pass(const Trace& trace, size_t index, int context) {
   for (const Trace::Remark& remark : stage.remarks) {
     body += fmt::format("<pre><span class=\"status\">{}</span> {}</pre>\n", escape(remark.place), escape(remark.text));
   }
+  if (!stage.verdict.empty()) body += fmt::format("<pre class=\"verdict\">{}</pre>", escape(stage.verdict));
   if (!stage.failure.empty()) {
     body += fmt::format("<pre class=\"failure\">{}</pre><pre>{}</pre>", escape(stage.failure), escape(stage.text));
     return render_section(title, "failed", true, body);

@@ -38,6 +38,7 @@ std::string render_stage(const Trace& trace, size_t index, const ViewOptions& op
     out += as_comment(remark.place.empty() ? remark.text : remark.place + ": " + remark.text);
   }
   if (!stage.failure.empty()) out += as_comment(stage.failure);
+  if (!stage.verdict.empty()) out += as_comment("verdict: " + stage.verdict);
   return out + unified_diff(lines, {.before_name = trace.kernel + ".tir\tbefore " + stage.name,
                                     .after_name = trace.kernel + ".tir\tafter " + stage.name,
                                     .context = options.context,

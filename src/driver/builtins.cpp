@@ -4,12 +4,14 @@
 #include "backends/cpu/backend.h"
 #include "backends/cuda/backend.h"
 #include "passes/passes.h"
+#include "src/debug/stage_checker.h"
 #include "tilec/driver/compile.h"
 
 namespace tilec {
 namespace {
 
 void register_builtins() {
+  set_pass_judge(make_pass_judge);
   register_standard_passes();
   cpu::register_backend();
   cuda::register_backend();

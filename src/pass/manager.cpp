@@ -71,6 +71,13 @@ void verify_result(const Module& module) {
 
 }  // namespace
 
+Module run_pass(const Pass& pass, const Module& input, PassContext& context) {
+  require_form(pass, input);
+  const Module output = pass.run(input, context);
+  if (!output) throw InternalError("it gave no module");
+  return pass.gives ? with_form(output, *pass.gives, context) : output;
+}
+
 PassManager::PassManager(Instruments instruments, bool verify) : instruments_(std::move(instruments)) {
   if (auto hook = pass_diff_hook()) instruments_.insert(instruments_.begin(), std::move(hook));
   verify_ = verify || !instruments_.empty();
@@ -94,10 +101,7 @@ Module PassManager::run_one(const Pass& pass, const Module& input, PassContext& 
   };
   PassResult result;
   try {
-    require_form(pass, input);
-    const Module output = pass.run(input, context);
-    if (!output) throw InternalError("it gave no module");
-    result = result_with(pass.gives ? with_form(output, *pass.gives, context) : output);
+    result = result_with(run_pass(pass, input, context));
     if (verify_ && !result.module.same_as(input)) verify_result(result.module);
   } catch (const std::exception& failure) {
     if (!result.module) result = result_with(input);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "src/pass/judge.h"
 #include "src/support/errors.h"
 #include "src/support/files.h"
 #include "tilec/ir/printer.h"
@@ -15,6 +16,17 @@ namespace {
 
 constexpr const char* kDefaultFolder = "tmp/pass_diff_output";
 constexpr size_t kLongestName = 64;
+
+std::atomic<bool> is_installed = true;
+std::atomic<PassJudgeMaker> make_judge = nullptr;
+
+std::string environment(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
+}
+
+bool wants_verdicts() { return parse_pass_diff_mode(environment("TILELANG_PASS_DIFF_VERIFY")) != PassDiffMode::Off; }
+PassDiffMode requested_mode() { return parse_pass_diff_mode(environment("TILELANG_PASS_DIFF")); }
 
 /// One write, so that the blocks of parallel compilations do not interleave.
 void show(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stderr); }
@@ -36,8 +48,14 @@ class PassDiff final : public TraceRecorder {
   PassDiff(PassDiffMode mode, std::string folder)
       : terminal_(mode != PassDiffMode::Html), html_(mode != PassDiffMode::Terminal), folder_(std::move(folder)) {}
 
+  void start(const Module& input, const PassContext& context) override {
+    TraceRecorder::start(input, context);
+    if (wants_verdicts() && make_judge != nullptr) judge_ = make_judge.load()(input, context.target);
+  }
+
   void after(const Pass& pass, const PassResult& result) override {
     TraceRecorder::after(pass, result);
+    if (judge_) last_stage().verdict = judge_(pass, result.module);
     show_last_stage();
   }
 
@@ -78,6 +96,7 @@ class PassDiff final : public TraceRecorder {
   bool html_;
   std::string folder_;
   std::string path_;
+  PassJudge judge_;
 };
 
 }  // namespace
@@ -114,12 +133,24 @@ std::shared_ptr<Instrument> make_pass_diff_instrument(PassDiffMode mode, std::st
   return mode == PassDiffMode::Off ? nullptr : std::make_shared<PassDiff>(mode, std::move(folder));
 }
 
-std::shared_ptr<Instrument> pass_diff_hook() {
-  const char* mode = std::getenv("TILELANG_PASS_DIFF");
-  if (mode == nullptr) return nullptr;
-  const char* folder = std::getenv("TILELANG_PASS_DIFF_OUTPUT");
-  return make_pass_diff_instrument(parse_pass_diff_mode(mode),
-                                   folder != nullptr && *folder != '\0' ? folder : kDefaultFolder);
+std::string pass_diff_folder() {
+  const std::string folder = environment("TILELANG_PASS_DIFF_OUTPUT");
+  return folder.empty() ? kDefaultFolder : folder;
 }
+
+std::shared_ptr<Instrument> pass_diff_hook() {
+  return is_installed ? make_pass_diff_instrument(requested_mode(), pass_diff_folder()) : nullptr;
+}
+
+void install_pass_diff_hook() {
+  is_installed = true;
+  if (requested_mode() != PassDiffMode::Html && requested_mode() != PassDiffMode::Both) return;
+  std::error_code reported_by_the_first_compilation;
+  std::filesystem::create_directories(pass_diff_folder(), reported_by_the_first_compilation);
+}
+
+void uninstall_pass_diff_hook() { is_installed = false; }
+
+void set_pass_judge(PassJudgeMaker maker) { make_judge = maker; }
 
 }  // namespace tilec

@@ -21,6 +21,7 @@ struct Trace {
     double milliseconds = 0;
     std::vector<Remark> remarks;
     std::string failure;  ///< the error, if the pass failed
+    std::string verdict;  ///< what running the program after it showed, if it was run
   };
 
   std::string kernel;

@@ -54,6 +54,9 @@ class PassManager {
   bool verify_;
 };
 
+/// One pass with its forms checked and recorded, and no instrument or verifier.
+Module run_pass(const Pass& pass, const Module& input, PassContext& context);
+
 /// The context of a module for a target, with the entry function's own configs and flags.
 PassContext make_pass_context(const Module& module, Target target);
 

@@ -15,6 +15,9 @@ class TraceRecorder : public Instrument {
   void failed(const Pass& pass, const PassResult& result, std::string_view error) override;
   void emitted(std::string_view source) override { trace_.source = source; }
 
+ protected:
+  Trace::Stage& last_stage() { return trace_.stages.back(); }
+
  private:
   Trace trace_;
   Module last_;
@@ -29,7 +32,15 @@ PassDiffMode parse_pass_diff_mode(std::string_view value);
 /// or both. Null for Off. A folder that cannot be written costs one warning.
 std::shared_ptr<Instrument> make_pass_diff_instrument(PassDiffMode mode, std::string folder);
 
-/// The one that TILELANG_PASS_DIFF and TILELANG_PASS_DIFF_OUTPUT ask for now, or null.
+/// TILELANG_PASS_DIFF_OUTPUT, or its default.
+std::string pass_diff_folder();
+
+/// The instrument that the environment asks for now, or null. Every PassManager adds it.
 std::shared_ptr<Instrument> pass_diff_hook();
+
+/// The hook is installed from the start. Uninstalled, it ignores the environment. Installing it makes the folder for
+/// reports, if any are asked for. Both calls may be repeated.
+void install_pass_diff_hook();
+void uninstall_pass_diff_hook();
 
 }  // namespace tilec

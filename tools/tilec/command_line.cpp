@@ -1,0 +1,118 @@
+// The only file that includes CLI11, which is slow to compile.
+#include <CLI/CLI.hpp>
+
+#include "tools/tilec/options.h"
+
+namespace tilec::cli {
+namespace {
+
+constexpr const char* kOverview = R"(Examples:
+  tilec run matmul.py -D M=1024 -D N=1024 -D K=1024 --bench
+  tilec compile matmul.py -D M=1024 -D N=1024 -D K=1024 --target cuda:sm_80 --emit source
+  TILELANG_PASS_DIFF=both tilec compile softmax.py --emit lowered
+
+Exit status: 0 done, 1 bad input, 2 wrong usage, 3 a check found something, 4 a check could not decide,
+69 a device or toolchain is missing, 70 internal error.)";
+
+constexpr const char* kRunExamples = R"(Examples:
+  tilec run add.py --in A=a.npy --in B=b.npy --out C=c.npy
+  tilec run matmul.py -D M=256 -D N=256 -D K=256 --target cuda:sm_80 --engine sim --check)";
+
+constexpr const char* kCompileExamples = R"(Examples:
+  tilec compile softmax.py --emit ir -o softmax.tir
+  tilec compile softmax.py --target cuda:sm_90a --emit binary -o softmax.cubin)";
+
+constexpr const char* kOptExamples = R"(Examples:
+  tilec opt --list
+  tilec opt kernel.tir --passes 'Simplify,ThreadSync(shared)' --target cuda:sm_80)";
+
+/// An option that takes one value each time, and may be repeated.
+void add_repeated(CLI::App& app, const std::string& flag, std::vector<std::string>& values, const std::string& form,
+                  const std::string& help) {
+  app.add_option(flag, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+void add_kernel_options(CLI::App& app, Options& options) {
+  app.add_option("FILE", options.file, "A TileLang .py file, or printed IR");
+  app.add_option("--kernel", options.kernel, "The function or factory, if the file has several")->type_name("NAME");
+  add_repeated(app, "-D", options.defines, "NAME=VALUE", "A compile-time value, as a Python expression");
+  add_repeated(app, "-I", options.import_paths, "DIR", "A folder in which to look for imports");
+  app.add_option("--target", options.target, "auto, cpu, cuda[:sm_80], rocm[:gfx942] or metal")->type_name("TARGET");
+  add_repeated(app, "--plugin", options.plugins, "LIB.so", "Load passes, variants or a back end");
+}
+
+void add_pipeline_options(CLI::App& app, Options& options) {
+  add_repeated(app, "--skip-pass", options.skip_passes, "NAME", "Leave out an optimisation, or ThreadSync");
+  add_repeated(app, "--insert-pass", options.insert_passes, "NAME@AFTER", "Put a pass into the pipeline");
+  app.add_flag("--verify", options.verify, "Run the verifier after each pass");
+  app.add_flag("--no-cache", options.no_cache, "Ignore the kernel cache and the toolchain's own");
+}
+
+void add_launch_options(CLI::App& app, Options& options) {
+  add_repeated(app, "--in", options.inputs, "P=X", "Parameter P from a .npy file, or a scalar");
+  app.add_option("--seed", options.seed, "The seed of the float inputs that are not given");
+  app.add_option("--max-steps", options.max_steps, "Give up interpreting after this much work");
+  app.add_option("--rtol", options.rtol, "The relative tolerance of comparisons")->check(CLI::NonNegativeNumber);
+  app.add_option("--atol", options.atol, "The absolute tolerance of comparisons")->check(CLI::NonNegativeNumber);
+}
+
+CLI::App* add_run(CLI::App& parent, Options& options) {
+  CLI::App& app = *parent.add_subcommand("run", "Compile and run a kernel, and summarise its outputs");
+  add_kernel_options(app, options);
+  app.get_option("FILE")->required();
+  app.add_option("--engine", options.engine, "The device, the final IR interpreted, or the tile form interpreted")
+      ->check(CLI::IsMember({"native", "sim", "ref"}));
+  add_launch_options(app, options);
+  add_repeated(app, "--out", options.outputs, "P=X.npy", "Save parameter P after the run");
+  app.add_flag("--check", options.check, "Compare the result with that of --engine ref");
+  app.add_flag("--bench", options.bench, "Time the kernel");
+  add_pipeline_options(app, options);
+  return app.footer(kRunExamples);
+}
+
+CLI::App* add_compile(CLI::App& parent, Options& options) {
+  CLI::App& app = *parent.add_subcommand("compile", "Compile a kernel and write one of its forms");
+  add_kernel_options(app, options);
+  app.get_option("FILE")->required();
+  app.add_option("--emit", options.emit, "What to write; source by default")
+      ->check(CLI::IsMember({"ir", "lowered", "source", "asm", "binary"}));
+  app.add_option("-o,--output", options.output, "Where to write; text goes to standard output by default");
+  add_pipeline_options(app, options);
+  return app.footer(kCompileExamples);
+}
+
+CLI::App* add_opt(CLI::App& parent, Options& options) {
+  CLI::App& app = *parent.add_subcommand("opt", "Run chosen passes and print the IR");
+  add_kernel_options(app, options);
+  app.add_option("--passes", options.passes, "The passes, in order")->type_name("A,B(arg),...");
+  app.add_flag("--list", options.list, "List the passes");
+  app.add_option("-o,--output", options.output, "Where to write; standard output by default");
+  return app.footer(kOptExamples);
+}
+
+}  // namespace
+
+ExitStatus dispatch_command_line(int argc, char** argv) {
+  Options options;
+  CLI::App app("Compiles TileLang kernels, runs them, and shows what each pass did.", "tilec");
+  app.set_version_flag("--version", version_text, "Print the version and the back ends");
+  app.require_subcommand(0, 1);
+  const std::vector<std::pair<CLI::App*, ExitStatus (*)(const Options&)>> commands = {
+      {add_run(app, options), run_command},
+      {add_compile(app, options), compile_command},
+      {add_opt(app, options), opt_command},
+  };
+  app.footer(kOverview);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& stop) {
+    return app.exit(stop) == 0 ? kDone : kWrongUsage;
+  }
+  for (const auto& [subcommand, action] : commands) {
+    if (subcommand->parsed()) return action(options);
+  }
+  std::fputs(app.help().c_str(), stderr);
+  return kWrongUsage;
+}
+
+}  // namespace tilec::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+
+#include "tilec/driver/compile.h"
+#include "tools/tilec/options.h"
+
+// What the subcommands share.
+
+namespace tilec::cli {
+
+/// The values of `--in`, by name.
+using Inputs = std::map<std::string, Argument>;
+
+/// Splits NAME=VALUE. `option` is for the message.
+std::pair<std::string, std::string> split_assignment(const std::string& text, std::string_view option);
+
+/// Loads the plug-ins and gives the target.
+Target prepare(const Options& options);
+
+/// Builds the chosen kernel and prints the front end's warnings.
+Module load_kernel(const Options& options, const Target& target, const Inputs& inputs = {});
+
+CompileOptions compile_options(const Options& options, const Target& target);
+
+/// To the file of `-o`, or else to standard output.
+void write_output(const Options& options, std::string_view content);
+
+Inputs read_inputs(const Options& options);
+
+/// One host argument for each parameter: as given, or else random or poisoned.
+Arguments make_arguments(const Kernel& kernel, const Inputs& inputs, uint64_t seed);
+
+}  // namespace tilec::cli

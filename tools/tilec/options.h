@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tilec::cli {
+
+enum ExitStatus : uint8_t {
+  kDone = 0,
+  kBadInput = 1,
+  kWrongUsage = 2,
+  kFound = 3,
+  kUndecided = 4,
+  kUnavailable = 69,
+  kInternalError = 70,
+};
+
+/// The command line as typed. Each subcommand reads the fields that it offers.
+struct Options {
+  // Which kernel.
+  std::string file;
+  std::string kernel;
+  std::vector<std::string> defines;
+  std::vector<std::string> import_paths;
+
+  // How it is compiled.
+  std::string target = "auto";
+  std::vector<std::string> skip_passes;
+  std::vector<std::string> insert_passes;
+  std::vector<std::string> plugins;
+  bool verify = false;
+  bool no_cache = false;
+
+  // How it is run.
+  std::string engine = "native";
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  uint64_t seed = 0;
+  int64_t max_steps = 0;
+  bool check = false;
+  bool bench = false;
+  std::optional<double> rtol;
+  std::optional<double> atol;
+
+  // What is written.
+  std::string emit = "source";
+  std::string output;
+  std::string passes;
+  bool list = false;
+};
+
+/// The subcommands, one to a file. Each returns an exit status or throws.
+ExitStatus run_command(const Options& options);
+ExitStatus compile_command(const Options& options);
+ExitStatus opt_command(const Options& options);
+
+/// Parses the command line and calls the subcommand that it names.
+ExitStatus dispatch_command_line(int argc, char** argv);
+
+/// The version, and each back end with whether it can run here.
+std::string version_text();
+
+}  // namespace tilec::cli

@@ -1,0 +1,22 @@
+add_dependencies(command_tests tilec_command)
+
+# The kernels of tests/kernels against NumPy, through the command: one test for each target and engine.
+function(tilec_check_has_numpy result candidate)
+  execute_process(COMMAND ${candidate} -c "import numpy" RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+  if(failed)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(TILEC_PYTHON python3 VALIDATOR tilec_check_has_numpy)
+if(NOT TILEC_PYTHON)
+  message(WARNING "No python3 with NumPy was found, so the kernels.* tests will fail")
+endif()
+
+function(tilec_add_kernel_test target engine)
+  string(REPLACE ":" "_" name "kernels.${target}.${engine}")
+  add_test(NAME ${name} COMMAND ${TILEC_PYTHON} ${PROJECT_SOURCE_DIR}/tests/kernels/run.py
+                                --tilec $<TARGET_FILE:tilec_command> --target ${target} --engine ${engine} ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 69 PROCESSORS 2)
+endfunction()
+
+tilec_add_kernel_test(cpu ref)

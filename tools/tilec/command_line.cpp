@@ -33,7 +33,7 @@ void add_repeated(CLI::App& app, const std::string& flag, std::vector<std::strin
 }
 
 void add_kernel_options(CLI::App& app, Options& options) {
-  app.add_option("FILE", options.file, "A TileLang .py file, or printed IR");
+  app.add_option("FILE", options.file, "A TileLang .py file, printed IR, or IR as .json");
   app.add_option("--kernel", options.kernel, "The function or factory, if the file has several")->type_name("NAME");
   add_repeated(app, "-D", options.defines, "NAME=VALUE", "A compile-time value, as a Python expression");
   add_repeated(app, "-I", options.import_paths, "DIR", "A folder in which to look for imports");
@@ -75,7 +75,7 @@ CLI::App* add_compile(CLI::App& parent, Options& options) {
   add_kernel_options(app, options);
   app.get_option("FILE")->required();
   app.add_option("--emit", options.emit, "What to write; source by default")
-      ->check(CLI::IsMember({"ir", "lowered", "source", "asm", "binary"}));
+      ->check(CLI::IsMember({"ir", "lowered", "json", "source", "asm", "binary"}));
   app.add_option("-o,--output", options.output, "Where to write; text goes to standard output by default");
   add_pipeline_options(app, options);
   return app.footer(kCompileExamples);
@@ -90,6 +90,14 @@ CLI::App* add_opt(CLI::App& parent, Options& options) {
   return app.footer(kOptExamples);
 }
 
+CLI::App* add_diff(CLI::App& parent, Options& options) {
+  CLI::App& app = *parent.add_subcommand("diff", "Compare two programs structurally, and show where they first differ");
+  add_kernel_options(app, options);
+  app.get_option("FILE")->required();
+  app.add_option("OTHER", options.other_file, "The file to compare it with")->required();
+  return app.footer("Example:\n  tilec diff before.tir after.json");
+}
+
 }  // namespace
 
 ExitStatus dispatch_command_line(int argc, char** argv) {
@@ -101,6 +109,7 @@ ExitStatus dispatch_command_line(int argc, char** argv) {
       {add_run(app, options), run_command},
       {add_compile(app, options), compile_command},
       {add_opt(app, options), opt_command},
+      {add_diff(app, options), diff_command},
   };
   app.footer(kOverview);
   try {

@@ -1,3 +1,4 @@
+#include "tilec/ir/json.h"
 #include "tilec/ir/printer.h"
 #include "tools/tilec/common.h"
 
@@ -6,6 +7,7 @@ namespace {
 
 std::string produce(const std::string& kind, const Module& module, const CompileOptions& options) {
   if (kind == "ir") return to_script(module);
+  if (kind == "json") return save_json(module);
   if (kind == "lowered") return to_script(lower(module, options));
   if (kind == "source") return emit_source(module, options);
   return build(module, kind == "asm" ? Artifact::Assembly : Artifact::Binary, options);

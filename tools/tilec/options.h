@@ -21,6 +21,7 @@ enum ExitStatus : uint8_t {
 struct Options {
   // Which kernel.
   std::string file;
+  std::string other_file;
   std::string kernel;
   std::vector<std::string> defines;
   std::vector<std::string> import_paths;
@@ -55,6 +56,7 @@ struct Options {
 ExitStatus run_command(const Options& options);
 ExitStatus compile_command(const Options& options);
 ExitStatus opt_command(const Options& options);
+ExitStatus diff_command(const Options& options);
 
 /// Parses the command line and calls the subcommand that it names.
 ExitStatus dispatch_command_line(int argc, char** argv);

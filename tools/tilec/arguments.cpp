@@ -142,4 +142,8 @@ Arguments make_arguments(const Kernel& kernel, const Inputs& inputs, uint64_t se
   return arguments;
 }
 
+Arguments make_arguments(const Module& module, const Inputs& inputs, uint64_t seed) {
+  return make_arguments(compile(module, {.target = "cpu", .engine = Engine::Ref}), inputs, seed);
+}
+
 }  // namespace tilec::cli

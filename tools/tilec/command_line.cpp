@@ -98,6 +98,19 @@ CLI::App* add_diff(CLI::App& parent, Options& options) {
   return app.footer("Example:\n  tilec diff before.tir after.json");
 }
 
+/// A subcommand that runs the stages of a compilation on the interpreter.
+CLI::App* add_debugger(CLI::App& parent, Options& options, const std::string& name, const std::string& purpose) {
+  CLI::App& app = *parent.add_subcommand(name, purpose);
+  add_kernel_options(app, options);
+  app.get_option("FILE")->required();
+  add_launch_options(app, options);
+  add_pipeline_options(app, options);
+  const bool writes_file = name == "reduce";
+  if (writes_file) app.add_option("-o,--output", options.output, "Where to write the reduced IR")->required();
+  return app.footer("Example:\n  tilec " + name + " matmul.py -D M=128 -D N=128 -D K=128 --target cuda:sm_90a" +
+                    (writes_file ? " -o small.tir" : ""));
+}
+
 }  // namespace
 
 ExitStatus dispatch_command_line(int argc, char** argv) {
@@ -110,6 +123,11 @@ ExitStatus dispatch_command_line(int argc, char** argv) {
       {add_compile(app, options), compile_command},
       {add_opt(app, options), opt_command},
       {add_diff(app, options), diff_command},
+      {add_debugger(app, options, "bisect", "Run the program after each pass, and name the first that breaks it"),
+       bisect_command},
+      {add_debugger(app, options, "reduce", "Shrink the IR that enters the pass which breaks the program"),
+       reduce_command},
+      {add_debugger(app, options, "explain", "Say what became of each line, and why"), explain_command},
   };
   app.footer(kOverview);
   try {

@@ -31,4 +31,7 @@ Inputs read_inputs(const Options& options);
 /// One host argument for each parameter: as given, or else random or poisoned.
 Arguments make_arguments(const Kernel& kernel, const Inputs& inputs, uint64_t seed);
 
+/// The same for a module that is only going to be interpreted.
+Arguments make_arguments(const Module& module, const Inputs& inputs, uint64_t seed);
+
 }  // namespace tilec::cli

@@ -57,6 +57,9 @@ ExitStatus run_command(const Options& options);
 ExitStatus compile_command(const Options& options);
 ExitStatus opt_command(const Options& options);
 ExitStatus diff_command(const Options& options);
+ExitStatus bisect_command(const Options& options);
+ExitStatus reduce_command(const Options& options);
+ExitStatus explain_command(const Options& options);
 
 /// Parses the command line and calls the subcommand that it names.
 ExitStatus dispatch_command_line(int argc, char** argv);

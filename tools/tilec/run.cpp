@@ -3,8 +3,8 @@
 #include <cmath>
 #include <filesystem>
 
+#include "src/debug/stage_checker.h"
 #include "src/support/errors.h"
-#include "tilec/ir/rewrite.h"
 #include "tilec/runtime/compare.h"
 #include "tilec/runtime/npy.h"
 #include "tools/tilec/common.h"
@@ -64,22 +64,6 @@ std::string summarise(const std::string& name, const Tensor& tensor) {
   return nans > 0 ? text + fmt::format(" nan={}", nans) : text;
 }
 
-/// The least precise float that values pass through. A gemm may compute float32 as tf32, which has float16's digits.
-DType narrowest_float(const Module& module, const Target& target) {
-  DType narrowest = DType::Float64;
-  walk(entry_of(module)->body, [&](const Object& node) {
-    // Float8 inputs are exact, so they count only where the kernel rounds to them, as outputs.
-    if (const auto* buffer = node.as<BufferNode>(); buffer != nullptr && buffer->dtype >= DType::BFloat16) {
-      narrowest = std::min(narrowest, buffer->dtype);
-    }
-    if (const auto* gemm = node.as<Gemm>(); gemm != nullptr && target.kind != "cpu") {
-      if (gemm->a->buffer->dtype == DType::Float32) narrowest = std::min(narrowest, DType::Float16);
-    }
-    return true;
-  });
-  return narrowest;
-}
-
 /// Runs the tile form on `initial`, and reports each output that differs from `results`.
 bool agrees_with_reference(const Options& options, const Module& module, const Target& target, const Arguments& initial,
                            const Arguments& results) {
@@ -93,7 +77,8 @@ bool agrees_with_reference(const Options& options, const Module& module, const T
     const Parameter& parameter = reference.parameters()[n];
     if (!parameter.written) continue;
     const auto& want = std::get<Tensor>(initial[n]);
-    Tolerance tolerance = default_tolerance(std::min(narrowest_float(module, target), want.dtype()), want);
+    Tolerance tolerance =
+        default_tolerance(std::min(narrowest_float(module, target.kind != "cpu"), want.dtype()), want);
     tolerance = {options.rtol.value_or(tolerance.rtol), options.atol.value_or(tolerance.atol)};
     const std::optional<Difference> difference = compare(std::get<Tensor>(results[n]), want, tolerance);
     if (!difference) continue;

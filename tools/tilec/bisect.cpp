@@ -1,0 +1,58 @@
+#include "tilec/debug/bisect.h"
+
+#include "src/support/errors.h"
+#include "tilec/ir/printer.h"
+#include "tools/tilec/common.h"
+
+namespace tilec::cli {
+namespace {
+
+struct Bisection {
+  explicit Bisection(const Options& options) {
+    const Target target = prepare(options);
+    const Inputs inputs = read_inputs(options);
+    const Module module = load_kernel(options, target, inputs);
+    context = make_pass_context(module, target);
+    arguments = make_arguments(module, inputs, options.seed);
+    checks = {options.rtol, options.atol};
+    if (options.max_steps > 0) checks.max_steps = options.max_steps;
+    const std::vector<Pass> pipeline = make_pipeline(target, {.insert_passes = options.insert_passes});
+    finding = bisect(module, pipeline, context, arguments, options.skip_passes, checks);
+  }
+
+  ExitStatus report() const {
+    if (finding.kind == Finding::Kind::Agrees) {
+      fmt::print("every pass keeps the result\n");
+      return kDone;
+    }
+    if (finding.blames_pass()) fmt::print("first bad pass: {}\n", finding.pass.name);
+    if (finding.kind == Finding::Kind::BadProgram) fmt::print("the program faults before any pass\n");
+    std::fflush(stdout);
+    fmt::print(stderr, "{}\n", finding.report);
+    return finding.kind == Finding::Kind::Inconclusive ? kUndecided : kFound;
+  }
+
+  PassContext context;
+  Arguments arguments;
+  CheckOptions checks;
+  Finding finding;
+};
+
+}  // namespace
+
+ExitStatus bisect_command(const Options& options) { return Bisection(options).report(); }
+
+ExitStatus reduce_command(const Options& options) {
+  const Bisection bisection(options);
+  const ExitStatus status = bisection.report();
+  if (!bisection.finding.blames_pass()) return status;
+  const std::string text =
+      to_script(reduce(bisection.finding, bisection.context, bisection.arguments, bisection.checks));
+  write_output(options, text);
+  fmt::print("{} has {} lines; to replay it: tilec opt {} --target {} --passes '{}'\n", options.output,
+             std::ranges::count(text, '\n'), options.output, bisection.context.target.str(),
+             bisection.finding.pass.name);
+  return status;
+}
+
+}  // namespace tilec::cli

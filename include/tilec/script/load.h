@@ -8,6 +8,7 @@
 
 #include "tilec/ir/module.h"
 #include "tilec/ir/target.h"
+#include "tilec/support/error.h"
 
 namespace tilec {
 

@@ -50,7 +50,7 @@ Value sizes(Evaluator& ev, Args args) {
 Value empty(Evaluator& ev, Args args) {
   Values shape = args.rest;
   DType dtype = args.dtype("dtype", DType::Float32);
-  if (shape.size() > 1 && shape.back().text()) {
+  if (shape.size() > 1 && (shape.back().text() || shape[0].is<Sequence>())) {
     dtype = ev.to_dtype(shape.back());
     shape.pop_back();
   }

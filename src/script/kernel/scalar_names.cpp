@@ -43,7 +43,7 @@ Value choose(Evaluator& ev, Args args) {
 }
 
 Value convert(Evaluator& ev, Args args) {
-  if (args.text("round", "") != "" && args.text("round") != "rn")
+  if (!args.text("round", "").empty() && args.text("round") != "rn")
     throw ev.fail("T.cast rounds to nearest only, not by '{}'", args.text("round"));
   return ev.call(args.dtype("dtype"), {args["value"]});
 }

@@ -100,7 +100,8 @@ Value joined(Evaluator& ev, const ast::Expr& expr) {
 
 Value apply(Evaluator& ev, const ast::Expr& expr, const std::string& target) {
   const Value callee = ev.eval(*expr.items[0]);
-  // The arguments of what cannot be called are host code.
+  // In a kernel, such a call may have been meant to do something. Elsewhere its arguments are host code.
+  if (callee.is<Unknown>() && ev.frame->is_traced) throw ev.wrong_type(callee, "something to call");
   if (callee.is<Unknown>()) return ev.call(callee);
   const bool has_lazy_arms = callee.is<Builtin>() && callee.as<Builtin>()->name == "T.if_then_else";
   Invocation call{.target = target};

@@ -164,6 +164,12 @@ Value lane_of(const Value& vector, int64_t lane) {
   return vector.code->define(vector.dtype, 1, fmt::format("extractelement {}, i32 {}", vector.typed(), lane));
 }
 
+Value with_lane(const Value& vector, int64_t lane, const Value& scalar) {
+  if (vector.lanes == 1) return scalar;
+  return vector.code->define(vector.dtype, vector.lanes,
+                             fmt::format("insertelement {}, {}, i32 {}", vector.typed(), scalar.typed(), lane));
+}
+
 Value arithmetic(std::string_view opcode, const Value& a, const Value& b) {
   const int64_t lanes = std::max(a.lanes, b.lanes);
   const Value left = spread(a, lanes);
@@ -210,6 +216,15 @@ Value intrinsic(std::string_view name, std::vector<Value> args) {
 Value element_address(const Value& base, DType dtype, const Value& index) {
   return base.code->define(DType::Handle, index.lanes,
                            fmt::format("getelementptr i{}, {}, {}", bits_of(dtype), base.typed(), index.typed()));
+}
+
+Value load_from(const Value& place, DType dtype, int64_t lanes) {
+  return place.code->define(
+      dtype, lanes, fmt::format("load {}, {}, align {}", llvm_type(dtype, lanes), place.typed(), bytes_of(dtype)));
+}
+
+void store_to(const Value& place, const Value& value) {
+  place.code->line(fmt::format("store {}, {}, align {}", value.typed(), place.typed(), bytes_of(value.dtype)));
 }
 
 Value operator+(const Value& a, const Value& b) { return arithmetic(is_float(a.dtype) ? "fadd" : "add", a, b); }

@@ -80,6 +80,7 @@ class Code {
 
 Value spread(const Value& value, int64_t lanes);
 Value lane_of(const Value& vector, int64_t lane);
+Value with_lane(const Value& vector, int64_t lane, const Value& scalar);
 /// An instruction such as "xor", with two operands of the result's type.
 Value arithmetic(std::string_view opcode, const Value& a, const Value& b);
 /// `relation` is "eq", "ne", "lt", "le", "gt" or "ge". Only "ne" holds of a NaN.
@@ -92,6 +93,9 @@ Value bits_as(DType dtype, const Value& value);
 Value intrinsic(std::string_view name, std::vector<Value> args);
 /// The address of an element, or a vector of them.
 Value element_address(const Value& base, DType dtype, const Value& index);
+/// These need only the alignment of one element.
+Value load_from(const Value& place, DType dtype, int64_t lanes);
+void store_to(const Value& place, const Value& value);
 
 Value operator+(const Value& a, const Value& b);
 Value operator-(const Value& a, const Value& b);

@@ -75,13 +75,15 @@ Value ExpressionEmitter::branch_on(const Value& condition, int64_t lanes, Functi
   Value value;
   const auto arm = [&](const std::string& label, FunctionRef<Value()> emit) {
     code_.start_block(label);
-    value = spread(emit(), lanes);
+    value = emit();
+    if (value) value = spread(value, lanes);
     code_.jump(join);
     return fmt::format("[{}, %{}]", value.text, code_.block());
   };
   const std::string first = arm(then_label, if_true);
   const std::string second = arm(else_label, if_false);
   code_.start_block(join);
+  if (!value) return {};
   return code_.define(value.dtype, lanes, fmt::format("phi {} {}, {}", value.type(), first, second));
 }
 
@@ -91,7 +93,7 @@ bool ExpressionEmitter::varies(const Expr& expr) const {
          });
 }
 
-// An int32 index that wraps between two lanes is out of bounds in the later one, so widening it keeps its stride.
+// An index that is within bounds in every lane has not wrapped between them, so a cast keeps its stride.
 std::optional<int64_t> ExpressionEmitter::stride_of(const Expr& index) const {
   if (!varies(index)) return 0;
   if (!is_index_type(index.dtype())) return std::nullopt;
@@ -124,54 +126,66 @@ Value ExpressionEmitter::address_in_first_lane(const Buffer& buffer, const Expr&
   return lane_of(place, 0);
 }
 
-Value ExpressionEmitter::active_lanes() const {
-  return mask_ ? mask_ : spread(code_.constant({DType::Bool, 1}), lanes_);
+std::vector<Value> ExpressionEmitter::lane_addresses(const Buffer& buffer, const Expr& index) {
+  std::vector<Value> places;
+  places.reserve(lanes_);
+  if (const auto stride = mask_ ? std::nullopt : stride_of(index)) {
+    const Value first = address_in_first_lane(buffer, index);
+    const Value step = code_.constant(Scalar::from_int(DType::Int64, *stride));
+    for (int64_t lane = 0; lane < lanes_; ++lane) places.push_back(element_address(first, buffer->dtype, step * lane));
+    return places;
+  }
+  Value all = address_of(buffer, index);
+  if (mask_) all = select(mask_, all, code_.stack_slot("idle_lanes", sizeof(uint64_t)));
+  for (int64_t lane = 0; lane < lanes_; ++lane) places.push_back(lane_of(all, lane));
+  return places;
 }
 
-Value ExpressionEmitter::alignment_of(DType dtype) const {
-  return code_.constant(Scalar::from_int(DType::Int32, bytes_of(dtype)));
+Value ExpressionEmitter::reduce_mask(const std::string& opcode) const {
+  const std::string function = fmt::format("llvm.vector.reduce.{}.{}", opcode, mangled(DType::Bool, lanes_));
+  return code_.call(function, DType::Bool, 1, {mask_});
 }
 
-Value ExpressionEmitter::plain_load(const Value& place, DType dtype, int64_t lanes) {
-  return code_.define(dtype, lanes,
-                      fmt::format("load {}, {}, align {}", llvm_type(dtype, lanes), place.typed(), bytes_of(dtype)));
+// LLVM's masked intrinsics are not used. With AVX2, LLVM 19 crashes on a mask that is partly constant, or ignores it.
+Value ExpressionEmitter::access_lanes(const Expr& index, const Value& if_idle, FunctionRef<Value()> whole,
+                                      FunctionRef<Value()> lane_by_lane) {
+  const auto unless_idle = [&] {
+    return branch_on(reduce_mask("or"), if_idle.lanes, lane_by_lane, [&] { return Value(if_idle); });
+  };
+  if (stride_of(index) != 1) return mask_ ? unless_idle() : lane_by_lane();
+  return mask_ ? branch_on(reduce_mask("and"), if_idle.lanes, whole, unless_idle) : whole();
 }
 
 Value ExpressionEmitter::load(const Buffer& buffer, const Expr& index) {
   const DType dtype = stored_type(buffer->dtype);
-  const Value zero = code_.constant({dtype, 0});
-  Value value;
-  if (!varies(index)) {
-    const Value place = address_of(buffer, index);
-    if (mask_) {
-      const Value any = code_.call("llvm.vector.reduce.or." + mangled(DType::Bool, lanes_), DType::Bool, 1, {mask_});
-      value = branch_on(any, 1, [&] { return plain_load(place, dtype, 1); }, [&] { return Value(zero); });
-    } else {
-      value = plain_load(place, dtype, 1);
-    }
-  } else {
-    const bool is_contiguous = stride_of(index) == 1;
-    const Value place = is_contiguous ? address_in_first_lane(buffer, index) : address_of(buffer, index);
-    const std::string function = fmt::format("llvm.masked.{}.{}.{}", is_contiguous ? "load" : "gather",
-                                             mangled(dtype, lanes_), mangled(DType::Handle, place.lanes));
-    value = is_contiguous && !mask_ ? plain_load(place, dtype, lanes_)
-                                    : code_.call(function, dtype, lanes_,
-                                                 {place, alignment_of(dtype), active_lanes(), spread(zero, lanes_)});
-  }
-  return emit_cast(buffer->dtype, value, architecture_);
+  const int64_t lanes = varies(index) ? lanes_ : 1;
+  const Value zeros = spread(code_.constant({dtype, 0}), lanes);
+  const auto whole = [&] { return load_from(address_in_first_lane(buffer, index), dtype, lanes); };
+  const auto lane_by_lane = [&] {
+    if (lanes == 1) return load_from(address_of(buffer, index), dtype, 1);
+    const std::vector<Value> places = lane_addresses(buffer, index);
+    Value gathered = zeros;
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      gathered = with_lane(gathered, lane, load_from(places[lane], dtype, 1));
+    return gathered;
+  };
+  return emit_cast(buffer->dtype, access_lanes(index, zeros, whole, lane_by_lane), architecture_);
 }
 
 void ExpressionEmitter::store(const Buffer& buffer, const Expr& index, const Value& value) {
-  const DType dtype = stored_type(buffer->dtype);
-  const Value stored = spread(emit_cast(dtype, value, architecture_), lanes_);
-  const bool is_contiguous = stride_of(index) == 1;
-  const Value place = is_contiguous ? address_in_first_lane(buffer, index) : spread(address_of(buffer, index), lanes_);
-  if (lanes_ == 1 || (is_contiguous && !mask_)) {
-    return code_.line(fmt::format("store {}, {}, align {}", stored.typed(), place.typed(), bytes_of(dtype)));
-  }
-  const std::string function = fmt::format("llvm.masked.{}.{}.{}", is_contiguous ? "store" : "scatter",
-                                           mangled(dtype, lanes_), mangled(DType::Handle, place.lanes));
-  code_.call(function, DType::Void, 1, {stored, place, alignment_of(dtype), active_lanes()});
+  const Value stored = emit_cast(stored_type(buffer->dtype), value, architecture_);
+  if (lanes_ == 1) return store_to(address_of(buffer, index), stored);
+  const auto whole = [&] {
+    const Value place = address_in_first_lane(buffer, index);
+    store_to(place, spread(stored, lanes_));
+    return Value();
+  };
+  const auto lane_by_lane = [&] {
+    const std::vector<Value> places = lane_addresses(buffer, index);
+    for (int64_t lane = 0; lane < lanes_; ++lane) store_to(places[lane], lane_of(stored, lane));
+    return Value();
+  };
+  access_lanes(index, {}, whole, lane_by_lane);
 }
 
 void ExpressionEmitter::in_lanes(const Var& var, const Value& first, int64_t lanes, FunctionRef<void()> emit) {

@@ -37,14 +37,18 @@ class ExpressionEmitter {
   Value choose(const Expr& condition, const Expr& if_true, const Expr& if_false);
   Value branch_on(const Value& condition, int64_t lanes, FunctionRef<Value()> if_true, FunctionRef<Value()> if_false);
   Value load(const Buffer& buffer, const Expr& index);
-  Value plain_load(const Value& place, DType dtype, int64_t lanes);
+  /// Runs `whole` if all lanes are active and adjacent in memory, gives `if_idle` if none is active, and otherwise runs
+  /// `lane_by_lane`.
+  Value access_lanes(const Expr& index, const Value& if_idle, FunctionRef<Value()> whole,
+                     FunctionRef<Value()> lane_by_lane);
 
   bool varies(const Expr& expr) const;
   /// How much an index grows from one lane to the next, if that is a constant.
   std::optional<int64_t> stride_of(const Expr& index) const;
   Value address_in_first_lane(const Buffer& buffer, const Expr& index);
-  Value active_lanes() const;
-  Value alignment_of(DType dtype) const;
+  /// A lane that is not active gets a harmless place on the stack.
+  std::vector<Value> lane_addresses(const Buffer& buffer, const Expr& index);
+  Value reduce_mask(const std::string& opcode) const;
 
   Code& code_;
   const Architecture& architecture_;

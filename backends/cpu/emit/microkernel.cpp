@@ -48,7 +48,7 @@ class Microkernel {
     code_.start_block(done);
     for (const Accumulator& sum : sums_) {
       const Value place = at(operands_.c, sum.row * product_.c_stride + sum.column);
-      code_.line(fmt::format("store {}, {}, align {}", sum.after.typed(), place.typed(), bytes_of(operands_.dtype)));
+      store_to(place, sum.after);
     }
   }
 
@@ -57,11 +57,7 @@ class Microkernel {
     return element_address(base, operands_.dtype, code_.constant(Scalar::from_int(DType::Int64, offset)));
   }
 
-  Value load(const Value& place, int64_t lanes) const {
-    const DType dtype = operands_.dtype;
-    return code_.define(dtype, lanes,
-                        fmt::format("load {}, {}, align {}", llvm_type(dtype, lanes), place.typed(), bytes_of(dtype)));
-  }
+  Value load(const Value& place, int64_t lanes) const { return load_from(place, operands_.dtype, lanes); }
 
   int64_t lanes_at(int64_t column) const { return std::min(lanes_, product_.columns - column); }
 

@@ -53,9 +53,7 @@ Value call_library(std::string_view function, std::vector<Value> args, const Arc
     std::vector<Value> scalars = args;
     for (Value& scalar : scalars) scalar = lane_of(scalar, lane);
     const Value one = code.call(std::string(function), DType::Float64, 1, scalars);
-    result = lanes == 1 ? one
-                        : code.define(DType::Float64, lanes,
-                                      fmt::format("insertelement {}, {}, i32 {}", result.typed(), one.typed(), lane));
+    result = with_lane(result, lane, one);
   }
   return emit_cast(dtype, result, architecture);
 }

@@ -71,6 +71,19 @@ def main(A: T.Tensor((70,), "int16"), Where: T.Tensor((80,), "int8"), B: T.Tenso
 )");
 }
 
+TEST_F(CpuTiles, LanesThatAreAlwaysOutOfBoundsReadZero) {
+  expect_agreement(R"(
+@T.prim_func
+def main(A: T.Tensor((83, 16), "float32"), B: T.Tensor((99, 32), "float32")):
+  with T.Kernel(3) as bx:
+    s = T.alloc_shared((33, 16), "float32")
+    T.copy(A[bx * 33, 8], s)
+    T.copy(s, B[bx * 33, 0])
+    T.copy(A[bx * 33, 11], s)
+    T.copy(s, B[bx * 33, 16])
+)");
+}
+
 TEST_F(CpuTiles, ACopyWithinOneTileReadsFirst) {
   expect_agreement(R"(
 @T.prim_func

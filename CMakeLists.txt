@@ -23,6 +23,8 @@ foreach(part IN LISTS parts)
   add_subdirectory(${folder})
 endforeach()
 
+include(tools/cmake/Packaging.cmake)
+
 if(TILEC_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

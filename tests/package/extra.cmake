@@ -1,0 +1,6 @@
+add_test(NAME package.installed COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -P ${CMAKE_CURRENT_LIST_DIR}/installed.cmake)
+
+# Built here too, so that the linters see them.
+add_library(example_projects OBJECT ${PROJECT_SOURCE_DIR}/docs/examples/driver/driver.cpp
+            ${PROJECT_SOURCE_DIR}/docs/examples/plugin/scalar_backend.cpp)
+target_link_libraries(example_projects PRIVATE tilec_testing)

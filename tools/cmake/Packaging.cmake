@@ -1,0 +1,27 @@
+# Installation, the CMake package and CPack. Everything is found by relative paths, so an installed tree can be moved.
+
+include(CMakePackageConfigHelpers)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Tilec)
+target_include_directories(tilec PUBLIC $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+install(TARGETS tilec tilec_command EXPORT TilecTargets)
+if(TARGET tilec_llvm)
+  install(TARGETS tilec_llvm DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
+install(DIRECTORY include/tilec TYPE INCLUDE)
+install(DIRECTORY docs/ TYPE DOC PATTERN __pycache__ EXCLUDE)
+install(FILES README.md LICENSE TYPE DOC)
+install(EXPORT TilecTargets NAMESPACE Tilec:: DESTINATION ${package_folder})
+write_basic_package_version_file(TilecConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES tools/cmake/TilecConfig.cmake ${PROJECT_BINARY_DIR}/TilecConfigVersion.cmake DESTINATION ${package_folder})
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_PACKAGE_NAME tilec)
+  set(CPACK_GENERATOR TGZ DEB)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_PACKAGE_CONTACT "The Tilec project")
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS libdlpack-dev)
+  include(CPack)
+endif()

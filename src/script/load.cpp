@@ -9,6 +9,7 @@
 #include "src/script/syntax/parser.h"
 #include "src/script/text/ir_reader.h"
 #include "src/support/files.h"
+#include "tilec/ir/json.h"
 #include "tilec/ir/verifier.h"
 
 namespace tilec {
@@ -194,6 +195,41 @@ class Loader {
   std::set<std::string> asked_;
 };
 
+/// JSON can say in a few lines what would be a huge or very deep tree, so both are measured before anything recurses.
+void check_tree_limits(const Object& root) {
+  constexpr int64_t kMostNodes = 10'000'000;
+  constexpr int kDeepest = 2000;
+  std::vector<std::pair<Object, int>> waiting{{root, 1}};
+  for (int64_t count = 1; !waiting.empty(); ++count) {
+    const auto [node, depth] = waiting.back();
+    waiting.pop_back();
+    if (count > kMostNodes || depth > kDeepest)
+      throw error({}, "the IR has more than {} nodes, or {} levels", kMostNodes, kDeepest);
+    const auto add = [&waiting, level = depth + 1](const Object& child) { waiting.emplace_back(child, level); };
+    for_each_child(node, add);
+    if (const auto* buffer = node.as<BufferNode>()) {
+      std::ranges::for_each(buffer->shape, add);
+      std::ranges::for_each(buffer->strides, add);
+      if (buffer->padding) add(buffer->padding);
+    }
+  }
+}
+
+Module read_json_module(const std::string& text, const std::string& name) {
+  try {
+    const Object root = load_json(text);
+    const Module module =
+        root.as<PrimFuncNode>() != nullptr ? make_module(downcast<PrimFunc>(root)) : downcast<Module>(root);
+    if (!module) throw error({}, "it holds neither a module nor a function");
+    check_tree_limits(module);
+    verify(module);
+    return module;
+  } catch (Diagnostic& mistake) {
+    mistake.locate(Span(std::make_shared<SourceFile>(name, ""), 1, 1));
+    throw;
+  }
+}
+
 Module with_entry(const Module& module, const std::string& entry) {
   if (entry.empty()) return module;
   if (module->functions.get(entry)) return Module({module->functions, entry}, module.span());
@@ -207,6 +243,7 @@ Module with_entry(const Module& module, const std::string& entry) {
 
 Loaded load_source(std::string text, const LoadOptions& options, std::string name) {
   if (text.size() > kMostFileBytes) throw error({}, "'{}' is larger than {} bytes", name, kMostFileBytes);
+  if (name.ends_with(".json")) return {with_entry(read_json_module(text, name), options.kernel)};
   auto tree = parse_python(std::make_shared<SourceFile>(std::move(name), std::move(text)));
   try {
     Loaded loaded = is_printed_ir(*tree) ? Loaded{with_entry(read_printed_ir(*tree), options.kernel)}

@@ -20,3 +20,19 @@ function(tilec_add_kernel_test target engine)
 endfunction()
 
 tilec_add_kernel_test(cpu ref)
+tilec_add_kernel_test(cuda:sm_80 sim)
+tilec_add_kernel_test(cuda:sm_90a sim)
+tilec_add_kernel_test(cuda native)
+
+# A seeded slice of the random programs, against the reference engine.
+function(tilec_add_random_test target engine first count)
+  string(REPLACE ":" "_" name "random.${target}.${engine}")
+  add_test(NAME ${name} COMMAND ${TILEC_PYTHON} ${PROJECT_SOURCE_DIR}/tests/random/run.py --tilec $<TARGET_FILE:tilec_command>
+                                --target ${target} --engine ${engine} --first ${first} --count ${count})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 69 PROCESSORS 2)
+endfunction()
+
+tilec_add_random_test(cpu native 0 60)
+tilec_add_random_test(cuda:sm_80 sim 100 200)
+tilec_add_random_test(cuda:sm_90a sim 300 200)
+tilec_add_random_test(cuda native 500 50)

@@ -1,0 +1,12 @@
+# With Clang and -DTILEC_FUZZ=ON these are libFuzzer programs; otherwise they are only compiled. See docs/architecture.md.
+option(TILEC_FUZZ "Link the fuzzers with libFuzzer" OFF)
+
+foreach(reader script json npy)
+  if(TILEC_FUZZ)
+    add_executable(${reader}_fuzzer ${reader}_fuzzer.cpp)
+    target_link_options(${reader}_fuzzer PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${reader}_fuzzer OBJECT ${reader}_fuzzer.cpp)
+  endif()
+  target_link_libraries(${reader}_fuzzer PRIVATE tilec tilec_internal)
+endforeach()

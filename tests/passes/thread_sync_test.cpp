@@ -1,0 +1,63 @@
+#include "tests/common/kernel_runs.h"
+
+namespace tilec::testing {
+namespace {
+
+Module kernel_with(const std::string& body) {
+  return load_text(R"(
+@T.prim_func
+def kernel(A: T.Tensor((128,), "int32"), B: T.Tensor((128,), "int32")):
+    with T.Kernel(1, threads=128):
+        tx = T.get_thread_binding()
+        s = T.alloc_shared((128,), "int32")
+        s[tx] = A[tx]
+)" + body + "\n        B[tx] = s[tx]\n");
+}
+
+/// Checks that the kernel computes the same with its barriers written out, and gives the result.
+std::string synced(const std::string& body) {
+  const Module module = kernel_with(body);
+  const Lowering lowering = lower_with_remarks(module, {.target = "cuda:sm_80"});
+  EXPECT_TRUE(same_results(run_on_samples(lowering.module), run_on_samples(module)));
+  return lowering.script;
+}
+
+int barriers(const std::string& body) { return occurrences(synced(body), "tvm_storage_sync"); }
+
+TEST(ThreadSync, AThreadsOwnElementNeedsNone) { EXPECT_EQ(barriers("        s[tx] += 1"), 0); }
+
+TEST(ThreadSync, LoadsPrecedeTheStoreOfOneStatement) { EXPECT_EQ(barriers("        s[tx] = s[127 - tx]"), 2); }
+
+TEST(ThreadSync, AtomicsNeedNoneAmongThemselves) {
+  EXPECT_EQ(barriers("        T.atomic_add(s[tx // 2], 1)\n        T.atomic_add(s[tx // 4], 1)"), 2);
+}
+
+TEST(ThreadSync, WholeWarpsGetABarrierOfTheirOwn) {
+  EXPECT_NE(synced("        if tx >= 64:\n            s[tx] = s[191 - tx]")
+                .find(R"(T.tvm_storage_sync("shared.dyn", 1, 64))"),
+            std::string::npos);
+}
+
+TEST(ThreadSync, OtherRangesAreSplitAroundBlockBarriers) {
+  EXPECT_GE(
+      barriers("        if tx < 50:\n            for k in T.serial(3):\n                s[tx] = s[(tx + k) % 50] * 3"),
+      2);
+}
+
+TEST(ThreadSync, ALoopThatBreaksStillOrdersItsIterations) {
+  EXPECT_GE(barriers(R"(
+        for k in T.serial(4):
+            s[tx] = s[(tx + 33) % 128] + k
+            if s[0] > 100:
+                break)"),
+            3);
+}
+
+TEST(ThreadSync, WithoutItTheSimulatorFindsTheRace) {
+  const Module racy =
+      lower(kernel_with("        s[tx] = s[127 - tx]"), {.target = "cuda:sm_80", .skip_passes = {"ThreadSync"}});
+  EXPECT_THROW(run_on_samples(racy), Fault);
+}
+
+}  // namespace
+}  // namespace tilec::testing

@@ -1,0 +1,110 @@
+"""The rows of the GPU benchmark, with the tilings that are tried for each."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import torch
+from gpu_harness import Case, Defines
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "docs" / "examples"
+LARGE_GEMMS = [(4096, 4096, 4096), (8192, 8192, 8192), (4096, 14336, 4096), (8192, 8192, 1024)]
+STREAMED = (32768, 8192)
+
+
+def random(*shape: int, dtype: str = "float16") -> torch.Tensor:
+    return torch.randn(shape, device="cuda").to(getattr(torch, dtype))
+
+
+def tilings(names: str, *rows: tuple[int, ...]) -> list[Defines]:
+    return [dict(zip(names.split(), row, strict=True)) for row in rows]
+
+
+gemm_tilings = partial(tilings, "block_M block_N block_K stages threads")
+attention_tilings = partial(tilings, "block_M block_N stages threads")
+
+
+def gemm(shape: tuple[int, int, int], dtype: str, transposed: bool, tunings: list[Defines]) -> Case:
+    m, n, k = shape
+    a, b = random(m, k, dtype=dtype), random(*((n, k) if transposed else (k, n)), dtype=dtype)
+    right = b.T if transposed else b
+    out_dtype = "bfloat16" if dtype.startswith("float8") else dtype
+    c = random(m, n, dtype=out_dtype)
+    sizes: Defines = {"M": m, "N": n, "K": k, "dtype": dtype, "out_dtype": out_dtype, "transpose_B": transposed}
+    peer_name, peer = "cuBLAS", partial(torch.matmul, a, right, out=torch.empty_like(c))
+    if dtype.startswith("float8"):
+        one = torch.ones((), device="cuda")
+        peer_name, peer = "cuBLASLt", partial(torch._scaled_mm, a, right, one, one, out_dtype=c.dtype, use_fast_accum=True)
+    expected, tolerance = a.float() @ right.float(), 2e-3 if dtype == "float16" else 1e-2
+    return Case(EXAMPLES / "matmul.py", "matmul", sizes, tunings, [a, b, c], expected, peer_name, peer, 2 * m * n * k, "TFLOP/s", tolerance)
+
+
+def gated_mlp() -> Case:
+    m, n, k = LARGE_GEMMS[2]
+    x, gate, up = random(m, k), random(k, n) / 64, random(k, n) / 64
+
+    def separate_calls() -> torch.Tensor:
+        return functional.silu(x @ gate) * (x @ up)
+
+    tensors, tunings = [x, gate, up, random(m, n)], gemm_tilings((128, 128, 64, 4, 256))
+    sizes: Defines = {"M": m, "N": n, "K": k}
+    return Case(EXAMPLES / "gated_mlp.py", "gated_mlp", sizes, tunings, tensors, separate_calls(), "PyTorch", separate_calls, 4 * m * n * k, "TFLOP/s")
+
+
+def attention(dim: int, length: int, causal: bool, peer_name: str, tunings: list[Defines]) -> Case:
+    batch, heads = 16384 // length, 2048 // dim
+    q, k, v, out = (random(batch, heads, length, dim) for _ in range(4))
+
+    def peer() -> torch.Tensor:
+        with sdpa_kernel(SDPBackend.CUDNN_ATTENTION if peer_name == "cuDNN" else SDPBackend.FLASH_ATTENTION):
+            return functional.scaled_dot_product_attention(q, k, v, is_causal=causal)
+
+    sizes: Defines = {"batch": batch, "heads": heads, "length": length, "dim": dim, "causal": causal}
+    operations = 4 * batch * heads * length * length * dim / (2 if causal else 1)
+    return Case(EXAMPLES / "attention.py", "attention", sizes, tunings, [q, k, v, out], peer(), peer_name, peer, operations, "TFLOP/s")
+
+
+def streaming(kernel: str) -> Case:
+    m, n = STREAMED
+    x = random(m, n)
+    inputs, tunings = [x], tilings("threads", (128,), (256,), (512,))
+    if kernel == "add":
+        inputs, tunings = [x, random(m, n)], tilings("block_N threads", (2048, 256), (4096, 256), (1024, 128))
+        expected = x + inputs[1]
+    elif kernel == "transpose":
+        expected, tunings = x.T.contiguous(), tilings("block threads", (64, 128), (64, 256), (128, 256), (128, 512))
+    elif kernel == "softmax":
+        expected = torch.softmax(x, 1)
+    else:
+        inputs = [x, random(n)]
+        expected = functional.rms_norm(x, (n,), inputs[1], 1e-6)
+    tensors = [*inputs, torch.empty_like(expected)]
+    moved, copy = sum(tensor.nbytes for tensor in tensors), partial(torch.empty_like(x).copy_, x)
+    return Case(EXAMPLES / "streaming.py", kernel, {"M": m, "N": n}, tunings, tensors, expected, "copy", copy, moved, "TB/s", peer_amount=2 * x.nbytes)
+
+
+def hopper_cases() -> Iterator[tuple[str, Callable[[], Case]]]:
+    large = gemm_tilings((128, 256, 64, 4, 256), (256, 128, 64, 4, 256))
+    for shape, dtype, transposed in product(LARGE_GEMMS, ["float16", "bfloat16"], [False, True]):
+        yield f"gemm {'x'.join(map(str, shape))} {dtype}{' B^T' * transposed}", partial(gemm, shape, dtype, transposed, large)
+    small = gemm_tilings((128, 64, 64, 8, 128), (64, 128, 64, 8, 128), (128, 64, 128, 4, 256), (64, 128, 128, 4, 128), (128, 128, 64, 6, 256))
+    for shape, tunings in [((1024, 1024, 1024), small), ((128, 8192, 8192), small), ((4000, 4000, 4000), large)]:
+        yield f"other gemm {'x'.join(map(str, shape))} float16", partial(gemm, shape, "float16", False, tunings)
+    yield "other gemm 8192x8192x8192 float8 B^T", partial(gemm, LARGE_GEMMS[1], "float8_e4m3fn", True, gemm_tilings((128, 256, 128, 4, 256), (256, 128, 128, 4, 256)))
+    yield "gated mlp 4096x14336x4096", gated_mlp
+    for dim, length, causal in product([64, 128], [4096, 16384], [False, True]):
+        tunings = attention_tilings((128, 128, 2, 256), (128, 128, 3, 256), (192, 128, 2, 384) if dim == 64 else (128, 176, 2, 256))
+        yield f"attention head {dim} length {length}{' causal' * causal}", partial(attention, dim, length, causal, "cuDNN", tunings)
+    for kernel in ["softmax", "rms_norm", "transpose", "add"]:
+        yield f"stream {kernel} 32768x8192", partial(streaming, kernel)
+
+
+def mma_cases() -> Iterator[tuple[str, Callable[[], Case]]]:
+    """For a target without wgmma and tensor copies."""
+    gemms = gemm_tilings((128, 256, 64, 3, 256), (128, 128, 64, 3, 128), (128, 128, 32, 4, 128))
+    yield "gemm 4096x4096x4096 float16", partial(gemm, LARGE_GEMMS[0], "float16", False, gemms)
+    tunings = attention_tilings((128, 64, 2, 128), (128, 64, 2, 256), (128, 128, 2, 256), (64, 64, 2, 128))
+    yield "attention head 128 length 4096", partial(attention, 128, 4096, False, "FlashAttention-2", tunings)

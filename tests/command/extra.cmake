@@ -20,6 +20,8 @@ function(tilec_add_kernel_test target engine)
 endfunction()
 
 tilec_add_kernel_test(cpu ref)
+tilec_add_kernel_test(cpu sim)
+tilec_add_kernel_test(cpu native)
 tilec_add_kernel_test(cuda:sm_80 sim)
 tilec_add_kernel_test(cuda:sm_90a sim)
 tilec_add_kernel_test(cuda native)

@@ -171,6 +171,8 @@ TEST(Limits, EndlessAndHugeProgramsAreRefused) {
   EXPECT_THAT(value_of("f()", "def f():\n  try:\n    return f()\n  except Exception:\n    return f()"),
               HasSubstr("nests deeper"));
   EXPECT_THAT(value_of("f()", "def f():\n  while True: pass"), HasSubstr("steps"));
+  EXPECT_THAT(value_of("x", std::string(kImports) + "x = T.dynamic('n')\nfor i in range(200): x = x + x"),
+              HasSubstr("terms"));
   EXPECT_THAT(value_of("[0] * 10 ** 12"), HasSubstr("steps"));
   EXPECT_THAT(value_of("2 ** 2 ** 40"), HasSubstr("128 bits"));
   EXPECT_THAT(refusal("x = " + std::string(100000, '(')), HasSubstr("nest deeper"));

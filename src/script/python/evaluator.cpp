@@ -191,10 +191,24 @@ Value Evaluator::record(const std::string& type, NamedValues members) {
   return made;
 }
 
+Evaluator::Measure Evaluator::measure(const Object& expr) {
+  if (const auto known = measures_.find(expr.get()); known != measures_.end()) return known->second;
+  Measure total;
+  for_each_child(expr, [&](const Object& child) {
+    const Measure part = measure(child);
+    total = {total.nodes + part.nodes, std::max(total.depth, part.depth + 1)};
+  });
+  return measures_[expr.get()] = total;
+}
+
 Value Evaluator::device(const Expr& expr) {
   if (!expr) return {};
   auto* made = make<Device>();
   made->expr = expr;
+  if (const Measure size = measure(expr); size.nodes > kMostExprNodes || size.depth > kMostExprDepth) {
+    throw LimitExceeded{fail("this expression has more than {} terms or {} levels", kMostExprNodes, kMostExprDepth)
+                            .help("inside a kernel or a T.macro, give its parts names")};
+  }
   return made;
 }
 

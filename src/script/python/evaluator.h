@@ -13,6 +13,8 @@ namespace tilec::script {
 
 inline constexpr int64_t kMostSteps = 3'000'000;
 inline constexpr int kMostDepth = 1000;
+inline constexpr int64_t kMostExprNodes = 100'000;
+inline constexpr int64_t kMostExprDepth = 2000;
 inline constexpr size_t kMostFileBytes = size_t{8} << 20;
 
 /// Ends evaluation past a limit. It is not a Diagnostic, so that the file's own `try` cannot catch it.
@@ -254,6 +256,13 @@ class Evaluator {
   std::exception_ptr handled;
 
  private:
+  /// Of an expression written out, with shared parts counted each time.
+  struct Measure {
+    int64_t nodes = 1;
+    int64_t depth = 1;
+  };
+
+  Measure measure(const Object& expr);
   Value import_module(const std::string& name, int level);
   std::optional<Value> module_at(const std::string& stem, const std::string& name);
   void run_statement(ScriptModule& module, size_t index);
@@ -263,6 +272,7 @@ class Evaluator {
   std::map<std::string, Value, std::less<>> interned_;
   std::map<std::string, ScriptModule*> modules_;
   std::vector<std::string> search_path_;
+  std::unordered_map<const Node*, Measure> measures_;  ///< of what Device values keep alive
   int64_t steps_ = 0;
   int depth_ = 0;
 };

@@ -15,6 +15,8 @@ using ast::ExprKind;
 
 namespace {
 
+constexpr size_t kLongestChain = 10'000;
+
 bool is_negation(const ast::Expr& expr) { return expr.kind == ExprKind::Unary && expr.ops[0] == ast::Operator::Minus; }
 
 bool is_number(const ast::Expr& expr) {
@@ -149,6 +151,7 @@ Exprs ExprReader::exprs(std::span<const ast::Expr* const> items) {
 Expr ExprReader::operation(const ast::Expr& expr) {
   if (expr.kind == ExprKind::Compare && expr.ops.size() > 1) throw malformed(expr, "a single comparison");
   const Span where = span(expr.place);
+  if (expr.items.size() > kLongestChain) throw error(where, "this chains more than {} operands", kLongestChain);
   Expr value = this->expr(*expr.items[0]);
   for (size_t i = 1; i < expr.items.size(); ++i) {
     const std::string_view logical = expr.kind == ExprKind::And ? "and" : "or";
@@ -214,10 +217,11 @@ std::pair<Expr, Expr> ExprReader::range(const ast::Expr* start, const ast::Expr&
   const Expr end = expr(stop);
   if (start == nullptr) return {IntImm{unsaid.value_or(end.dtype()), 0}, end};
   const Expr min = expr(*start);
-  if (constant_of(min) && constant_of(end)) return {min, end - min};
+  const auto length = [&] { return binary(BinaryOp::Sub, end, min, span(stop.place)); };
+  if (constant_of(min) && constant_of(end)) return {min, length()};
   const auto* sum = end.as<Binary>();
   const bool adds_extent = sum != nullptr && sum->op == BinaryOp::Add && structural_equal(sum->a, min);
-  return {min, adds_extent ? sum->b : end - min};
+  return {min, adds_extent ? sum->b : length()};
 }
 
 Region ExprReader::region(const ast::Expr& expr) {

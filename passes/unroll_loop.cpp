@@ -9,12 +9,27 @@ namespace {
 /// Longer loops keep their mark and are left to the toolchain.
 constexpr int64_t kMostUnrolledNodes = 2048;
 
+constexpr int64_t kMostTileOpCopies = 8;
+
+/// A loop around tile ops is written out only if it picks parts of a fragment. With a constant for its variable,
+/// layout inference can tell which thread holds them.
+bool is_worth_unrolling(const For& serial, int64_t trips) {
+  if (!contains(serial.body, [](const Object& node) { return is_tile_op(node.kind()); }))
+    return serial.kind == LoopKind::Unrolled;
+  const auto picks_part = [&](const Access& access) {
+    const auto follows_loop = [&](const Expr& index) { return mentions(index, serial.var); };
+    return access.buffer->scope == Scope::Fragment && std::ranges::any_of(access.indices(), follows_loop);
+  };
+  return serial.kind != LoopKind::Pipelined && trips <= kMostTileOpCopies &&
+         std::ranges::any_of(accesses_of(serial.body), picks_part);
+}
+
 Stmt unroll(const For& serial, const Stmt& unchanged) {
   const int64_t trips = constant_of(serial.extent).value_or(0);
-  if (serial.kind != LoopKind::Unrolled || trips <= 0 || trips > kMostUnrolledNodes) return unchanged;
+  if (trips <= 0 || trips > kMostUnrolledNodes) return unchanged;
   if (!is_arithmetic(serial.min) || jumps_out(serial.body)) return unchanged;
   if (trips * count_nodes(serial.body, kMostUnrolledNodes + 1) > kMostUnrolledNodes) return unchanged;
-  if (contains(serial.body, [](const Object& node) { return is_tile_op(node.kind()); })) return unchanged;
+  if (!is_worth_unrolling(serial, trips)) return unchanged;
 
   Stmts copies;
   for (int64_t trip = 0; trip < trips; ++trip) {
@@ -28,7 +43,7 @@ Stmt unroll(const For& serial, const Stmt& unchanged) {
 
 Pass passes::unroll_loop() {
   return {.name = "UnrollLoop",
-          .summary = "writes out short T.unroll loops",
+          .summary = "writes out short T.unroll loops, and loops over the parts of a fragment",
           .skippable = true,
           .run = on_each_function([](const PrimFunc& func, PassContext& /*context*/) {
             return with_body(func, rewrite_bottom_up<For>(func->body, unroll));

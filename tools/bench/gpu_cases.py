@@ -9,6 +9,7 @@ import torch
 from gpu_harness import Case, Defines
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from triton_peers import attention_launches
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "docs" / "examples"
 LARGE_GEMMS = [(4096, 4096, 4096), (8192, 8192, 8192), (4096, 14336, 4096), (8192, 8192, 1024)]
@@ -64,7 +65,10 @@ def attention(dim: int, length: int, causal: bool, peer_name: str, tunings: list
 
     sizes: Defines = {"batch": batch, "heads": heads, "length": length, "dim": dim, "causal": causal}
     operations = 4 * batch * heads * length * length * dim / (2 if causal else 1)
-    return Case(EXAMPLES / "attention.py", "attention", sizes, tunings, [q, k, v, out], peer(), peer_name, peer, operations, "TFLOP/s")
+    tensors = [q, k, v, out]
+    case = Case(EXAMPLES / "attention.py", "attention", sizes, tunings, tensors, peer(), peer_name, peer, operations, "TFLOP/s")
+    case.triton_launches = attention_launches(tensors, causal)
+    return case
 
 
 def streaming(kernel: str) -> Case:

@@ -59,6 +59,7 @@ class Case:
     unit: str
     tolerance: float = 2e-3
     peer_amount: float | None = None  # where the peer does other work
+    triton_launches: Sequence[Work] = ()  # on the same tensors
 
     def check(self, launch: Work) -> None:
         output = self.tensors[-1]

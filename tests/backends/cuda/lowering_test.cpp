@@ -55,6 +55,22 @@ TEST(Ampere, AttentionKeepsItsWeightsInRegisters) {
   EXPECT_THAT(compiled.source, HasSubstr("__shfl_xor_sync"));
 }
 
+TEST(Ampere, ALoopOverThePartsOfAFragmentNeedsNoConversion) {
+  const Module module = load_text(R"(
+@T.prim_func
+def kernel(A: T.Tensor((32, 64), "float32"), B: T.Tensor((2, 16, 64), "float32")):
+    with T.Kernel(1, threads=64):
+        tile = T.alloc_fragment((32, 64), "float32")
+        T.copy(A, tile)
+        for half in range(2):
+            for i, j in T.Parallel(16, 64):
+                B[half, i, j] = tile[half * 16 + i, j]
+)");
+  const Lowering lowering = lower_with_remarks(module, kAmpere);
+  EXPECT_TRUE(same_results(run_on_samples(lowering.module), run_on_samples(module)));
+  EXPECT_THAT(lowering.remarks, Not(HasSubstr("is converted")));
+}
+
 TEST(Ampere, ElementwiseKernelsMoveSixteenBytes) {
   EXPECT_EQ(occurrences(compile_example("streaming", "M=2 N=3000", kAmpere, "add").source, "*(uint4*)"), 3);
 }

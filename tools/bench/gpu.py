@@ -19,15 +19,18 @@ def measure(case: Case, compiler: Compiler, timer: Timer, verbose: bool) -> tupl
     """The ratio of our rate to the peer's, and the rest of the row."""
     with ThreadPoolExecutor() as pool:
         launches = list(pool.map(lambda tuning: compiler.bind(case.path, case.kernel, case.sizes | tuning, case.tensors), case.tunings))
-    for launch in launches:
+    for launch in [*launches, *case.triton_launches]:
         case.check(launch)
     times = [timer.seconds(launch) for launch in launches]
     best = times.index(min(times))
     pairs = timer.pairs(launches[best], case.peer)
     ratios = [case.amount / ours / ((case.peer_amount or case.amount) / peer) for ours, peer in pairs]
     rate = case.amount / statistics.median(ours for ours, _ in pairs) / 1e12
-    row = f"({min(ratios):.2f} to {max(ratios):.2f}) of {case.peer_name}, {rate:.3g} {case.unit}, tiling "
+    row = f"({min(ratios):.2f} to {max(ratios):.2f}) of {case.peer_name}, {rate:.4g} {case.unit}, tiling "
     row += " ".join(map(str, case.tunings[best].values()))
+    if case.triton_launches:
+        rival = min(case.triton_launches, key=timer.seconds)
+        row += f"; {statistics.median(theirs / ours for ours, theirs in timer.pairs(launches[best], rival)):.2f} of Triton"
     if verbose:
         row += "; each tiling: " + " ".join(f"{case.amount / seconds / 1e12:.3g}" for seconds in times)
     return statistics.median(ratios), row

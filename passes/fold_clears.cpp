@@ -28,10 +28,12 @@ class ClearFolder final : public ScopedRewriter {
     if (gemm == nullptr || constant_of(gemm->clear_accum) != 0 || !is_whole(gemm->c)) return false;
     const Buffer& accumulator = gemm->c->buffer;
     if (accumulator->scope != Scope::Fragment || gemm->a->buffer->data.same_as(accumulator->data)) return false;
-    size_t setter = at;
-    do {
-      if (setter == 0 || jumps_out(items[--setter])) return false;
-    } while (!touches_storage(items[setter], accumulator));
+    size_t after_setter = at;
+    while (after_setter > 0 && !touches_storage(items[after_setter - 1], accumulator) &&
+           !jumps_out(items[after_setter - 1]))
+      --after_setter;
+    if (after_setter == 0) return false;
+    const size_t setter = after_setter - 1;
     const Expr all_zero = sets_all_to_zero(items[setter], accumulator);
     if (constant_of(all_zero) == 0) return false;
 

@@ -47,6 +47,9 @@ class CEmitter {
   virtual std::string reinterpret(DType from, DType to, const std::string& value) = 0;
   /// A function of the math library, for float32 or float64.
   virtual std::string math_function(const std::string& op, DType dtype);
+  /// The function that gives the smaller or the larger of two integers. In the index of a register it must be one
+  /// that the toolchain can fold.
+  virtual std::string integer_extremum(BinaryOp op, DType dtype, bool must_fold);
   /// A call of any op that is not plain math; empty for one that needs no code.
   virtual std::string intrinsic(const Call& applied, const Span& span) = 0;
   /// An expression that performs the update and gives the old value.
@@ -96,6 +99,7 @@ class CEmitter {
   std::set<std::string> helper_names_;
   std::string code_;
   int depth_ = 0;
+  bool in_register_index_ = false;
   std::unordered_set<const Node*> written_;    ///< storages
   std::unordered_set<const Node*> addressed_;  ///< storages
   std::unordered_map<const Node*, Buffer> owners_;

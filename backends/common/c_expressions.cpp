@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "backends/common/c_emitter.h"
+#include "src/analysis/accesses.h"
 #include "src/arith/simplify.h"
 #include "src/support/errors.h"
 #include "tilec/ir/op.h"
@@ -88,6 +89,13 @@ std::string CEmitter::math_function(const std::string& op, DType dtype) {
   return dtype == DType::Float64 || op.starts_with("is") ? name : name + "f";
 }
 
+std::string CEmitter::integer_extremum(BinaryOp op, DType dtype, bool /*must_fold*/) {
+  const std::string name = op == BinaryOp::Min ? "tl_min" : "tl_max";
+  helper(name, fmt::format("template <class T>\n{} T {}(T a, T b) {{ return a {} b ? a : b; }}", inline_qualifiers(),
+                           name, op == BinaryOp::Min ? '<' : '>'));
+  return fmt::format("{}<{}>", name, type_name(dtype));
+}
+
 std::string CEmitter::operand(const Expr& value, int precedence) {
   Printed printed = print(value);
   return printed.precedence >= precedence ? std::move(printed.text) : "(" + printed.text + ")";
@@ -111,7 +119,10 @@ std::string CEmitter::rounded(DType dtype, const std::string& value) {
 std::string CEmitter::element(const Buffer& buffer, const Exprs& indices) {
   if (indices.size() != 1) throw error(buffer.span(), "'{}' must be flattened before it can be emitted", buffer->name);
   // An offset that is used is in bounds, so its sum cannot overflow.
-  return fmt::format("{}[{}]", names_[buffer], print_sum(indices[0], /*as_unsigned=*/false).text);
+  const bool outer = std::exchange(in_register_index_, buffer->scope == Scope::Local && is_arithmetic(indices[0]));
+  const std::string offset = print_sum(indices[0], /*as_unsigned=*/false).text;
+  in_register_index_ = outer;
+  return fmt::format("{}[{}]", names_[buffer], offset);
 }
 
 std::pair<std::string, std::string> CEmitter::base_and_offset(const Address& place, int64_t bytes) {
@@ -220,11 +231,9 @@ CEmitter::Printed CEmitter::print_binary(const Expr& value, const Binary& operat
   const DType dtype = a.dtype();
   if (is_float(dtype)) return print_float_binary(operation);
   if (op == BinaryOp::Min || op == BinaryOp::Max) {
-    const std::string name = op == BinaryOp::Min ? "tl_min" : "tl_max";
-    helper(name, fmt::format("template <class T>\n{} T {}(T a, T b) {{ return a {} b ? a : b; }}", inline_qualifiers(),
-                             name, op == BinaryOp::Min ? '<' : '>'));
+    const std::string name = integer_extremum(op, dtype, in_register_index_);
     const std::string first = expr(a);
-    return {fmt::format("{}<{}>({}, {})", name, type_name(dtype), first, expr(b)), kAtom};
+    return {fmt::format("{}({}, {})", name, first, expr(b)), kAtom};
   }
   // The IR's integers wrap, but overflow of a signed type is undefined in C++.
   if (is_sum(value)) {

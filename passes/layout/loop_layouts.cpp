@@ -89,15 +89,15 @@ std::vector<int> LoopLayouts::indexing_vars(const Access& access) const {
 
 bool LoopLayouts::is_determined(const LayoutLookup& layout_of) const {
   if (loop_.loop_layout) return true;
-  return size_ > 0 && std::ranges::any_of(fragments_, [&](const Access& access) {
-           if (layout_of(access.buffer) == nullptr) return false;
-           const std::vector<int> axes = indexing_vars(access);
-           for (size_t var = 0; var < loop_.vars.size(); ++var) {
-             if (constant_of(loop_.extents[var]) != 1 && std::ranges::count(axes, static_cast<int>(var)) == 0)
-               return false;
-           }
-           return true;
-         });
+  if (size_ == 0) return false;
+  return std::ranges::any_of(fragments_, [&](const Access& access) {
+    if (layout_of(access.buffer) == nullptr) return false;
+    const std::vector<int> axes = indexing_vars(access);
+    for (size_t var = 0; var < loop_.vars.size(); ++var) {
+      if (constant_of(loop_.extents[var]) != 1 && std::ranges::count(axes, static_cast<int>(var)) == 0) return false;
+    }
+    return true;
+  });
 }
 
 std::optional<FragmentLayout> LoopLayouts::implied_layout(const Access& access,

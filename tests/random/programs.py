@@ -132,7 +132,9 @@ class Program:
                 indices.append(f"{name} + {self.rng.choice([0, extent - length])}")
             else:
                 group = -(-length // extent)
-                indices.append(self.rng.choice([f"{name} // {group}", f"{name} % {extent}", f"({name} + bx) % {extent}"]))
+                indices.append(
+                    self.rng.choice([f"{name} // {group}", f"{name} % {extent}", f"({name} + bx) % {extent}"])
+                )
         return f'T.cast({tile.name}[{", ".join(indices)}], "int32")'
 
     def fill_from(self, tile: Tile, sources: list[Tile]) -> None:
@@ -156,8 +158,8 @@ class Program:
 
     def update(self) -> None:
         tile = self.rng.choice(self.tiles)
-        others = [other for other in self.tiles if other is not tile] or [None]
-        other = self.rng.choice(others)
+        others: list[Tile | None] = [other for other in self.tiles if other is not tile]
+        other = self.rng.choice(others or [None])
         names = ", ".join("ij"[: len(tile.shape)])
         head = self.rng.choice(["if bx % 2 == 0", "for step in T.serial(bx)", "for step in T.unroll(2)"])
         with self.block(head), self.block(f"for {names} in T.Parallel({', '.join(map(str, tile.shape))})"):
@@ -245,14 +247,14 @@ class Program:
         c = self.accumulator((m, n), dtype)
         chained = self.accumulator((m, d), dtype) if self.chance(0.4) else None
         extent = self.rng.choice([str(trips), str(trips), f"{trips} - bx"])
-        with self.block(f"for k in T.Pipelined({extent}, num_stages={self.rng.randint(0, 4)})"):
-            with self.block("if (k + bx) % 3 != 1" if self.chance(0.2) else "if True"):
-                self.fetch(a, "k", trips)
-                self.fetch(b, "k", trips)
-                self.gemm(a, b, c, transposes, trips)
-                if chained:
-                    weights, values = self.new_tile((m, n), dtype), self.new_tile((n, d), dtype, shared=True)
-                    self.fill_from(weights, [c])
-                    self.fetch(values, "k", trips)
-                    self.gemm(weights, values, chained, (False, False), trips)
+        loop = f"for k in T.Pipelined({extent}, num_stages={self.rng.randint(0, 4)})"
+        with self.block(loop), self.block("if (k + bx) % 3 != 1" if self.chance(0.2) else "if True"):
+            self.fetch(a, "k", trips)
+            self.fetch(b, "k", trips)
+            self.gemm(a, b, c, transposes, trips)
+            if chained:
+                weights, values = self.new_tile((m, n), dtype), self.new_tile((n, d), dtype, shared=True)
+                self.fill_from(weights, [c])
+                self.fetch(values, "k", trips)
+                self.gemm(weights, values, chained, (False, False), trips)
         self.tiles += [chained, c] if chained else [c]

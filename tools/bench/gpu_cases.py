@@ -38,9 +38,24 @@ def gemm(shape: tuple[int, int, int], dtype: str, transposed: bool, tunings: lis
     peer_name, peer = "cuBLAS", partial(torch.matmul, a, right, out=torch.empty_like(c))
     if dtype.startswith("float8"):
         one = torch.ones((), device="cuda")
-        peer_name, peer = "cuBLASLt", partial(torch._scaled_mm, a, right, one, one, out_dtype=c.dtype, use_fast_accum=True)
+        peer_name, peer = (
+            "cuBLASLt",
+            partial(torch._scaled_mm, a, right, one, one, out_dtype=c.dtype, use_fast_accum=True),
+        )
     expected, tolerance = a.float() @ right.float(), 2e-3 if dtype == "float16" else 1e-2
-    return Case(EXAMPLES / "matmul.py", "matmul", sizes, tunings, [a, b, c], expected, peer_name, peer, 2 * m * n * k, "TFLOP/s", tolerance)
+    return Case(
+        EXAMPLES / "matmul.py",
+        "matmul",
+        sizes,
+        tunings,
+        [a, b, c],
+        expected,
+        peer_name,
+        peer,
+        2 * m * n * k,
+        "TFLOP/s",
+        tolerance,
+    )
 
 
 def gated_mlp() -> Case:
@@ -52,7 +67,18 @@ def gated_mlp() -> Case:
 
     tensors, tunings = [x, gate, up, random(m, n)], gemm_tilings((128, 128, 64, 4, 256))
     sizes: Defines = {"M": m, "N": n, "K": k}
-    return Case(EXAMPLES / "gated_mlp.py", "gated_mlp", sizes, tunings, tensors, separate_calls(), "PyTorch", separate_calls, 4 * m * n * k, "TFLOP/s")
+    return Case(
+        EXAMPLES / "gated_mlp.py",
+        "gated_mlp",
+        sizes,
+        tunings,
+        tensors,
+        separate_calls(),
+        "PyTorch",
+        separate_calls,
+        4 * m * n * k,
+        "TFLOP/s",
+    )
 
 
 def attention(dim: int, length: int, causal: bool, peer_name: str, tunings: list[Defines]) -> Case:
@@ -66,7 +92,9 @@ def attention(dim: int, length: int, causal: bool, peer_name: str, tunings: list
     sizes: Defines = {"batch": batch, "heads": heads, "length": length, "dim": dim, "causal": causal}
     operations = 4 * batch * heads * length * length * dim / (2 if causal else 1)
     tensors = [q, k, v, out]
-    case = Case(EXAMPLES / "attention.py", "attention", sizes, tunings, tensors, peer(), peer_name, peer, operations, "TFLOP/s")
+    case = Case(
+        EXAMPLES / "attention.py", "attention", sizes, tunings, tensors, peer(), peer_name, peer, operations, "TFLOP/s"
+    )
     case.triton_launches = attention_launches(tensors, causal)
     return case
 
@@ -87,21 +115,52 @@ def streaming(kernel: str) -> Case:
         expected = functional.rms_norm(x, (n,), inputs[1], 1e-6)
     tensors = [*inputs, torch.empty_like(expected)]
     moved, copy = sum(tensor.nbytes for tensor in tensors), partial(torch.empty_like(x).copy_, x)
-    return Case(EXAMPLES / "streaming.py", kernel, {"M": m, "N": n}, tunings, tensors, expected, "copy", copy, moved, "TB/s", peer_amount=2 * x.nbytes)
+    return Case(
+        EXAMPLES / "streaming.py",
+        kernel,
+        {"M": m, "N": n},
+        tunings,
+        tensors,
+        expected,
+        "copy",
+        copy,
+        moved,
+        "TB/s",
+        peer_amount=2 * x.nbytes,
+    )
 
 
 def hopper_cases() -> Iterator[tuple[str, Callable[[], Case]]]:
     large = gemm_tilings((128, 256, 64, 4, 256), (256, 128, 64, 4, 256))
     for shape, dtype, transposed in product(LARGE_GEMMS, ["float16", "bfloat16"], [False, True]):
-        yield f"gemm {'x'.join(map(str, shape))} {dtype}{' B^T' * transposed}", partial(gemm, shape, dtype, transposed, large)
-    small = gemm_tilings((128, 64, 64, 8, 128), (64, 128, 64, 8, 128), (128, 64, 128, 4, 256), (64, 128, 128, 4, 128), (128, 128, 64, 6, 256))
+        yield (
+            f"gemm {'x'.join(map(str, shape))} {dtype}{' B^T' * transposed}",
+            partial(gemm, shape, dtype, transposed, large),
+        )
+    small = gemm_tilings(
+        (128, 64, 64, 8, 128),
+        (64, 128, 64, 8, 128),
+        (128, 64, 128, 4, 256),
+        (64, 128, 128, 4, 128),
+        (128, 128, 64, 6, 256),
+    )
     for shape, tunings in [((1024, 1024, 1024), small), ((128, 8192, 8192), small), ((4000, 4000, 4000), large)]:
         yield f"other gemm {'x'.join(map(str, shape))} float16", partial(gemm, shape, "float16", False, tunings)
-    yield "other gemm 8192x8192x8192 float8 B^T", partial(gemm, LARGE_GEMMS[1], "float8_e4m3fn", True, gemm_tilings((128, 256, 128, 4, 256), (256, 128, 128, 4, 256)))
+    yield (
+        "other gemm 8192x8192x8192 float8 B^T",
+        partial(
+            gemm, LARGE_GEMMS[1], "float8_e4m3fn", True, gemm_tilings((128, 256, 128, 4, 256), (256, 128, 128, 4, 256))
+        ),
+    )
     yield "gated mlp 4096x14336x4096", gated_mlp
     for dim, length, causal in product([64, 128], [4096, 16384], [False, True]):
-        tunings = attention_tilings((128, 128, 2, 256), (128, 128, 3, 256), (192, 128, 2, 384) if dim == 64 else (128, 176, 2, 256))
-        yield f"attention head {dim} length {length}{' causal' * causal}", partial(attention, dim, length, causal, "cuDNN", tunings)
+        tunings = attention_tilings(
+            (128, 128, 2, 256), (128, 128, 3, 256), (192, 128, 2, 384) if dim == 64 else (128, 176, 2, 256)
+        )
+        yield (
+            f"attention head {dim} length {length}{' causal' * causal}",
+            partial(attention, dim, length, causal, "cuDNN", tunings),
+        )
     for kernel in ["softmax", "rms_norm", "transpose", "add"]:
         yield f"stream {kernel} 32768x8192", partial(streaming, kernel)
 

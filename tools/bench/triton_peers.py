@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
 
 import torch
 import triton
@@ -10,7 +9,17 @@ import triton.language as tl
 
 
 @triton.jit
-def attend(state: Any, q: Any, keys: Any, values: Any, start: Any, rows: Any, columns: Any, DIM: tl.constexpr, MASKED: tl.constexpr) -> Any:
+def attend(
+    state: tl.tuple,
+    q: tl.tensor,
+    keys: tl.tensor,
+    values: tl.tensor,
+    start: tl.tensor,
+    rows: tl.tensor,
+    columns: tl.tensor,
+    DIM: tl.constexpr,
+    MASKED: tl.constexpr,
+) -> tl.tuple:
     acc, peak, total = state
     places = (start + columns)[:, None] * DIM + tl.arange(0, DIM)[None, :]
     scores = tl.dot(q, tl.trans(tl.load(keys + places)))
@@ -24,12 +33,26 @@ def attend(state: Any, q: Any, keys: Any, values: Any, start: Any, rows: Any, co
 
 
 @triton.jit
-def attention_kernel(Q: Any, K: Any, V: Any, Out: Any, length: Any, DIM: tl.constexpr, CAUSAL: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr) -> None:
+def attention_kernel(
+    Q: tl.tensor,
+    K: tl.tensor,
+    V: tl.tensor,
+    Out: tl.tensor,
+    length: tl.tensor,
+    DIM: tl.constexpr,
+    CAUSAL: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
     first, head = tl.program_id(0) * ROWS, tl.program_id(1) * length * DIM
     rows, columns = first + tl.arange(0, ROWS), tl.arange(0, COLUMNS)
     places = head + rows[:, None] * DIM + tl.arange(0, DIM)[None, :]
     q = tl.load(Q + places)
-    state = (tl.zeros((ROWS, DIM), tl.float32), tl.full((ROWS,), float("-inf"), tl.float32), tl.zeros((ROWS,), tl.float32))
+    state = (
+        tl.zeros((ROWS, DIM), tl.float32),
+        tl.full((ROWS,), float("-inf"), tl.float32),
+        tl.zeros((ROWS,), tl.float32),
+    )
     for start in range(0, first if CAUSAL else length, COLUMNS):
         state = attend(state, q, K + head, V + head, start, rows, columns, DIM, False)
     if CAUSAL:
@@ -39,12 +62,18 @@ def attention_kernel(Q: Any, K: Any, V: Any, Out: Any, length: Any, DIM: tl.cons
 
 
 @triton.jit
-def matmul_kernel(A: Any, B: Any, C: Any, size: Any, TILE: tl.constexpr, DEPTH: tl.constexpr) -> None:
+def matmul_kernel(
+    A: tl.tensor, B: tl.tensor, C: tl.tensor, size: tl.tensor, TILE: tl.constexpr, DEPTH: tl.constexpr
+) -> None:
     rows, columns = tl.program_id(1) * TILE + tl.arange(0, TILE), tl.program_id(0) * TILE + tl.arange(0, TILE)
     acc = tl.zeros((TILE, TILE), tl.float32)
     for start in range(0, size, DEPTH):
         depth = start + tl.arange(0, DEPTH)
-        acc = tl.dot(tl.load(A + rows[:, None] * size + depth[None, :]), tl.load(B + depth[:, None] * size + columns[None, :]), acc)
+        acc = tl.dot(
+            tl.load(A + rows[:, None] * size + depth[None, :]),
+            tl.load(B + depth[:, None] * size + columns[None, :]),
+            acc,
+        )
     tl.store(C + rows[:, None] * size + columns[None, :], acc)
 
 

@@ -130,6 +130,16 @@ class FeedFinder final : public SiteRewriter {
 
 }  // namespace
 
+int64_t bytes_with_rings(const Launch& launch, const FeedPlan& plan) {
+  int64_t bytes = 0;
+  for_each<Alloc>(launch.body, [&](const Alloc& alloc, const Object&) {
+    bytes += is_shared(alloc.buffer->scope) ? bytes_of(alloc.buffer) : 0;
+  });
+  for (const Feed& feed : plan.feeds)
+    bytes += feed.stages > 0 ? (std::max<int64_t>(feed.stages, 2) - 1) * bytes_of(feed.buffer) : 0;
+  return bytes;
+}
+
 size_t lease_length(const Stmts& items, size_t copy) {
   const Buffer& buffer = items[copy].as<Copy>()->dst->buffer;
   size_t length = 0;

@@ -27,6 +27,9 @@ struct FeedPlan {
 /// nothing that consumers compute, and every read follows such a copy in its block. `launch` is within `func`.
 FeedPlan find_feeds(const PrimFunc& func, const Stmt& launch, PassContext& context);
 
+/// The shared memory that the launch needs once its feeds are rings, if nothing is overlaid.
+int64_t bytes_with_rings(const Launch& launch, const FeedPlan& plan);
+
 /// The number of statements after `copy` in `items` up to the last that reads what it brought.
 size_t lease_length(const Stmts& items, size_t copy);
 

@@ -8,17 +8,6 @@
 namespace tilec::cuda {
 namespace {
 
-/// The shared memory that the launch needs once its feeds are rings, if nothing is overlaid.
-int64_t bytes_with_rings(const Launch& launch, const FeedPlan& plan) {
-  int64_t bytes = 0;
-  for_each<Alloc>(launch.body, [&](const Alloc& alloc, const Object&) {
-    bytes += is_shared(alloc.buffer->scope) ? bytes_of(alloc.buffer) : 0;
-  });
-  for (const Feed& feed : plan.feeds)
-    bytes += feed.stages > 0 ? (std::max<int64_t>(feed.stages, 2) - 1) * bytes_of(feed.buffer) : 0;
-  return bytes;
-}
-
 /// Whether the loops that do the work run equally long in every block.
 bool is_balanced(const Launch& launch) {
   bool balanced = true;

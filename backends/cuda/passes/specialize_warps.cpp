@@ -170,8 +170,28 @@ class RoleSplitter {
   std::vector<Ring> rings_;
 };
 
+/// More stages for a block that has a multiprocessor to itself and nothing but gemms to hide its loads behind.
+FeedPlan deepened(FeedPlan plan, const Stmt& launch, const Target& target) {
+  constexpr int64_t kDeepEnough = 4;
+  constexpr int64_t kBytesForStores = 32 * 1024;
+  bool only_multiplies = true;
+  for_each<For>(launch, [&](const For& serial, const Object&) {
+    const auto is_other = [](const Stmt& item) {
+      return item.kind() != NodeKind::Copy && item.kind() != NodeKind::Gemm;
+    };
+    only_multiplies = only_multiplies && (serial.kind != LoopKind::Pipelined ||
+                                          std::ranges::none_of(statements_of(serial.body), is_other));
+  });
+  const Launch& block = *launch.as<Launch>();
+  if (!only_multiplies || bytes_with_rings(block, plan) * 2 <= target.max_shared_bytes) return plan;
+  FeedPlan deeper = plan;
+  for (Feed& feed : deeper.feeds) feed.stages = feed.stages == 0 ? 0 : std::max(feed.stages, kDeepEnough);
+  return bytes_with_rings(block, deeper) + kBytesForStores <= target.max_shared_bytes ? deeper : plan;
+}
+
 PrimFunc specialize(const PrimFunc& func, PassContext& context) {
-  return for_each_fed_launch(func, context, /*explains=*/true, [&](const Stmt& launch, const FeedPlan& plan) {
+  return for_each_fed_launch(func, context, /*explains=*/true, [&](const Stmt& launch, const FeedPlan& as_written) {
+    const FeedPlan plan = deepened(as_written, launch, context.target);
     const int64_t asked = std::ranges::max(plan.feeds, {}, &Feed::stages).stages;
     for (int64_t stages = std::clamp<int64_t>(asked, 2, 64); stages >= 1; --stages) {
       Stmt result(RoleSplitter(*launch.as<Launch>(), plan, stages).split(), launch.span());

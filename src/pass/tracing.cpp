@@ -1,21 +1,18 @@
 #include "tilec/pass/tracing.h"
 
-#include <unistd.h>
-
 #include <cctype>
 #include <cstdlib>
 #include <filesystem>
 
+#include "src/diff/report_files.h"
 #include "src/pass/judge.h"
+#include "src/pass/trace_facts.h"
 #include "src/support/errors.h"
-#include "src/support/files.h"
-#include "tilec/ir/printer.h"
 
 namespace tilec {
 namespace {
 
 constexpr const char* kDefaultFolder = "tmp/pass_diff_output";
-constexpr size_t kLongestName = 64;
 
 std::atomic<bool> is_installed = true;
 std::atomic<PassJudgeMaker> make_judge = nullptr;
@@ -31,16 +28,15 @@ PassDiffMode requested_mode() { return parse_pass_diff_mode(environment("TILELAN
 /// One write, so that the blocks of parallel compilations do not interleave.
 void show(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
-/// Creates an empty file that no other compilation, in any process, will use.
-std::string claim_report_file(const std::string& folder, const std::string& kernel) {
-  std::string name = kernel.substr(0, kLongestName);
-  std::ranges::replace_if(name, [](unsigned char byte) { return std::isalnum(byte) == 0; }, '_');
-  std::filesystem::create_directories(folder);
-  std::string path = std::filesystem::path(folder) / fmt::format("pass_diff_{}_XXXXXX.html", name);
-  const int file = mkstemps(path.data(), std::size(".html") - 1);
-  if (file < 0) throw std::system_error(errno, std::generic_category());
-  close(file);
-  return path;
+/// Whether the comma-separated `filter` is empty, or has a part of `name`.
+bool matches(std::string_view filter, std::string_view name) {
+  if (filter.empty()) return true;
+  for (size_t start = 0; start < filter.size();) {
+    const std::string_view part = filter.substr(start, filter.find(',', start) - start);
+    if (!part.empty() && name.find(part) != std::string_view::npos) return true;
+    start += part.size() + 1;
+  }
+  return false;
 }
 
 class PassDiff final : public TraceRecorder {
@@ -51,6 +47,11 @@ class PassDiff final : public TraceRecorder {
   void start(const Module& input, const PassContext& context) override {
     TraceRecorder::start(input, context);
     if (wants_verdicts() && make_judge != nullptr) judge_ = make_judge.load()(input, context.target);
+    update_report([&] { report_ = std::make_unique<ReportFiles>(folder_, trace()); });
+  }
+
+  void before(const Pass& pass, const Module& /*input*/) override {
+    update_report([&] { report_->begin_pass(pass.name); });
   }
 
   void after(const Pass& pass, const PassResult& result) override {
@@ -67,25 +68,28 @@ class PassDiff final : public TraceRecorder {
 
   void emitted(std::string_view source) override {
     TraceRecorder::emitted(source);
-    write_report();
+    update_report([&] { report_->complete(trace()); });
   }
 
   void finish() override {
     if (terminal_) show(render_summary(trace()));
-    write_report();
-    if (html_) show(fmt::format("pass diff report: {}\n", path_));
+    update_report([&] { report_->complete(trace()); });
+    if (html_) show(fmt::format("pass diff report: {}\n", report_->path()));
   }
 
  private:
-  void show_last_stage() const {
-    if (terminal_) show(render_stage(trace(), trace().stages.size() - 1, {.colour = wants_colour(stderr)}));
+  void show_last_stage() {
+    if (terminal_ && (matches(filter_, last_stage().name) || !last_stage().failure.empty())) {
+      show(render_stage(trace(), trace().stages.size() - 1, {.colour = wants_colour(stderr)}));
+    }
+    update_report([&] { report_->add_last_pass(trace()); });
   }
 
-  void write_report() {
+  template <class Update>
+  void update_report(const Update& update) {
     if (!html_) return;
     try {
-      if (path_.empty()) path_ = claim_report_file(folder_, trace().kernel);
-      write_file_atomically(path_, render_html(trace()));
+      update();
     } catch (const std::exception& failure) {
       show(fmt::format("warning: cannot write a pass diff report in '{}': {}\n", folder_, failure.what()));
       html_ = false;
@@ -95,20 +99,27 @@ class PassDiff final : public TraceRecorder {
   bool terminal_;
   bool html_;
   std::string folder_;
-  std::string path_;
+  std::string filter_ = environment("TILELANG_PASS_DIFF_FILTER");
+  std::unique_ptr<ReportFiles> report_;
   PassJudge judge_;
 };
 
 }  // namespace
 
 void TraceRecorder::start(const Module& input, const PassContext& context) {
-  trace_ = {.kernel = input->entry, .target = context.target.str(), .input = to_script(input)};
+  trace_ = {.kernel = input->entry, .target = context.target.str()};
+  trace_.input_facts = examine(input, trace_.input, trace_.files);
   last_ = input;
 }
 
 void TraceRecorder::after(const Pass& pass, const PassResult& result) {
   Trace::Stage stage{.name = pass.name, .milliseconds = result.milliseconds};
-  stage.text = result.module.same_as(last_) ? trace_.text_before(trace_.stages.size()) : to_script(result.module);
+  if (result.module.same_as(last_)) {
+    stage.text = trace_.text_before(trace_.stages.size());
+    stage.facts = trace_.facts_before(trace_.stages.size());
+  } else {
+    stage.facts = examine(result.module, stage.text, trace_.files);
+  }
   for (const Remark& remark : result.remarks) stage.remarks.push_back({remark.span.str(), remark.text});
   trace_.stages.push_back(std::move(stage));
   last_ = result.module;

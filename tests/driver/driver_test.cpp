@@ -179,6 +179,7 @@ TEST(PassDiffHook, GivesEachCompilationItsOwnReport) {
   traced_run(folder / "new");
   int reports = 0;
   for (const auto& entry : std::filesystem::directory_iterator(folder / "new")) {
+    if (entry.path().extension() != ".html" || entry.path().filename() == "index.html") continue;
     EXPECT_THAT(read_file(entry.path()), HasSubstr("Pass 1: Only"));
     ++reports;
   }

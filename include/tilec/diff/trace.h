@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <cstdio>
 #include <string>
 #include <vector>
+
+#include "tilec/layout/fragment_layout.h"
 
 namespace tilec {
 
@@ -14,6 +17,34 @@ struct Trace {
     std::string text;
   };
 
+  /// One of the user's files.
+  struct File {
+    std::string path;
+    std::string text;
+  };
+
+  /// A printed line came from a line of `files[file]`. Lines count from 1. Code from a macro has an origin there and
+  /// one at each call.
+  struct Origin {
+    int line;
+    int file;
+    int file_line;
+  };
+
+  struct Fragment {
+    std::string name;
+    FragmentLayout layout;
+  };
+
+  /// What is known of a program besides its text.
+  struct Facts {
+    std::vector<Origin> origins;
+    std::vector<Fragment> fragments;
+    int64_t shared_bytes = 0;  ///< the most that is in scope at once
+    int64_t registers = 0;     ///< the same for a thread's local buffers and laid-out fragments, in 32-bit words
+    int64_t barriers = 0;      ///< in the text, however often they run
+  };
+
   /// One pass and the program that it gave.
   struct Stage {
     std::string name;
@@ -22,6 +53,7 @@ struct Trace {
     std::vector<Remark> remarks;
     std::string failure;  ///< the error, if the pass failed
     std::string verdict;  ///< what running the program after it showed, if it was run
+    Facts facts;
   };
 
   std::string kernel;
@@ -29,8 +61,11 @@ struct Trace {
   std::string input;  ///< the program before any pass
   std::vector<Stage> stages;
   std::string source;  ///< the generated code, if any
+  Facts input_facts;
+  std::vector<File> files;
 
   const std::string& text_before(size_t stage) const { return stage == 0 ? input : stages[stage - 1].text; }
+  const Facts& facts_before(size_t stage) const { return stage == 0 ? input_facts : stages[stage - 1].facts; }
 };
 
 struct ViewOptions {
@@ -49,5 +84,8 @@ std::string render_summary(const Trace& trace);
 
 /// A page that needs no other file.
 std::string render_html(const Trace& trace, const ViewOptions& options = {});
+
+/// The whole trace, in the versioned format of docs/debugger.md.
+std::string render_json(const Trace& trace);
 
 }  // namespace tilec

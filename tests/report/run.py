@@ -1,0 +1,128 @@
+#!/usr/bin/env python3
+"""Drives a pass diff report in headless Chromium. Usage: run.py TILEC. Exits with 69 if there is no Chromium."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+from browser import Browser
+
+HOSTILE = "</script><img src=x onerror=window.hacked=1><!--"
+KERNEL = f"""import tilelang.language as T
+@T.prim_func
+def square(A: T.Tensor((64, 64), "float16"), C: T.Tensor((64, 64), "float32")):
+    with T.Kernel(1, threads=128):
+        a = T.alloc_shared((64, 64), "float16")
+        c = T.alloc_fragment((64, 64), "float32")
+        T.copy(A, a)
+        T.gemm(a, a, c, clear_accum=True)
+        T.print(A[0, 0], msg="{HOSTILE}")
+        T.copy(c, C)
+"""
+
+
+class Report(unittest.TestCase):
+    browser: Browser
+    page: Path
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        folder = Path(tempfile.mkdtemp())
+        cls.addClassCleanup(shutil.rmtree, folder, ignore_errors=True)
+        (folder / "square.py").write_text(KERNEL)
+        command = [sys.argv[1], "compile", str(folder / "square.py"), "--target", "cuda:sm_80", "-o", os.devnull]
+        subprocess.run(
+            command,
+            env=os.environ | {"TILELANG_PASS_DIFF": "html", "TILELANG_PASS_DIFF_OUTPUT": str(folder)},
+            check=True,
+        )
+        (cls.page,) = folder.glob("pass_diff_*.html")
+        cls.browser = Browser("chromium", folder / "profile")
+        cls.addClassCleanup(cls.browser.close)
+
+    def setUp(self) -> None:
+        self.browser.open(self.page.as_uri())
+
+    def tearDown(self) -> None:
+        errors, self.browser.errors = self.browser.errors, []
+        self.assertEqual(errors, [])
+
+    def test_buttons(self) -> None:
+        browser = self.browser
+        self.assertEqual(browser.texts("[data-kind=unchanged][open]"), [])
+        browser.click("#expand")
+        self.assertEqual(browser.texts(".pass-section:not([open])"), [])
+        browser.click("#view")
+        browser.wait_for("document.querySelector('table.split .word')")
+        browser.click("#collapse")
+        self.assertEqual(browser.texts(".pass-section[open]"), [])
+        background = "getComputedStyle(document.body).backgroundColor"
+        before = browser.value(background)
+        browser.click(".theme-btn")
+        self.assertNotEqual(browser.value(background), before)
+
+    def test_copying(self) -> None:
+        self.browser.value("navigator.clipboard.writeText = async text => { window.copied = text }")
+        self.browser.click("#input .tools button")
+        self.assertEqual(
+            self.browser.value("window.copied"), json.loads(self.page.with_suffix(".json").read_text())["input"]["text"]
+        )
+
+    def test_keys_and_links(self) -> None:
+        for key in "jjjk":
+            self.browser.press(key)
+        self.assertEqual(self.browser.texts("nav .current"), self.browser.texts("nav .changed")[:1])
+        self.browser.open(self.page.as_uri() + "#source")
+        self.assertIn("__global__", self.browser.texts("#source[open] table")[0])
+
+    def test_provenance(self) -> None:
+        self.browser.click('aside [data-origin="0:8"]')
+        steps = self.browser.texts("#answer table")
+        self.assertIn("T.gemm(", steps[0])
+        self.assertIn("mma", steps[-1])
+        self.assertNotIn("print", "".join(steps))
+        self.browser.click('nav a[href="#input"]')
+        self.browser.click('#input [data-origin="0:7"]')
+        self.assertIn("T.copy(A, a)", self.browser.texts("aside .selected")[0])
+
+    def test_search_finds_the_users_string_as_text(self) -> None:
+        self.browser.press("/")
+        self.browser.call("Input.insertText", text="<img")
+        self.browser.press("Enter")
+        self.assertIn(HOSTILE, self.browser.texts("#answer table")[0])
+        self.assertEqual(self.browser.texts("img"), [])
+        self.assertIsNone(self.browser.value("window.hacked"))
+
+    def test_a_comparison_holds_both_stages(self) -> None:
+        trace = json.loads(self.page.with_suffix(".json").read_text())
+        self.browser.click(".compare button")
+        self.assertEqual(self.browser.texts("#answer .code:not(.add)"), trace["input"]["text"].splitlines())
+        self.assertEqual(self.browser.texts("#answer .code:not(.del)"), trace["stages"][-1]["text"].splitlines())
+
+    def test_figures_and_layouts(self) -> None:
+        self.assertIn("shared bytes: 8192", self.browser.texts("#input .figure"))
+        self.browser.click(".layouts summary")
+        self.browser.wait_for("document.querySelector('canvas')")
+        self.browser.value("document.querySelector('canvas').onmousemove({offsetX: 6 * 3, offsetY: 6 * 1})")
+        self.assertEqual(self.browser.texts("figure .status")[0], "[1, 3]: thread 5, register 1")
+
+    def test_a_page_that_ends_within_a_pass_blames_it(self) -> None:
+        text = self.page.read_text()
+        cut = self.page.with_name("cut.html")
+        cut.write_text(
+            text[: text.index('<details class="pass-section" id="pass-3"')] + '<p class="begun" hidden>Doomed</p>\n'
+        )
+        self.browser.open(cut.as_uri())
+        self.assertEqual(self.browser.texts("nav .failed .name"), ["3: Doomed"])
+        self.assertIn("def square", self.browser.texts("#pass-3 table")[0])
+
+
+if __name__ == "__main__":
+    if not shutil.which("chromium"):
+        sys.exit(69)
+    unittest.main(argv=sys.argv[:1])

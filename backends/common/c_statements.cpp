@@ -46,6 +46,7 @@ void CEmitter::emit_function(const std::string& name, const PrimFunc& func) {
     if (access.writes) written_.insert(access.storage());
     if (access.site.kind() == NodeKind::Address) addressed_.insert(access.storage());
   }
+  for_each<View>(func->body, [&](const View& view, const Object&) { addressed_.insert(view.buffer->data.get()); });
   const Facts::Scope known(facts_);
   names_.open_scope();
   std::vector<std::string> parameters;

@@ -30,7 +30,7 @@ Target target_of(std::string_view arch) {
                   .named_barriers = 15};
     if (capability >= 80) target.features.insert(target.features.end(), {"mma", "cp.async"});
     if (capability >= 89) target.features.emplace_back("fp8");
-    if (capability >= 90) target.features.insert(target.features.end(), {"tma", "stmatrix"});
+    if (capability >= 90) target.features.insert(target.features.end(), {"tma", "stmatrix", "bf16x2"});
     if (arch == "sm_90a") target.features.emplace_back("wgmma");
     return target;
   }

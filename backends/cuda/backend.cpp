@@ -21,7 +21,7 @@ passes::GpuSlots own_passes() {
                                    [](int64_t pending) { return perform("ptx_wait_group", {pending}); }};
   return {.schedule = {persist_blocks(), rotate_loops(), specialize_warps(), passes::pipeline_loops(cp_async),
                        overlap_gemms(), stage_stores()},
-          .after_lowering = {pack_conversions()},
+          .after_lowering = {pack_halves()},
           .after_sync = {insert_proxy_fences()}};
 }
 

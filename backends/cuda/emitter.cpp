@@ -110,7 +110,8 @@ class CudaEmitter final : public CEmitter {
     const std::string value = expr(update.value);
     if (const std::string name = native_atomic(update.op, dtype); !name.empty())
       return fmt::format("{}({}, {})", name, pointer, value);
-    if (update.op == Combiner::Sum && (dtype == DType::Float16 || (dtype == DType::BFloat16 && target_.has("tma")))) {
+    if (update.op == Combiner::Sum &&
+        (dtype == DType::Float16 || (dtype == DType::BFloat16 && target_.has("bf16x2")))) {
       const std::string body = fmt::format(R"(unsigned short old;
   asm volatile("atom.add.noftz.{} %0, [%1], %2;" : "=h"(old) : "l"(place), "h"(value) : "memory");
   return old;)",

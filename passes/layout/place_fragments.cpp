@@ -14,6 +14,8 @@
 namespace tilec {
 namespace {
 
+constexpr int64_t kMostFragmentBytes = 8 * 1024;
+constexpr int64_t kMostLocalBytes = 256 * 1024;
 constexpr int64_t kMostReplicatedElements = 32;
 constexpr int64_t kMostCasesChecked = int64_t{1} << 18;
 
@@ -32,6 +34,7 @@ class UsageFinder final : public ScopedRewriter {
  private:
   Stmt rewrite(const Stmt& stmt) override {
     if (launch() == nullptr) return rewrite_children(stmt);
+    if (const auto* alloc = stmt.as<Alloc>()) check_size(alloc->buffer);
     if (is_tile_op(stmt.kind())) {
       note_tile_op(stmt);
       return stmt;
@@ -43,6 +46,18 @@ class UsageFinder final : public ScopedRewriter {
       if (has_body && is_expr(child.kind())) note_thread_accesses(child);
     });
     return rewrite_children(stmt);
+  }
+
+  /// Far beyond the registers, a toolchain takes hours to unroll the loops over such an array, or cannot hold it.
+  void check_size(const Buffer& buffer) {
+    if (buffer->scope != Scope::Fragment && buffer->scope != Scope::Local) return;
+    const bool is_fragment = buffer->scope == Scope::Fragment;
+    const int64_t bytes = bytes_of(buffer) / (is_fragment ? launch()->threads : 1);
+    const int64_t limit = is_fragment ? kMostFragmentBytes : kMostLocalBytes;
+    if (bytes <= limit) return;
+    throw error(buffer.span(), "'{}' would take {} bytes in each thread, and the limit is {}", buffer->name, bytes,
+                limit)
+        .help("use a smaller tile, or more threads");
   }
 
   void note_tile_op(const Stmt& op) {

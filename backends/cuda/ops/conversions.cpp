@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "backends/cuda/ops/intrinsics.h"
+#include "src/ir/arithmetic.h"
 #include "src/support/errors.h"
 
 namespace tilec::cuda {
@@ -51,6 +52,39 @@ Intrinsic pack_pair(const char* name) {
            .evaluate = evaluate_pair<Half>},
           "mma",
           emit_pair<Half>};
+}
+
+// add_float16x2(a, b) and its kin work on two 16-bit floats in each word, rounding each result.
+
+template <BinaryOp Operator, DType Half>
+Scalar evaluate_in_pairs(DType dtype, std::span<const Scalar> args) {
+  const auto half = [&](int shift) {
+    return apply(Operator, {Half, args[0].bits >> shift & 0xFFFF}, {Half, args[1].bits >> shift & 0xFFFF}).bits
+           << shift;
+  };
+  return {dtype, half(0) | half(16)};
+}
+
+template <DType Half>
+std::string emit_in_pairs(const Call& applied, CEmitter& out) {
+  const std::string body = fmt::format(R"(unsigned pair;
+  asm("{}.rn.{}x2 %0, %1, %2;" : "=r"(pair) : "r"(a), "r"(b));
+  return pair;)",
+                                       applied.op->name.substr(0, 3), ptx_type(Half));
+  const std::string name = device_function(out, "unsigned", "tl_" + applied.op->name, "unsigned a, unsigned b", body);
+  const std::string first = out.expr(applied.args[0]);
+  return fmt::format("{}({}, {})", name, first, out.expr(applied.args[1]));
+}
+
+template <BinaryOp Operator, DType Half>
+Intrinsic in_pairs(std::string_view verb) {
+  return {{.name = fmt::format("{}_{}x2", verb, name_of(Half)),
+           .dialect = "cuda",
+           .args = {ArgUse::Value, ArgUse::Value},
+           .result = returns_word,
+           .evaluate = evaluate_in_pairs<Operator, Half>},
+          Half == DType::BFloat16 ? "bf16x2" : "",
+          emit_in_pairs<Half>};
 }
 
 /// For architectures without a conversion to float8. Adding a power of two makes the hardware round to nearest even.
@@ -109,6 +143,13 @@ std::vector<Intrinsic> conversion_intrinsics() {
        emit_tf32},
       pack_pair<DType::Float16>("pack_float16"),
       pack_pair<DType::BFloat16>("pack_bfloat16"),
+      in_pairs<BinaryOp::Add, DType::Float16>("add"),
+      in_pairs<BinaryOp::Sub, DType::Float16>("sub"),
+      in_pairs<BinaryOp::Mul, DType::Float16>("mul"),
+      in_pairs<BinaryOp::Add, DType::BFloat16>("add"),
+      in_pairs<BinaryOp::Sub, DType::BFloat16>("sub"),
+      in_pairs<BinaryOp::Mul, DType::BFloat16>("mul"),
+
   };
 }
 

@@ -11,7 +11,7 @@ Pass rotate_loops();
 Pass specialize_warps();
 Pass overlap_gemms();
 Pass stage_stores();
-Pass pack_conversions();
+Pass pack_halves();
 Pass insert_proxy_fences();
 
 }  // namespace tilec::cuda

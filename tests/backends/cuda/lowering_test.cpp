@@ -75,6 +75,17 @@ TEST(Ampere, ElementwiseKernelsMoveSixteenBytes) {
   EXPECT_EQ(occurrences(compile_example("streaming", "M=2 N=3000", kAmpere, "add").source, "*(uint4*)"), 3);
 }
 
+TEST(Hopper, HalvesAreAddedInPairs) {
+  EXPECT_THAT(compile_example("streaming", "M=2 N=3000", kHopper, "add").source, HasSubstr("add.rn.f16x2"));
+  EXPECT_THAT(compile_example("streaming", "M=2 N=3000 dtype=bfloat16", kHopper, "add").source,
+              HasSubstr("add.rn.bf16x2"));
+}
+
+TEST(Hopper, AFragmentFarBeyondTheRegistersIsRefused) {
+  EXPECT_THAT([] { lower(load_kernel("docs/examples/streaming.py", "M=1 N=4000000", "softmax"), kHopper); },
+              ::testing::ThrowsMessage<Diagnostic>(HasSubstr("'x' would take 62500 bytes in each thread")));
+}
+
 TEST(Hopper, AGemmGetsAProducerAndStagedStores) {
   const std::string source =
       compile_example("matmul", "M=136 N=264 K=328 block_N=256 block_K=64 stages=4 threads=256", kHopper).source;

@@ -1,6 +1,7 @@
 #include "backends/cuda/backend.h"
 
 #include "backends/cuda/architectures.h"
+#include "backends/cuda/dialect.h"
 #include "backends/cuda/emitter.h"
 #include "backends/cuda/ops/intrinsics.h"
 #include "backends/cuda/passes/cuda_passes.h"
@@ -55,6 +56,7 @@ class CudaBackend final : public Backend {
 
 void register_backend() {
   for (const Intrinsic& intrinsic : all_intrinsics()) register_op(intrinsic.op);
+  register_dialect();
   add_mma_gemm(Dispatcher::global());
   add_wgmma_gemm(Dispatcher::global());
   add_cp_async_copy(Dispatcher::global());

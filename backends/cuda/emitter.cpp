@@ -207,7 +207,7 @@ class CudaEmitter final : public CEmitter {
       return emit_tensor_copy(
           applied, fmt::format("tl_map_{}", std::ranges::find(maps_, TensorMap(applied)) - maps_.begin()), *this);
     }
-    throw error(span, "T.{} is not available on {}", name, target_.str());
+    throw error(span, "T.{} is not supported yet on {}", name, target_.str());
   }
 
   const Target& target_;

@@ -3,6 +3,8 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/cuda/backend.h"
+#include "backends/metal/dialect.h"
+#include "backends/rocm/dialect.h"
 #include "passes/passes.h"
 #include "src/debug/stage_checker.h"
 #include "tilec/driver/compile.h"
@@ -15,6 +17,8 @@ void register_builtins() {
   register_standard_passes();
   cpu::register_backend();
   cuda::register_backend();
+  rocm::register_dialect();
+  metal::register_dialect();
 }
 
 }  // namespace

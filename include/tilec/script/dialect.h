@@ -32,6 +32,12 @@ using ScriptFunction = std::function<ScriptArgument(T::Builder& builder, const S
 void register_script_name(const std::string& dialect, const std::string& name, ScriptFunction function);
 /// Makes `T.<name>` the same object as `T.<original>`.
 void register_script_alias(const std::string& dialect, const std::string& name, const std::string& original);
+/// Adds a name that has no lowering: calling it is an error that says so. Registering it later as an op or a function
+/// gives it a meaning.
+void reserve_script_name(const std::string& dialect, const std::string& name);
+/// Adds an instruction that has no model and no lowering, as an opaque op of any arguments. It can be built, printed
+/// and parsed, and a back end refuses to emit it.
+void register_opaque_instruction(const std::string& dialect, const std::string& name);
 
 /// In alphabetical order, as are the names.
 std::vector<std::string> dialects();

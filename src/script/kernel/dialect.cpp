@@ -16,8 +16,59 @@ struct Registered {
   std::string original;  ///< of an alias
 };
 
+/// The names of the common dialect that have no lowering.
+constexpr const char* kReserved[] = {"alloc_barrier",
+                                     "async_copy",
+                                     "gemm_sp",
+                                     "dp4a",
+                                     "ptr",
+                                     "make_tensor",
+                                     "attr",
+                                     "comm_reducer",
+                                     "tvm_thread_allreduce",
+                                     "tvm_warp_shuffle",
+                                     "tvm_warp_shuffle_up",
+                                     "tvm_warp_shuffle_down",
+                                     "tvm_warp_shuffle_xor",
+                                     "sync_grid",
+                                     "any_sync",
+                                     "all_sync",
+                                     "ballot",
+                                     "ballot_sync",
+                                     "match_any_sync",
+                                     "match_all_sync",
+                                     "syncthreads_count",
+                                     "syncthreads_and",
+                                     "syncthreads_or",
+                                     "atomic_load",
+                                     "atomic_store",
+                                     "ieee_add",
+                                     "ieee_sub",
+                                     "ieee_mul",
+                                     "ieee_fmaf",
+                                     "ieee_frcp",
+                                     "ieee_fsqrt",
+                                     "ieee_frsqrt",
+                                     "ieee_fdiv",
+                                     "add2",
+                                     "sub2",
+                                     "mul2",
+                                     "fma2",
+                                     "max2",
+                                     "min2",
+                                     "abs2",
+                                     "ptx_cp_async_barrier",
+                                     "ptx_arrive_barrier",
+                                     "ptx_arrive_barrier_expect_tx",
+                                     "ptx_init_barrier_thread_count"};
+
 struct Registry {
+  Registry() {
+    for (const char* name : kReserved) reserved.emplace(name, "common");
+  }
+
   std::mutex mutex;
+  std::map<std::string, std::string> reserved;  ///< names, with their dialects
   std::map<std::string, Registered> names{
       {"Serial", {"common", {}, "serial"}},
       {"Unroll", {"common", {}, "unroll"}},
@@ -30,6 +81,7 @@ struct Registry {
       {"Min", {"common", {}, "min"}},
       {"Max", {"common", {}, "max"}},
       {"__exp", {"common", {}, "exp"}},
+      {"__exp10", {"common", {}, "exp10"}},
       {"__log", {"common", {}, "log"}},
       {"__log2", {"common", {}, "log2"}},
       {"__log10", {"common", {}, "log10"}},
@@ -51,6 +103,12 @@ std::optional<Registered> find_registered(const std::string& name) {
   return found != registry().names.end() ? std::optional(found->second) : std::nullopt;
 }
 
+std::optional<std::string> reserving_dialect(const std::string& name) {
+  const std::scoped_lock lock(registry().mutex);
+  const auto found = registry().reserved.find(name);
+  return found != registry().reserved.end() ? std::optional(found->second) : std::nullopt;
+}
+
 std::vector<std::pair<std::string, std::span<const Native>>> native_tables() {
   return {{"common", declaration_names()}, {"common", control_names()},         {"common", tile_names()},
           {"common", scalar_names()},      {"common", layout_names().first(3)}, {"cuda", cuda_names()}};
@@ -65,6 +123,7 @@ std::map<std::string, std::string> all_names() {
   for (const Op* op : all_ops()) names.emplace(op->name, op->dialect);
   const std::scoped_lock lock(registry().mutex);
   for (const auto& [name, entry] : registry().names) names.emplace(name, entry.dialect);
+  names.insert(registry().reserved.begin(), registry().reserved.end());
   return names;
 }
 
@@ -102,12 +161,20 @@ Value call_registered(Evaluator& ev, Args args) {
 Value call_op(Evaluator& ev, Args args) {
   const Op& op = *find_op(args.short_name());
   Exprs operands;
-  for (const Value& value : args.rest) operands.push_back(op_argument(ev, value, op.use_of(operands.size())));
+  for (const Value& value : args.rest) {
+    const bool is_raw_buffer = op.effect == Effect::Opaque && value.is<TileValue>();
+    operands.push_back(op_argument(ev, value, is_raw_buffer ? ArgUse::Updates : op.use_of(operands.size())));
+  }
   if (op.effect == Effect::Pure && op.dialect == "common" && op.result != nullptr)
     return ev.device(T::math(op.name, operands, ev.here()));
   return ev.device(ev.builder().apply(op.name, std::move(operands), args.dtype("dtype", DType::Void)));
 }
 
+Value call_reserved(Evaluator& ev, Args args) {
+  throw ev.fail("{} is not supported yet", args.callee).help("docs/language.md lists what each dialect supports");
+}
+
+constexpr Native kUnsupported{"unsupported", "* **", call_reserved};
 constexpr Native kRegistered{"registered", "* **", call_registered};
 constexpr Native kOp{"op", "* dtype?", call_op};
 
@@ -121,6 +188,16 @@ void register_script_alias(const std::string& dialect, const std::string& name, 
   if (!all_names().contains(original))
     throw UsageError(fmt::format("there is no T.{} for T.{} to stand for", original, name));
   add(name, {dialect, {}, original});
+}
+
+void reserve_script_name(const std::string& dialect, const std::string& name) {
+  const std::scoped_lock lock(registry().mutex);
+  if (!registry().reserved.emplace(name, dialect).second)
+    throw UsageError(fmt::format("the name T.{} is already taken", name));
+}
+
+void register_opaque_instruction(const std::string& dialect, const std::string& name) {
+  register_op({.name = name, .dialect = dialect, .effect = Effect::Opaque, .variadic = true});
 }
 
 std::vector<std::string> dialects() {
@@ -174,6 +251,7 @@ std::optional<Value> dialect_attribute(Evaluator& ev, const std::string& dialect
                                                                    : std::nullopt;
   }
   if (const Op* op = find_op(name)) return if_visible(op->dialect, kOp);
+  if (const auto home = reserving_dialect(name)) return if_visible(*home, kUnsupported);
   if (name == "GemmWarpPolicy") return ev.record(name, {{"Square", 0}, {"FullRow", 1}, {"FullCol", 2}});
   if (name == "__tilelang_dialect__") return ev.text(dialect);
   if (name != "__all__") return std::nullopt;

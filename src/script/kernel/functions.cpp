@@ -93,6 +93,7 @@ PrimFunc finish(Evaluator& ev, const ast::Function& code) {
   if (!trace.compile_flags.empty()) trace.builder.set_attr(kCompileFlagsAttr, string_list(trace.compile_flags));
   ev.place = code.place;
   const PrimFunc built = ev.builder().finish();
+  require_hidden_layouts(trace, built->body);
 
   // Parameters go in the order of the signature, whatever the order of their annotations.
   PrimFuncNode func = *built;

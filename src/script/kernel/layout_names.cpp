@@ -154,18 +154,24 @@ Value fragment(Evaluator& ev, Args args) {
 Value storage_layout(Evaluator& ev, size_t rank, const Value& function) {
   auto* layout = ev.make<LayoutValue>();
   layout->stored_at = ev.to_exprs(ev.call(function, index_values(ev, rank, layout->indices)));
+  layout->is_row_major = std::ranges::equal(layout->stored_at, layout->indices,
+                                            [](const Expr& at, const Var& index) { return at.same_as(index); });
   return layout;
 }
 
-// On shared memory a layout is a hint, and the compiler chooses its own.
+// On shared or local memory a layout is a hint, and the compiler chooses its own.
 Value annotate_layout(Evaluator& ev, Args args) {
   if (!args["layout_map"].is<Table>()) throw args.wrong("layout_map", "a dict");
   for (const auto& [key, given] : std::vector(args["layout_map"].as<Table>()->entries)) {
     if (!key.is<TileValue>()) throw ev.wrong_type(key, "a buffer");
     const Buffer buffer = key.as<TileValue>()->tile->buffer();
-    if (is_shared(buffer->scope) || buffer->scope == Scope::Local) continue;
     const Value value = given.type_name() == "function" ? storage_layout(ev, buffer->shape.size(), given) : given;
     const auto* layout = value.as<LayoutValue>();
+    if (is_shared(buffer->scope) || buffer->scope == Scope::Local) {
+      ev.builder();
+      if (layout == nullptr || !layout->is_row_major) ev.trace->rearranged.push_back(buffer);
+      continue;
+    }
     const bool is_fragment = buffer->scope == Scope::Fragment;
     if (layout == nullptr || (is_fragment ? !layout->fragment : layout->stored_at.empty())) {
       throw ev.wrong_type(
@@ -178,6 +184,19 @@ Value annotate_layout(Evaluator& ev, Args args) {
 }
 
 Value hint(Evaluator& ev, Args /*args*/) { return ev.make<LayoutValue>(); }
+
+Value linear_layout(Evaluator& ev, Args /*args*/) {
+  auto* layout = ev.make<LayoutValue>();
+  layout->is_row_major = true;
+  return layout;
+}
+
+/// The storage of a buffer or an address; any other node stands for itself.
+const Node* storage_of(const Object& node) {
+  if (const auto* buffer = node.as<BufferNode>()) return buffer->data.get();
+  if (const auto* place = node.as<Address>()) return place->buffer->data.get();
+  return node.get();
+}
 
 // The first three are names of every dialect.
 constexpr Native kNames[] = {
@@ -193,10 +212,25 @@ constexpr Native kNames[] = {
     {"make_full_bank_swizzled_layout", "* **", hint},
     {"make_half_bank_swizzled_layout", "* **", hint},
     {"make_quarter_bank_swizzled_layout", "* **", hint},
-    {"make_linear_layout", "* **", hint},
+    {"make_linear_layout", "* **", linear_layout},
 };
 
 }  // namespace
+
+void require_hidden_layouts(const Trace& trace, const Stmt& body) {
+  if (trace.rearranged.empty()) return;
+  std::unordered_map<const Node*, Buffer> by_storage;
+  for (const Buffer& buffer : trace.rearranged) by_storage.emplace(buffer->data.get(), buffer);
+  Span statement;
+  walk(body, [&](const Object& node) {
+    if (is_stmt(node.kind())) statement = node.span();
+    const auto found = by_storage.find(storage_of(node));
+    if (found == by_storage.end() || node.same_as(found->second)) return true;
+    throw error(statement, "a view or an address of '{}' is not supported yet, because it has a layout annotation",
+                found->second->name)
+        .help("Tilec does not follow that layout; remove the annotation if the elements may lie in row-major order");
+  });
+}
 
 std::optional<FragmentLayout> loop_layout_of(Args args) {
   if (!args.has("loop_layout")) return std::nullopt;

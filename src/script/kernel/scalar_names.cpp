@@ -45,7 +45,10 @@ Value choose(Evaluator& ev, Args args) {
 Value convert(Evaluator& ev, Args args) {
   if (!args.text("round", "").empty() && args.text("round") != "rn")
     throw ev.fail("T.cast rounds to nearest only, not by '{}'", args.text("round"));
-  return ev.call(args.dtype("dtype"), {args["value"]});
+  const DType dtype = args.dtype("dtype");
+  if (!args.flag("sat", true) && is_float(dtype) && bits_of(dtype) == 8)
+    throw ev.fail("sat=False is not supported yet: a cast to {} always saturates", name_of(dtype));
+  return ev.call(dtype, {args["value"]});
 }
 
 Value reinterpret(Evaluator& ev, Args args) {

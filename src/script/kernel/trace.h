@@ -31,6 +31,7 @@ struct LayoutValue final : Thing {
   std::optional<FragmentLayout> fragment;
   Vars indices;
   Exprs stored_at;  ///< empty for a layout that is only a hint
+  bool is_row_major = false;
 };
 
 /// A parameter whose annotation in the body has not been reached yet.
@@ -46,6 +47,8 @@ struct Trace {
   T::Builder builder;
   std::map<std::string, Var> params;
   std::vector<Buffer> outputs;
+  /// The shared and local buffers that were given a layout other than row-major, which the compiler does not follow.
+  std::vector<Buffer> rearranged;
   Attrs pass_configs;
   std::vector<std::string> compile_flags;
   /// The compile-time arguments, and the values of `T.const` that inputs have given so far.
@@ -98,6 +101,8 @@ std::span<const Native> scalar_names();
 std::span<const Native> cuda_names();
 /// `Layout`, `Fragment`, `annotate_layout`, and the functions of `tilelang.layout`.
 std::span<const Native> layout_names();
+/// Refuses a view of, or a pointer into, a buffer whose layout was taken as a hint.
+void require_hidden_layouts(const Trace& trace, const Stmt& body);
 std::optional<FragmentLayout> loop_layout_of(Args args);
 Value construct(Evaluator& ev, Args args, bool is_loop, Construct::Run run);
 /// An argument of an op: text for a string or a dtype, an Address for a place that `use` needs, else a scalar.

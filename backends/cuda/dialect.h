@@ -1,0 +1,8 @@
+#pragma once
+
+namespace tilec::cuda {
+
+/// Registers the names of `tilelang.cuda.language` that are not intrinsics, which must be registered first.
+void register_dialect();
+
+}  // namespace tilec::cuda

@@ -84,6 +84,7 @@ class Dialect : public ::testing::Test {
 TEST_F(Dialect, TheDefaultIsCuda) {
   EXPECT_TRUE(holds("T.__tilelang_dialect__ == 'cuda' and T.__all__ == cuda.__all__"));
   EXPECT_TRUE(holds("all(getattr(T, name) is getattr(cuda, name) for name in T.__all__)"));
+  EXPECT_TRUE(holds("T.GemmWarpPolicy.FullRow == 1 and cuda.GemmWarpPolicy.FullCol == 2"));
   EXPECT_FALSE(holds("T.wgmma_gemm is T.tcgen05_gemm"));
 }
 

@@ -252,7 +252,7 @@ std::optional<Value> dialect_attribute(Evaluator& ev, const std::string& dialect
   }
   if (const Op* op = find_op(name)) return if_visible(op->dialect, kOp);
   if (const auto home = reserving_dialect(name)) return if_visible(*home, kUnsupported);
-  if (name == "GemmWarpPolicy") return ev.record(name, {{"Square", 0}, {"FullRow", 1}, {"FullCol", 2}});
+  if (name == "GemmWarpPolicy") return ev.library("tilelang.language.GemmWarpPolicy");
   if (name == "__tilelang_dialect__") return ev.text(dialect);
   if (name != "__all__") return std::nullopt;
   Values names;

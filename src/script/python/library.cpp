@@ -284,6 +284,9 @@ std::string pass_config_key(std::string name) {
 }
 
 std::optional<Value> library_constant(Evaluator& ev, const std::string& full_name) {
+  if (full_name == "tilelang.language.GemmWarpPolicy.Square") return 0;
+  if (full_name == "tilelang.language.GemmWarpPolicy.FullRow") return 1;
+  if (full_name == "tilelang.language.GemmWarpPolicy.FullCol") return 2;
   if (full_name == "math.pi") return std::numbers::pi;
   if (full_name == "math.e") return std::numbers::e;
   if (full_name == "math.inf") return HUGE_VAL;

@@ -189,6 +189,12 @@ if tx == 0:
   EXPECT_THAT(run_file(kernel_file(body), 5), ::testing::ElementsAre(4, 5, 6, 7, 0));
 }
 
+TEST_F(Dialect, UnsupportedTypesSaySo) {
+  EXPECT_THAT(outcome("T.alloc_local((8,), T.float4_e2m1fn)"), HasSubstr("T.float4_e2m1fn is not supported yet"));
+  EXPECT_THAT(refusal(std::string(kImports) + "@T.prim_func\ndef main(A: T.ptr): pass"),
+              HasSubstr("T.ptr is not supported yet"));
+}
+
 TEST(IgnoredOptions, ThoseThatChangeValuesAreRefused) {
   EXPECT_THAT(outcome("Out[0] = T.cast(A[0], 'float16', round='rz')"), HasSubstr("rounds to nearest only"));
   EXPECT_THAT(outcome("Out[0] = T.cast(A[0], 'float8_e5m2', sat=False)"), HasSubstr("always saturates"));

@@ -266,6 +266,10 @@ Diagnostic missing_name(Evaluator& ev, const std::string& dialect, const std::st
     return ev.fail("T.{} belongs to the {} dialect, but this is the {} dialect", name, home->second, dialect)
         .help(fmt::format("use 'import tilelang.{}.language as T'", home->second));
   }
+  if (name == "int4" || name == "uint4" || name.starts_with("float4") || name.starts_with("float6")) {
+    return ev.fail("the packed dtype T.{} is not supported yet", name)
+        .help("store the values in uint8, and unpack them with shifts");
+  }
   return ev.fail("Tilec has no T.{}{}", name, near_miss(name, dialect_names(dialect)))
       .help("docs/language.md lists the names that it knows");
 }

@@ -214,6 +214,8 @@ void type_parameter(Evaluator& ev, const std::string& name, const Value& annotat
     tensor = ev.builder().tensor(name, type->shape, type->dtype, type->strides);
   } else if (annotation.text() || (annotation.is<Builtin>() && parse_dtype(annotation.as<Builtin>()->name))) {
     return ev.bind(name, ev.device(ev.trace->params[name] = ev.builder().scalar(name, ev.to_dtype(annotation))));
+  } else if (annotation.is<Builtin>() && annotation.as<Builtin>()->name == "T.ptr") {
+    throw ev.fail("T.ptr is not supported yet").help(fmt::format("declare '{}' as a T.Tensor", name));
   } else if (has_input && !annotation.is<Unknown>()) {
     tensor =
         ev.builder().tensor(name, Exprs(input->second.shape.begin(), input->second.shape.end()), input->second.dtype);

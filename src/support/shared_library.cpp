@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <filesystem>
+
 #include "src/support/errors.h"
 
 namespace tilec {
@@ -20,6 +22,12 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& names, const std::s
 void* SharedLibrary::find(const char* symbol) const {
   if (void* address = dlsym(handle_, symbol)) return address;
   throw Unavailable(fmt::format("{} is too old: it has no {}", name_, symbol));
+}
+
+std::string beside_tilec(const std::string& file) {
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(&beside_tilec), &library);
+  return std::filesystem::path(library.dli_fname).replace_filename(file).string();
 }
 
 }  // namespace tilec

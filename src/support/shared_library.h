@@ -24,4 +24,8 @@ class SharedLibrary {
   std::string name_;
 };
 
+/// The path of a file in libtilec's own folder. dlopen's $ORIGIN will not do: under a sanitizer it is the sanitizer's
+/// folder.
+std::string beside_tilec(const std::string& file);
+
 }  // namespace tilec

@@ -6,8 +6,7 @@ namespace tilec::cpu {
 
 const Toolchain& Toolchain::get() {
   static const Toolchain toolchain = [] {
-    // The loader reads $ORIGIN as the folder of the library that asks.
-    const SharedLibrary module({"$ORIGIN/libtilec_llvm.so"},
+    const SharedLibrary module({beside_tilec("libtilec_llvm.so")},
                                "the CPU code generator, which is built where CMake finds LLVM 19 and OpenMP,");
     void (*describe)(Toolchain*) = nullptr;
     module.bind(describe, "tilec_llvm_toolchain");

@@ -14,6 +14,9 @@ namespace {
 
 /// Problems up to this many lines are solved whole, which gives a minimal diff.
 constexpr size_t kSmallProblem = 2000;
+/// A gap between anchors with more lines than this is matched a window at a time, which bounds the work.
+constexpr int kHugeGap = 20000;
+constexpr int kWindow = 160;
 
 /// The lines of one text that also occur in the other.
 struct Side {
@@ -58,19 +61,34 @@ std::vector<LineMatch> find_anchors(const Side& before, const Side& after, const
   return longest_increasing(pairs);
 }
 
-/// Appends the matches that dtl finds between `from` and `to`.
-void match_gap(const Side& before, const Side& after, LineMatch from, LineMatch to, std::vector<LineMatch>& matches) {
-  if (from.before == to.before || from.after == to.after) return;
+/// Appends the matches that dtl finds between `from` and `to`, and gives the place after the last one.
+LineMatch match_exactly(const Side& before, const Side& after, LineMatch from, LineMatch to,
+                        std::vector<LineMatch>& matches) {
+  if (from.before == to.before || from.after == to.after) return from;
   const std::vector<int> left(before.ids.begin() + from.before, before.ids.begin() + to.before);
   const std::vector<int> right(after.ids.begin() + from.after, after.ids.begin() + to.after);
   dtl::Diff<int> diff(left, right);
   diff.compose();
+  LineMatch reached = from;
   for (const auto& edit : diff.getSes().getSequence()) {
     const dtl::edit_t kind = edit.second.type;
     if (kind == dtl::SES_COMMON) matches.push_back({before.positions[from.before], after.positions[from.after]});
     if (kind != dtl::SES_ADD) ++from.before;
     if (kind != dtl::SES_DELETE) ++from.after;
+    if (kind == dtl::SES_COMMON) reached = from;
   }
+  return reached;
+}
+
+void match_gap(const Side& before, const Side& after, LineMatch from, LineMatch to, std::vector<LineMatch>& matches) {
+  while (std::min(to.before - from.before, to.after - from.after) > 0 &&
+         to.before - from.before + to.after - from.after > kHugeGap) {
+    const LineMatch end{std::min(from.before + kWindow, to.before), std::min(from.after + kWindow, to.after)};
+    const LineMatch reached = match_exactly(before, after, from, end, matches);
+    // Going on from the last match keeps the sides in step, but is worth it only after fair progress.
+    from = std::max(reached.before - from.before, reached.after - from.after) > kWindow / 2 ? reached : end;
+  }
+  match_exactly(before, after, from, to, matches);
 }
 
 Side keep_shared(const std::vector<int>& ids, const std::vector<Occurrences>& counts) {

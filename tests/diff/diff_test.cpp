@@ -57,6 +57,20 @@ TEST(TextDiff, AMovedBlockStaysMinimalInALargeText) {
   EXPECT_EQ(patched(before, unified_diff(lines)), after);
 }
 
+TEST(TextDiff, AHugeTextWithNoUniqueLineStaysInStep) {
+  std::mt19937 random(1);
+  std::string before;
+  std::string after;
+  for (int n = 0; n < 30000; ++n) {
+    const std::string line = std::to_string(random() % 1000) + '\n';
+    before += line;
+    if (n % 50 != 0) after += line;
+  }
+  const std::vector<DiffLine> lines = diff_lines(before, after);
+  EXPECT_LT(count_changes(lines).deletions, 660);  // the least is 600
+  EXPECT_EQ(patched(before, unified_diff(lines)), after);
+}
+
 Trace sample_trace() {
   const std::string changed = numbered_lines(0, 8) + "</script>\n" + numbered_lines(9, 20);
   return {.kernel = "k<b>",

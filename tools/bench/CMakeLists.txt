@@ -1,2 +1,5 @@
 add_library(tilec_bench MODULE bridge.cpp)
 target_link_libraries(tilec_bench PRIVATE tilec tilec_internal)
+
+add_executable(tilec_diff_files diff_files.cpp)
+target_link_libraries(tilec_diff_files PRIVATE tilec tilec_internal)

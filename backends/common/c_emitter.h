@@ -17,7 +17,8 @@ class CEmitter {
  public:
   virtual ~CEmitter() = default;
 
-  std::string emit(const Module& lowered);
+  /// For `mark_origins`, see "src/pass/origin_marks.h".
+  std::string emit(const Module& lowered, bool mark_origins = false);
 
   // For the emitters of ops.
   std::string expr(const Expr& value) { return print(value).text; }
@@ -69,6 +70,7 @@ class CEmitter {
 
   void emit_function(const std::string& name, const PrimFunc& func);
   void emit_stmt(const Stmt& stmt);
+  void emit_by_kind(const Stmt& stmt);
   void emit_block(const std::string& head, const Stmt& body);
   void emit_alloc(const Buffer& buffer);
   void emit_view(const Buffer& buffer);
@@ -99,6 +101,8 @@ class CEmitter {
   std::set<std::string> helper_names_;
   std::string code_;
   int depth_ = 0;
+  bool mark_origins_ = false;
+  Span origin_;  ///< of the statement being emitted
   bool in_register_index_ = false;
   std::unordered_set<const Node*> written_;    ///< storages
   std::unordered_set<const Node*> addressed_;  ///< storages

@@ -1,6 +1,7 @@
 #include "backends/common/c_emitter.h"
 #include "src/analysis/accesses.h"
 #include "src/ir/reflection.h"
+#include "src/pass/origin_marks.h"
 #include "src/support/errors.h"
 #include "tilec/ir/operators.h"
 #include "tilec/ir/rewrite.h"
@@ -13,7 +14,8 @@ std::string comma_separated(const std::vector<std::string>& texts) {
   return joined;
 }
 
-std::string CEmitter::emit(const Module& lowered) {
+std::string CEmitter::emit(const Module& lowered, bool mark_origins) {
+  mark_origins_ = mark_origins;
   for (const auto& entry : lowered->functions) {
     const std::string& name = NameMap<PrimFunc>::name_of(entry);
     if (name != lowered->entry) emit_function(name, entry.second);
@@ -30,7 +32,12 @@ std::string CEmitter::pointer_type(DType dtype, Scope /*scope*/, bool is_const) 
   return fmt::format("{}{}*", is_const ? "const " : "", type_name(dtype));
 }
 
-void CEmitter::line(const std::string& text) { code_ += fmt::format("{:{}}{}\n", "", depth_ * 2, text); }
+void CEmitter::line(const std::string& text) {
+  for (Span span = origin_; span && span.file()->path().find('\n') == std::string::npos; span = span.caller()) {
+    code_ += fmt::format("{}{} {}\n", kOriginMark, span.line(), span.file()->path());
+  }
+  code_ += fmt::format("{:{}}{}\n", "", depth_ * 2, text);
+}
 
 void CEmitter::define(const Var& var, const std::string& value) {
   line(fmt::format("const {} {} = {};", type_name(var.dtype()), names_.declare(var, var.name()), value));
@@ -160,6 +167,13 @@ void CEmitter::emit_atomic(const Atomic& update) {
 }
 
 void CEmitter::emit_stmt(const Stmt& stmt) {
+  const Span outer = origin_;
+  if (mark_origins_ && stmt.span()) origin_ = stmt.span();
+  emit_by_kind(stmt);
+  origin_ = outer;
+}
+
+void CEmitter::emit_by_kind(const Stmt& stmt) {
   switch (stmt.kind()) {
     case NodeKind::Seq:
       for (const Stmt& item : stmt.as<Seq>()->seq) emit_stmt(item);

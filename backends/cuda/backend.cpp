@@ -10,6 +10,7 @@
 #include "backends/cuda/variants/variants.h"
 #include "passes/build.h"
 #include "passes/passes.h"
+#include "src/pass/origin_marks.h"
 #include "tilec/pass/registry.h"
 
 namespace tilec::cuda {
@@ -42,7 +43,7 @@ class CudaBackend final : public Backend {
   std::vector<Pass> pipeline(const Target& /*target*/) const override { return passes::gpu_pipeline(own_passes()); }
 
   std::string emit_source(const Module& lowered, const PassContext& context) const override {
-    return cuda::emit_source(lowered, context.target);
+    return cuda::emit_source(lowered, context.target, context.enabled(kMarkOriginsConfig));
   }
 
   std::string build(const std::string& source, const PassContext& context, const BuildOptions& options) const override {

@@ -216,6 +216,8 @@ class CudaEmitter final : public CEmitter {
 
 }  // namespace
 
-std::string emit_source(const Module& lowered, const Target& target) { return CudaEmitter(target).emit(lowered); }
+std::string emit_source(const Module& lowered, const Target& target, bool mark_origins) {
+  return CudaEmitter(target).emit(lowered, mark_origins);
+}
 
 }  // namespace tilec::cuda

@@ -8,6 +8,6 @@
 namespace tilec::cuda {
 
 /// CUDA source that includes no header, with one `extern "C"` kernel for each device function.
-std::string emit_source(const Module& lowered, const Target& target);
+std::string emit_source(const Module& lowered, const Target& target, bool mark_origins = false);
 
 }  // namespace tilec::cuda

@@ -69,7 +69,7 @@ std::string stage_json(const Trace& trace, size_t index) {
   return stage.text == trace.text_before(index) ? "{}" : dump(encode(stage.text, stage.facts));
 }
 
-std::string source_json(const Trace& trace) { return dump(encode(trace.source, {})); }
+std::string source_json(const Trace& trace) { return dump(encode(trace.source, {.origins = trace.source_origins})); }
 
 std::string render_json(const Trace& trace) {
   Json stages = Json::array();
@@ -81,7 +81,7 @@ std::string render_json(const Trace& trace) {
                {"files", encode(trace.files)},
                {"input", encode(trace.input, trace.input_facts)},
                {"stages", std::move(stages)},
-               {"source", trace.source}}) +
+               {"source", encode(trace.source, {.origins = trace.source_origins})}}) +
          '\n';
 }
 

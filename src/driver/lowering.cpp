@@ -1,7 +1,14 @@
 #include "src/driver/lowering.h"
 
+#include <cstdlib>
+#include <filesystem>
+
+#include "src/pass/origin_marks.h"
 #include "src/support/errors.h"
+#include "src/support/files.h"
+#include "src/support/hash.h"
 #include "tilec/pass/registry.h"
+#include "tilec/pass/tracing.h"
 
 namespace tilec {
 namespace {
@@ -18,6 +25,21 @@ bool has_device(const Backend& backend) {
   } catch (const Unavailable&) {
     return false;
   }
+}
+
+/// With TILEC_EDIT_SOURCE set, generated source is saved in that folder, and a file that is there already is used
+/// instead. Its name has the hash of the generated text, so an edit never reaches another kernel or version.
+std::string as_edited(std::string source, const std::string& kernel, const Target& target) {
+  const char* folder = std::getenv("TILEC_EDIT_SOURCE");
+  if (folder == nullptr || *folder == '\0') return source;
+  std::string name = kernel.substr(0, 64);
+  std::ranges::replace(name, '/', '_');
+  const std::string path = fmt::format("{}/{}_{:016x}.{}", folder, name, hash_bytes(source), target.kind);
+  std::error_code reported_by_the_write;
+  if (std::filesystem::exists(path, reported_by_the_write)) return read_file(path);
+  std::filesystem::create_directories(folder, reported_by_the_write);
+  write_file_atomically(path, source);
+  return source;
 }
 
 }  // namespace
@@ -74,12 +96,18 @@ Lowering::Lowering(const Module& module, const Target& target, const CompileOpti
 
 std::string Lowering::source() const {
   std::string text = backend_.emit_source(module_, context_);
-  manager_.report_source(text);
+  if (pass_diff_hook()) {
+    PassContext marking = context_;
+    marking.configs.set(kMarkOriginsConfig, Expr(1));
+    manager_.report_source(backend_.emit_source(module_, marking));
+  } else {
+    manager_.report_source(text);
+  }
   return text;
 }
 
 std::string Lowering::build(Artifact artifact) const {
-  return backend_.build(source(), context_, {artifact, use_cache_});
+  return backend_.build(as_edited(source(), module_->entry, context_.target), context_, {artifact, use_cache_});
 }
 
 Module lower(const Module& module, const CompileOptions& options) {

@@ -1,11 +1,13 @@
 #include "tilec/pass/tracing.h"
 
 #include <cctype>
+#include <charconv>
 #include <cstdlib>
 #include <filesystem>
 
 #include "src/diff/report_files.h"
 #include "src/pass/judge.h"
+#include "src/pass/origin_marks.h"
 #include "src/pass/trace_facts.h"
 #include "src/support/errors.h"
 
@@ -128,6 +130,27 @@ void TraceRecorder::after(const Pass& pass, const PassResult& result) {
 void TraceRecorder::failed(const Pass& pass, const PassResult& result, std::string_view error) {
   TraceRecorder::after(pass, result);
   trace_.stages.back().failure = error;
+}
+
+void TraceRecorder::emitted(std::string_view source) {
+  trace_.source.clear();
+  trace_.source_origins.clear();
+  for (int number = 1; !source.empty();) {
+    const std::string_view line = source.substr(0, std::min(source.find('\n'), source.size() - 1) + 1);
+    source.remove_prefix(line.size());
+    if (!line.starts_with(kOriginMark) || !line.ends_with('\n')) {
+      trace_.source += line;
+      ++number;
+      continue;
+    }
+    int file_line = 0;
+    std::from_chars(line.data() + kOriginMark.size(), line.data() + line.size(), file_line);
+    const size_t start = line.find(' ', kOriginMark.size()) + 1;
+    const auto file = std::ranges::find(trace_.files, line.substr(start, line.size() - 1 - start), &Trace::File::path);
+    if (file != trace_.files.end()) {
+      trace_.source_origins.push_back({number, static_cast<int>(file - trace_.files.begin()), file_line});
+    }
+  }
 }
 
 PassDiffMode parse_pass_diff_mode(std::string_view value) {

@@ -84,6 +84,28 @@ TEST(ReportFiles, SurviveAKillWithinAPass) {
               AllOf(HasSubstr("Pass 1: Simplify"), EndsWith("<p class=\"begun\" hidden>Doomed</p>\n")));
 }
 
+TEST(EditedSource, RunsInPlaceOfTheGeneratedOne) {
+  const Module module = load_text(R"(
+@T.prim_func
+def fill(X: T.Tensor((1,), "int32")):
+    with T.Kernel(1, threads=1):
+        X[0] = 123456
+)");
+  const auto result = [&] {
+    const Kernel kernel = compile(module, {.target = "cpu", .out_idx = std::vector{0}});
+    return kernel({})[0].get(0).as_double();
+  };
+  const ScratchFolder scratch;
+  setenv("TILEC_EDIT_SOURCE", (scratch / "edits").c_str(), 1);
+  EXPECT_EQ(result(), 123456);
+  const std::string path = std::filesystem::directory_iterator(scratch / "edits")->path();
+  std::string text = read_file(path);
+  write_file_atomically(path, text.replace(text.find("123456"), 6, "654321"));
+  EXPECT_EQ(result(), 654321);
+  unsetenv("TILEC_EDIT_SOURCE");
+  EXPECT_EQ(result(), 123456);
+}
+
 TEST(TerminalView, ShowsOnlyThePassesOfTheFilter) {
   setenv("TILELANG_PASS_DIFF_FILTER", "One,hre", 1);
   const auto instrument = make_pass_diff_instrument(PassDiffMode::Terminal, "");

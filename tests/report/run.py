@@ -35,7 +35,15 @@ class Report(unittest.TestCase):
         folder = Path(tempfile.mkdtemp())
         cls.addClassCleanup(shutil.rmtree, folder, ignore_errors=True)
         (folder / "square.py").write_text(KERNEL)
-        command = [sys.argv[1], "compile", str(folder / "square.py"), "--target", "cuda:sm_80", "-o", os.devnull]
+        command = [
+            sys.argv[1],
+            "compile",
+            str(folder / "square.py"),
+            "--target",
+            "cuda:sm_80",
+            "-o",
+            str(folder / "out.cu"),
+        ]
         subprocess.run(
             command,
             env=os.environ | {"TILELANG_PASS_DIFF": "html", "TILELANG_PASS_DIFF_OUTPUT": str(folder)},
@@ -84,11 +92,17 @@ class Report(unittest.TestCase):
         self.browser.click('aside [data-origin="0:8"]')
         steps = self.browser.texts("#answer table")
         self.assertIn("T.gemm(", steps[0])
+        self.assertIn("T.ldmatrix(", steps[-2])
+        self.assertIn("Generated source", self.browser.texts("#answer a")[-1])
         self.assertIn("mma", steps[-1])
         self.assertNotIn("print", "".join(steps))
         self.browser.click('nav a[href="#input"]')
         self.browser.click('#input [data-origin="0:7"]')
         self.assertIn("T.copy(A, a)", self.browser.texts("aside .selected")[0])
+
+    def test_the_source_shown_is_the_source_built(self) -> None:
+        self.browser.click('nav a[href="#source"]')
+        self.assertEqual(self.browser.texts("#source .code"), self.page.with_name("out.cu").read_text().splitlines())
 
     def test_search_finds_the_users_string_as_text(self) -> None:
         self.browser.press("/")
@@ -108,7 +122,8 @@ class Report(unittest.TestCase):
         self.assertIn("shared bytes: 8192", self.browser.texts("#input .figure"))
         self.browser.click(".layouts summary")
         self.browser.wait_for("document.querySelector('canvas')")
-        self.browser.value("document.querySelector('canvas').onmousemove({offsetX: 6 * 3, offsetY: 6 * 1})")
+        cell = self.browser.value("document.querySelector('canvas').width") // 64
+        self.browser.value(f"document.querySelector('canvas').onmousemove({{offsetX: {cell * 3}, offsetY: {cell}}})")
         self.assertEqual(self.browser.texts("figure .status")[0], "[1, 3]: thread 5, register 1")
 
     def test_a_page_that_ends_within_a_pass_blames_it(self) -> None:

@@ -61,6 +61,7 @@ struct Trace {
   std::string input;  ///< the program before any pass
   std::vector<Stage> stages;
   std::string source;  ///< the generated code, if any
+  std::vector<Origin> source_origins;
   Facts input_facts;
   std::vector<File> files;
 

@@ -13,7 +13,7 @@ class TraceRecorder : public Instrument {
   void start(const Module& input, const PassContext& context) override;
   void after(const Pass& pass, const PassResult& result) override;
   void failed(const Pass& pass, const PassResult& result, std::string_view error) override;
-  void emitted(std::string_view source) override { trace_.source = source; }
+  void emitted(std::string_view source) override;
 
  protected:
   Trace::Stage& last_stage() { return trace_.stages.back(); }

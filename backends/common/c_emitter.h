@@ -28,7 +28,18 @@ class CEmitter {
   std::string as_float(const Expr& value);
   /// Puts `definition` before the kernels unless a helper of that name is there, and returns the name.
   std::string helper(const std::string& name, std::string_view definition);
+  /// Defines an inline function as a helper, and returns its name.
+  std::string function(const std::string& result, const std::string& name, const std::string& parameters,
+                       const std::string& body);
   virtual std::string type_name(DType dtype);
+  virtual std::string pointer_type(DType dtype, Scope scope, bool is_const);
+
+  /// Between `float` and the bits of a narrower float.
+  virtual std::string widen(DType from, const std::string& bits) = 0;
+  virtual std::string narrow(DType to, const std::string& value) = 0;
+  virtual std::string reinterpret(DType from, DType to, const std::string& value) = 0;
+  /// A function of the math library, for float32 or float64.
+  virtual std::string math_function(const std::string& op, DType dtype);
 
  protected:
   /// What goes before the helpers.
@@ -40,14 +51,13 @@ class CEmitter {
   virtual std::string block_index(int axis) = 0;
   virtual std::string thread_index() = 0;
   virtual std::string declare_shared(const std::string& name, const Buffer& buffer) = 0;
-  virtual std::string pointer_type(DType dtype, Scope scope, bool is_const);
+  virtual std::string scalar_parameter(DType dtype) { return type_name(dtype); }
+  virtual std::string pointer_cast(const std::string& type, const std::string& pointer);
+  /// The suffix of a 64-bit integer's literal.
+  virtual std::string_view long_suffix() const { return "ll"; }
 
-  /// Between `float` and the bits of a narrower float.
-  virtual std::string widen(DType from, const std::string& bits) = 0;
-  virtual std::string narrow(DType to, const std::string& value) = 0;
-  virtual std::string reinterpret(DType from, DType to, const std::string& value) = 0;
-  /// A function of the math library, for float32 or float64.
-  virtual std::string math_function(const std::string& op, DType dtype);
+  /// The function that converts a float to an integer of 32 or 64 bits, or empty if a cast saturates as the IR's does.
+  virtual std::string truncating_function(DType /*from*/, DType /*to*/) { return {}; }
   /// The function that gives the smaller or the larger of two integers. In the index of a register it must be one
   /// that the toolchain can fold.
   virtual std::string integer_extremum(BinaryOp op, DType dtype, bool must_fold);
@@ -59,6 +69,7 @@ class CEmitter {
   virtual std::string abort_with(const std::string& message) = 0;
 
   Identifiers& names() { return names_; }
+  const Facts& facts() const { return facts_; }
   std::string element(const Buffer& buffer, const Exprs& indices);
 
  private:

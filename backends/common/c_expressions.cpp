@@ -140,7 +140,7 @@ CEmitter::Printed CEmitter::print_constant(Scalar value) {
       return {reinterpret(unsigned_twin(dtype), dtype, fmt::format("{:#x}u", value.bits)), kAtom};
     return {dtype == DType::Float32 ? float_literal(static_cast<float>(real)) + "f" : float_literal(real), kPrefix};
   }
-  const std::string_view suffix = bits_of(dtype) == 64 ? "ll" : "";
+  const std::string_view suffix = bits_of(dtype) == 64 ? long_suffix() : "";
   if (is_unsigned_int(dtype))
     return {fmt::format("{}{}{}", value.bits, bits_of(dtype) >= 32 ? "u" : "", suffix), kAtom};
   if (value == lowest_value(dtype)) return {fmt::format("({}{} - 1)", value.as_int() + 1, suffix), kAtom};
@@ -154,7 +154,12 @@ CEmitter::Printed CEmitter::print_cast(const Cast& conversion) {
   const DType held = is_narrow_float(from) ? DType::Float32 : from;
   if (is_narrow_float(to))
     return {narrow(to, held == DType::Float32 ? value.text : converted(DType::Float32, value).text), kAtom};
-  if (is_float(from) && is_int(to) && bits_of(to) < 32) value = converted(DType::Int32, value);
+  if (is_float(from) && is_int(to)) {
+    const DType whole = bits_of(to) < 32 ? DType::Int32 : to;
+    const std::string name = truncating_function(held, whole);
+    value = name.empty() ? converted(whole, value) : Printed{fmt::format("{}({})", name, value.text), kAtom};
+    return to == whole ? value : converted(to, value);
+  }
   return to == held ? value : converted(to, value);
 }
 

@@ -28,6 +28,15 @@ std::string CEmitter::helper(const std::string& name, std::string_view definitio
   return name;
 }
 
+std::string CEmitter::function(const std::string& result, const std::string& name, const std::string& parameters,
+                               const std::string& body) {
+  return helper(name, fmt::format("{} {} {}({}) {{\n  {}\n}}", inline_qualifiers(), result, name, parameters, body));
+}
+
+std::string CEmitter::pointer_cast(const std::string& type, const std::string& pointer) {
+  return fmt::format("({}){}", type, pointer);
+}
+
 std::string CEmitter::pointer_type(DType dtype, Scope /*scope*/, bool is_const) {
   return fmt::format("{}{}*", is_const ? "const " : "", type_name(dtype));
 }
@@ -60,7 +69,7 @@ void CEmitter::emit_function(const std::string& name, const PrimFunc& func) {
   for (const Var& param : func->params) {
     const Buffer buffer = buffer_of(func, param);
     if (!buffer) {
-      parameters.push_back(fmt::format("{} {}", type_name(param.dtype()), names_.declare(param, param.name())));
+      parameters.push_back(fmt::format("{} {}", scalar_parameter(param.dtype()), names_.declare(param, param.name())));
       continue;
     }
     owners_[buffer->data.get()] = buffer;
@@ -112,12 +121,11 @@ void CEmitter::emit_view(const Buffer& buffer) {
   const bool is_const = buffer->scope == Scope::Global && !written_.contains(buffer->data.get());
   std::string start = names_[owner];
   if (buffer->byte_offset != 0) {
-    if (bytes_of(owner->dtype) != 1)
-      start = fmt::format("({}){}", pointer_type(DType::UInt8, buffer->scope, is_const), start);
+    if (bytes_of(owner->dtype) != 1) start = pointer_cast(pointer_type(DType::UInt8, buffer->scope, is_const), start);
     start = fmt::format("({} + {})", start, buffer->byte_offset);
   }
   const std::string type = pointer_type(buffer->dtype, buffer->scope, is_const);
-  line(fmt::format("{} const {} = ({}){};", type, names_.declare(buffer, buffer->name), type, start));
+  line(fmt::format("{} const {} = {};", type, names_.declare(buffer, buffer->name), pointer_cast(type, start)));
 }
 
 void CEmitter::emit_branch(const If& branch) {
@@ -169,7 +177,12 @@ void CEmitter::emit_atomic(const Atomic& update) {
 void CEmitter::emit_stmt(const Stmt& stmt) {
   const Span outer = origin_;
   if (mark_origins_ && stmt.span()) origin_ = stmt.span();
-  emit_by_kind(stmt);
+  try {
+    emit_by_kind(stmt);
+  } catch (Diagnostic& unsupported) {
+    unsupported.locate(stmt.span());
+    throw;
+  }
   origin_ = outer;
 }
 

@@ -14,6 +14,7 @@ constexpr std::string_view kReserved =
     " static_assert static_cast struct switch template this thread_local throw true try typedef typeid typename typeof"
     " union unsigned using virtual void volatile wchar_t while xor xor_eq main assert printf min max abs linux unix"
     " kernel device constant thread threadgroup vertex fragment half uint ushort uchar ulong uint2 uint4 size_t"
+    " bfloat as_type threadgroup_imageblock ray_data object_data MAXFLOAT HUGE_VALF"
     " threadIdx blockIdx blockDim gridDim warpSize NULL NAN INFINITY atomicAdd atomicMax atomicMin atomicAnd atomicOr"
     " atomicXor exp exp2 log log2 log10 log1p sqrt rsqrt tanh sin cos tan atan atan2 erf floor ceil trunc rint round "
     "pow"

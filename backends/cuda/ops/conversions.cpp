@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backends/common/narrow_floats.h"
 #include "backends/cuda/ops/intrinsics.h"
 #include "src/ir/arithmetic.h"
 #include "src/support/errors.h"
@@ -87,38 +88,17 @@ Intrinsic in_pairs(std::string_view verb) {
           emit_in_pairs<Half>};
 }
 
-/// For architectures without a conversion to float8. Adding a power of two makes the hardware round to nearest even.
-std::string software_float8(DType to) {
-  const bool is_e4m3 = to == DType::Float8E4M3;
-  return fmt::format(R"(if (x != x) return 0x7f;
-  const float magnitude = fminf(fabsf(x), {0}.0f);
-  const unsigned exponent = max(__float_as_uint(magnitude) >> 23, {1}u);
-  const unsigned anchor = (exponent + {2}) << 23;
-  const unsigned steps = __float_as_uint(__fadd_rn(magnitude, __uint_as_float(anchor))) - anchor;
-  return (__float_as_uint(x) >> 31 << 7) | (((exponent - {1}) << {3}) + steps);)",
-                     is_e4m3 ? 448 : 57344, is_e4m3 ? 121 : 113, is_e4m3 ? 20 : 21, is_e4m3 ? 3 : 2);
-}
-
-std::string narrowing_body(DType to, const Target& target) {
-  if (bits_of(to) == 8 && !target.has("fp8")) return software_float8(to);
-  if (to == DType::BFloat16 && !target.has("mma")) {
-    return "const unsigned bits = __float_as_uint(x);\n  return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) "
-           ">> 16;";
-  }
+std::string narrowing_body(DType to, const Target& target, CEmitter& out) {
+  if ((bits_of(to) == 8 && !target.has("fp8")) || (to == DType::BFloat16 && !target.has("mma")))
+    return software_narrowing(to, out);
   const std::string instruction = bits_of(to) == 8 ? fmt::format("cvt.rn.satfinite.{}x2.f32 %0, %1, %1", ptx_type(to))
                                                    : fmt::format("cvt.rn.{}.f32 %0, %1", ptx_type(to));
   return fmt::format("unsigned short bits;\n  asm(\"{};\" : \"=h\"(bits) : \"f\"(x));\n  return bits;", instruction);
 }
 
 std::string widening_body(DType from, CEmitter& out) {
-  if (from == DType::BFloat16) return "return __uint_as_float((unsigned)bits << 16);";
-  if (from == DType::Float16) return "float x;\n  asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(x) : \"h\"(bits));\n  return x;";
-  const std::string from_half = widening_function(DType::Float16, out);
-  if (from == DType::Float8E5M2) return fmt::format("return {}(bits << 8);", from_half);
-  return fmt::format(
-      "if ((bits & 0x7f) == 0x7f) return __uint_as_float(0x7fffffff);\n  return {}((bits & 0x80) << 8 | (bits & 0x7f) "
-      "<< 7) * 256.0f;",
-      from_half);
+  if (from != DType::Float16) return software_widening(from, out);
+  return "float x;\n  asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(x) : \"h\"(bits));\n  return x;";
 }
 
 }  // namespace
@@ -129,7 +109,7 @@ std::string widening_function(DType from, CEmitter& out) {
 }
 
 std::string narrowing_function(DType to, const Target& target, CEmitter& out) {
-  return device_function(out, out.type_name(to), "tl_to_" + ptx_type(to), "float x", narrowing_body(to, target));
+  return device_function(out, out.type_name(to), "tl_to_" + ptx_type(to), "float x", narrowing_body(to, target, out));
 }
 
 std::vector<Intrinsic> conversion_intrinsics() {

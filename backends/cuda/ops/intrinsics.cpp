@@ -44,8 +44,7 @@ std::string ptx_type(DType dtype) {
 
 std::string device_function(CEmitter& out, const std::string& result, const std::string& name,
                             const std::string& parameters, const std::string& body) {
-  return out.helper(name,
-                    fmt::format("__device__ __forceinline__ {} {}({}) {{\n  {}\n}}", result, name, parameters, body));
+  return out.function(result, name, parameters, body);
 }
 
 std::string shared_address(const Expr& place, CEmitter& out) {

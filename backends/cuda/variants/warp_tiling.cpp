@@ -5,18 +5,9 @@
 namespace tilec::cuda {
 namespace {
 
-int64_t extent_from_end(const Region& region, size_t place) {
-  return *constant_of(region->extents[region->extents.size() - place]);
-}
-
 bool is_float8(DType dtype) { return dtype == DType::Float8E4M3 || dtype == DType::Float8E5M2; }
 
 }  // namespace
-
-GemmShape::GemmShape(const Gemm& gemm)
-    : m(extent_from_end(gemm.c, 2)),
-      n(extent_from_end(gemm.c, 1)),
-      k(extent_from_end(gemm.a, gemm.transpose_a ? 2 : 1)) {}
 
 FragmentLayout WarpTiling::accumulator(const GemmShape& shape) const {
   const int64_t width = shape.n / columns;
@@ -41,24 +32,8 @@ FragmentLayout WarpTiling::operand_a(const GemmShape& shape, DType dtype) const 
 }
 
 WarpTiling choose_tiling(const Gemm& gemm, const Site& site, int64_t row_unit) {
-  const GemmShape shape(gemm);
-  const int64_t warps = site.thread_count / kWarpSize;
-  std::optional<std::pair<int64_t, int64_t>> best_cost;
-  WarpTiling best;
-  for (int64_t rows = row_unit; rows <= warps; rows += row_unit) {
-    for (int64_t columns = 1; rows * columns <= warps; ++columns) {
-      if (warps % (rows * columns) != 0 || shape.m % (kTileRows * rows) != 0 || shape.n % (kTileColumns * columns) != 0)
-        continue;
-      const WarpTiling tiling{rows, columns, warps, site.first_thread};
-      if (gemm.c->buffer->layout == tiling.accumulator(shape)) return tiling;
-      int64_t preference = shape.m / rows + shape.n / columns;  // what a warp loads for each step
-      if (gemm.policy == WarpPolicy::FullRow) preference = -rows;
-      if (gemm.policy == WarpPolicy::FullCol) preference = -columns;
-      const std::pair cost(-rows * columns, preference);
-      if (!best_cost || cost <= *best_cost) std::tie(best_cost, best) = std::tie(cost, tiling);
-    }
-  }
-  return best;
+  const auto accumulator = [&](const WarpSplit& split) { return WarpTiling{split}.accumulator(GemmShape(gemm)); };
+  return {split_warps(gemm, site, {kTileRows, kTileColumns, row_unit}, accumulator)};
 }
 
 Verdict has_tensor_core_types(const Gemm& gemm, const Site& site) {

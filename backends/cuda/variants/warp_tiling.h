@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tilec/dispatch/dispatcher.h"
+#include "backends/common/warp_split.h"
 
 // How the tensor cores' register layouts extend over the warps of a group.
 
@@ -12,21 +12,8 @@ constexpr int64_t kTileColumns = 8;
 /// Every matrix instruction takes this many bytes of each row of A.
 constexpr int64_t kDepthBytes = 32;
 
-struct GemmShape {
-  int64_t m;
-  int64_t n;
-  int64_t k;
-
-  explicit GemmShape(const Gemm& gemm);
-};
-
-/// Warps take 16-row strips in turn, and one block of columns each. Warps beyond `rows * columns` repeat the work.
-struct WarpTiling {
-  int64_t rows = 1;
-  int64_t columns = 1;
-  int64_t warps = 1;
-  int64_t first_thread = 0;
-
+/// Warps take 16-row strips in turn, and one block of columns each.
+struct WarpTiling : WarpSplit {
   /// Registers run through one 16x8 tile, then along the columns, then down the strips.
   FragmentLayout accumulator(const GemmShape& shape) const;
   /// Registers run through one instruction's operand, then along the depth, then down the strips.

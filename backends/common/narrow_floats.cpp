@@ -1,0 +1,44 @@
+#include "backends/common/narrow_floats.h"
+
+#include "src/support/errors.h"
+
+namespace tilec {
+namespace {
+
+std::string bits_in(const std::string& real, CEmitter& out) {
+  return out.reinterpret(DType::Float32, DType::UInt32, real);
+}
+
+std::string float_from(const std::string& bits, CEmitter& out) {
+  return out.reinterpret(DType::UInt32, DType::Float32, bits);
+}
+
+}  // namespace
+
+std::string software_narrowing(DType to, CEmitter& out) {
+  const std::string head = fmt::format("const unsigned bits = {};\n  ", bits_in("x", out));
+  if (to == DType::BFloat16) return head + "return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;";
+
+  // Adding a power of two makes the hardware round to nearest even.
+  const bool is_e4m3 = to == DType::Float8E4M3;
+  const std::string largest = is_e4m3 ? "0x43e00000u" : "0x47600000u";
+  const std::string magnitude = float_from("magnitude", out);
+  const std::string sum = bits_in(magnitude + " + " + float_from("anchor", out), out);
+  return head + fmt::format(R"(if (x != x) return 0x7f;
+  const unsigned magnitude = (bits & 0x7fffffff) < {0} ? bits & 0x7fffffff : {0};
+  const unsigned exponent = magnitude >> 23 > {1} ? magnitude >> 23 : {1};
+  const unsigned anchor = (exponent + {2}) << 23;
+  const unsigned steps = {4} - anchor;
+  return (bits >> 31 << 7) | (((exponent - {1}) << {3}) + steps);)",
+                            largest, is_e4m3 ? 121 : 113, is_e4m3 ? 20 : 21, is_e4m3 ? 3 : 2, sum);
+}
+
+std::string software_widening(DType from, CEmitter& out) {
+  if (from == DType::BFloat16) return fmt::format("return {};", float_from("(unsigned)bits << 16", out));
+  if (from == DType::Float8E5M2) return fmt::format("return {};", out.widen(DType::Float16, "bits << 8"));
+  const std::string not_a_number = float_from("0x7fffffffu", out);
+  return fmt::format("if ((bits & 0x7f) == 0x7f) return {};\n  return {} * 256.0f;", not_a_number,
+                     out.widen(DType::Float16, "(bits & 0x80) << 8 | (bits & 0x7f) << 7"));
+}
+
+}  // namespace tilec

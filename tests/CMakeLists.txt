@@ -11,6 +11,11 @@ file(GLOB helpers CONFIGURE_DEPENDS common/*.cpp)
 add_library(tilec_test_helpers STATIC ${helpers})
 target_link_libraries(tilec_test_helpers PUBLIC tilec_testing)
 
+# No test touches the user's kernel cache: neither what ctest starts, nor a test program that is run by hand.
+file(CONFIGURE OUTPUT cache_folder.cmake CONTENT [[set(ENV{TILEC_CACHE_DIR} "@PROJECT_BINARY_DIR@/kernel_cache")]] @ONLY)
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/cache_folder.cmake)
+target_link_options(tilec_test_helpers INTERFACE LINKER:--undefined=tilec_tests_own_cache)
+
 # Every folder with *_test.cpp files becomes one program: tests/backends/cuda gives backends_cuda_tests.
 file(GLOB_RECURSE test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
 list(TRANSFORM test_files REPLACE "/[^/]*$" "" OUTPUT_VARIABLE folders)

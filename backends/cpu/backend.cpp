@@ -58,6 +58,7 @@ class CpuBackend final : public Backend {
   }
 
   std::shared_ptr<Device> open_device() const override { return std::make_shared<Processor>(); }
+  std::string toolchain_identity() const override { return Toolchain::identity(); }
 };
 
 }  // namespace

@@ -51,6 +51,9 @@ class CudaBackend final : public Backend {
   }
 
   std::shared_ptr<Device> open_device() const override { return cuda::open_device(); }
+  std::shared_ptr<Device> open_device_at(int number) const override { return cuda::open_device(number); }
+  Target target_at(int number) const override { return device_target(number); }
+  std::string toolchain_identity() const override { return nvrtc_identity(); }
 };
 
 }  // namespace

@@ -70,6 +70,11 @@ void Dispatcher::add(Variant variant) {
   variants_.insert(place, std::make_unique<const Variant>(std::move(variant)));
 }
 
+size_t Dispatcher::size() const {
+  const std::shared_lock lock(mutex_);
+  return variants_.size();
+}
+
 Choice Dispatcher::choose(const Stmt& op, const Site& site) const {
   const std::string forced = dispatch_of(op);
   std::vector<const Variant*> candidates;

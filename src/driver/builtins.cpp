@@ -7,6 +7,7 @@
 #include "backends/rocm/dialect.h"
 #include "passes/passes.h"
 #include "src/debug/stage_checker.h"
+#include "src/driver/extensions.h"
 #include "tilec/driver/compile.h"
 
 namespace tilec {
@@ -25,7 +26,7 @@ void register_builtins() {
 
 void initialize() {
   static std::once_flag once;
-  std::call_once(once, register_builtins);
+  std::call_once(once, register_as_built_in, register_builtins);
 }
 
 }  // namespace tilec

@@ -1,11 +1,17 @@
 #include <mutex>
+#include <numeric>
 
+#include "src/driver/cache.h"
 #include "src/driver/lowering.h"
+#include "src/runtime/recent_table.h"
+#include "src/runtime/replay.h"
 #include "src/support/errors.h"
 #include "tilec/ir/verifier.h"
 
 namespace tilec {
 namespace {
+
+constexpr size_t kMostRememberedCalls = 64;
 
 /// The interpreter's device: host memory, and nothing to load.
 class InterpreterDevice final : public Device {
@@ -21,6 +27,7 @@ struct Version {
   LaunchPlan plan;
   std::unique_ptr<Executable> executable;  ///< null on the interpreter
   bool assumes = false;
+  bool replayable = false;
 };
 
 std::vector<size_t> find_outputs(const PrimFunc& func, const std::optional<std::vector<int>>& requested) {
@@ -52,16 +59,23 @@ std::vector<size_t> find_outputs(const PrimFunc& func, const std::optional<std::
   return outputs;
 }
 
+std::string device_name(DLDevice device) {
+  switch (device.device_type) {
+    case kDLCPU: return "cpu";
+    case kDLCUDA: return fmt::format("cuda:{}", device.device_id);
+    case kDLROCM: return fmt::format("rocm:{}", device.device_id);
+    default: return fmt::format("DLPack device ({}, {})", static_cast<int>(device.device_type), device.device_id);
+  }
+}
+
 void check_devices(std::span<const Parameter> parameters, std::span<const Argument> arguments, DLDevice device) {
   for (size_t n = 0; n < parameters.size(); ++n) {
     const auto* tensor = std::get_if<Tensor>(&arguments[n]);
     if (tensor == nullptr) continue;
     const DLDevice at = tensor->device();
     if (at.device_type == device.device_type && at.device_id == device.device_id) continue;
-    throw error(parameters[n].buffer.span(),
-                "the argument for '{}' is on DLPack device ({}, {}), but the kernel runs on ({}, {})",
-                parameters[n].name, static_cast<int>(at.device_type), at.device_id,
-                static_cast<int>(device.device_type), device.device_id);
+    throw error(parameters[n].buffer.span(), "the argument for '{}' is on {}, but the kernel runs on {}",
+                parameters[n].name, device_name(at), device_name(device));
   }
 }
 
@@ -78,41 +92,82 @@ struct Kernel::State {
   std::mutex general_mutex;
   std::optional<Version> general;
 
+  RecentTable<Replay> replays;
+  uint64_t alignment = 1;  ///< the most that any argument's address is tested for
+
   Version make_version(const CompileOptions& with) {
-    const Lowering lowering(input, target, with);
-    Version version{lowering.module(), make_launch_plan(lowering.module()), nullptr, lowering.assumes()};
-    if (options.engine == Engine::Native) {
-      if (!device) device = backend_of(target).open_device();
-      version.executable = device->load(version.plan, lowering.build(Artifact::Binary));
+    if (options.engine != Engine::Native) {
+      const Lowering lowering(input, target, with);
+      return {lowering.module(), make_launch_plan(lowering.module()), nullptr, lowering.assumes()};
     }
+    const BuiltModule built = build_with_cache(input, target, with, [this] {
+      if (!device) device = backend_of(target).open_device_at(options.device);
+    });
+    Version version{built.lowered, make_launch_plan(built.lowered), nullptr, built.assumes};
+    version.executable = device->load(version.plan, built.binary);
+    version.replayable = Replay::is_possible(version.plan);
     return version;
   }
 
   const Version& general_version() {
     const std::scoped_lock lock(general_mutex);
-    if (!general) {
-      CompileOptions without = options;
-      without.skip_passes.emplace_back(kAssumptionsPass);
-      without.instruments.clear();  // each observes one compilation
-      general = make_version(without);
-    }
+    if (!general) general = make_version(without_assumptions(options));
     return *general;
   }
 
-  void launch(const Version& version, std::span<const Argument> arguments, Stream stream) {
+  void launch(std::span<const Argument> arguments, Stream stream) {
+    thread_local std::vector<uint64_t> key;
+    describe_arguments(arguments, alignment, key);
+    const std::shared_ptr<const Replay> replay = replays.find(key);
+    try {
+      if (replay && !replay->has_alias(arguments)) return replay->run(arguments, *device, stream);
+      check_and_launch(usual, arguments, stream, std::vector(key));
+    } catch (Diagnostic& refusal) {
+      // A plan from the cache has no spans, so the program as it was written gets the first word.
+      const LaunchPlan as_written{.parameters = parameters, .steps = entry_of(input)->body};
+      const auto no_memory = [](size_t) { return std::shared_ptr<void>(); };
+      prepare_launches(as_written, bind_arguments(parameters, arguments), no_memory);
+      refusal.locate(entry_of(input).span());
+      throw;
+    }
+  }
+
+  void check_and_launch(const Version& version, std::span<const Argument> arguments, Stream stream,
+                        const std::vector<uint64_t>& key) {
     HostValues values = bind_arguments(version.plan.parameters, arguments);
     check_devices(parameters, arguments, device->id());
-    const auto allocate = [&](size_t bytes) { return version.executable ? device->allocate(bytes) : nullptr; };
+    const std::optional<Diagnostic> broken =
+        version.replayable ? launch_and_remember(version, std::move(values), arguments, stream, key)
+                           : launch_once(version, std::move(values), arguments, stream);
+    if (!broken) return;
+    if (!version.assumes) throw Diagnostic(*broken);
+    check_and_launch(general_version(), arguments, stream, key);
+  }
+
+  /// These two launch nothing if they give a broken assumption.
+  std::optional<Diagnostic> launch_and_remember(const Version& version, HostValues values,
+                                                std::span<const Argument> arguments, Stream stream,
+                                                const std::vector<uint64_t>& key) {
+    const auto replay = std::make_shared<Replay>(version.plan, *version.executable, std::move(values), arguments);
+    if (replay->broken_assumption()) return replay->broken_assumption();
+    if (replay->calls() <= kMostRememberedCalls) replays.insert(key, replay);
+    replay->run(arguments, *device, stream);
+    return std::nullopt;
+  }
+
+  std::optional<Diagnostic> launch_once(const Version& version, HostValues values, std::span<const Argument> arguments,
+                                        Stream stream) const {
+    const auto allocate = [&](size_t bytes) {
+      return version.executable ? device->allocate_workspace(bytes, stream) : nullptr;
+    };
     const Launches launches = prepare_launches(version.plan, std::move(values), allocate);
-    if (launches.broken_assumption) {
-      if (!version.assumes) throw Diagnostic(*launches.broken_assumption);
-      return launch(general_version(), arguments, stream);
-    }
-    if (!version.executable) {
+    if (launches.broken_assumption) return launches.broken_assumption;
+    if (version.executable) {
+      for (const DeviceCall& call : launches.calls) version.executable->launch(call, stream);
+    } else {
       interpret(version.module, arguments, options.interpreter);
-      return;
     }
-    for (const DeviceCall& call : launches.calls) version.executable->launch(call, stream);
+    return std::nullopt;
   }
 };
 
@@ -124,7 +179,7 @@ void Kernel::launch(std::span<const Argument> arguments, Stream stream) const {
   if (state_->options.engine == Engine::Ref) {
     interpret(state_->input, arguments, state_->options.interpreter);
   } else {
-    state_->launch(state_->usual, arguments, stream);
+    state_->launch(arguments, stream);
   }
 }
 
@@ -149,7 +204,7 @@ std::vector<Tensor> Kernel::operator()(Arguments inputs, Stream stream) const {
 
 Kernel compile(const Module& module, const CompileOptions& options) {
   const auto state = std::make_shared<Kernel::State>();
-  state->target = resolve_target(options.target);
+  state->target = target_for(options);
   verify(module);
   state->input = module;
   state->options = options;
@@ -158,6 +213,11 @@ Kernel compile(const Module& module, const CompileOptions& options) {
   state->outputs = find_outputs(entry_of(module), options.out_idx);
   if (options.engine != Engine::Native) state->device = std::make_shared<InterpreterDevice>();
   if (options.engine != Engine::Ref) state->usual = state->make_version(options);
+  for (const Parameter& parameter : state->usual.plan.parameters) {
+    if (!parameter.buffer) continue;
+    const int64_t needed = std::max<int64_t>(parameter.buffer->alignment, bytes_of(parameter.buffer->dtype));
+    state->alignment = std::lcm(state->alignment, needed);
+  }
   Kernel kernel;
   kernel.state_ = state;
   return kernel;

@@ -30,8 +30,8 @@ bool has_device(const Backend& backend) {
 /// With TILEC_EDIT_SOURCE set, generated source is saved in that folder, and a file that is there already is used
 /// instead. Its name has the hash of the generated text, so an edit never reaches another kernel or version.
 std::string as_edited(std::string source, const std::string& kernel, const Target& target) {
-  const char* folder = std::getenv("TILEC_EDIT_SOURCE");
-  if (folder == nullptr || *folder == '\0') return source;
+  const std::string folder = environment("TILEC_EDIT_SOURCE");
+  if (folder.empty()) return source;
   std::string name = kernel.substr(0, 64);
   std::ranges::replace(name, '/', '_');
   const std::string path = fmt::format("{}/{}_{:016x}.{}", folder, name, hash_bytes(source), target.kind);
@@ -43,6 +43,11 @@ std::string as_edited(std::string source, const std::string& kernel, const Targe
 }
 
 }  // namespace
+
+std::string environment(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
+}
 
 Target resolve_target(std::string_view name) {
   initialize();
@@ -60,6 +65,25 @@ Target resolve_target(std::string_view name) {
   if (const Backend* backend = find_backend(kind)) return backend->target(arch);
   if (known != std::end(kKinds)) return {.kind = std::string(kind), .arch = std::string(arch)};
   throw UsageError(fmt::format("there is no target '{}'; the targets are auto, cpu, cuda, rocm and metal", name));
+}
+
+Target target_for(const CompileOptions& options) {
+  const Target target = resolve_target(options.target);
+  const bool is_settled = options.device == 0 || options.target.find(':') != std::string::npos;
+  return is_settled ? target : backend_of(target).target_at(options.device);
+}
+
+PassContext context_for(const Module& module, const Target& target, const CompileOptions& options) {
+  PassContext context = make_pass_context(module, target);
+  for (const auto& config : options.pass_configs) context.configs.set(Attrs::name_of(config), config.second);
+  std::ranges::copy(options.compile_flags, std::back_inserter(context.compile_flags));
+  return context;
+}
+
+CompileOptions without_assumptions(CompileOptions options) {
+  options.skip_passes.emplace_back(kAssumptionsPass);
+  options.instruments.clear();  // each observes one compilation
+  return options;
 }
 
 const Backend& backend_of(const Target& target) {
@@ -84,10 +108,8 @@ std::vector<Pass> make_pipeline(const Target& target, const CompileOptions& opti
 Lowering::Lowering(const Module& module, const Target& target, const CompileOptions& options)
     : backend_(backend_of(target)),
       manager_(options.instruments, options.verify),
-      context_(make_pass_context(module, target)),
+      context_(context_for(module, target, options)),
       use_cache_(options.use_cache) {
-  for (const auto& config : options.pass_configs) context_.configs.set(Attrs::name_of(config), config.second);
-  std::ranges::copy(options.compile_flags, std::back_inserter(context_.compile_flags));
   std::vector<Pass> pipeline = make_pipeline(target, options);
   if (module->functions.size() > 1 && entry_of(module)->form != Form::Tile) pipeline.clear();
   assumes_ = std::ranges::any_of(pipeline, [](const Pass& pass) { return is_called(pass, kAssumptionsPass); });
@@ -111,15 +133,11 @@ std::string Lowering::build(Artifact artifact) const {
 }
 
 Module lower(const Module& module, const CompileOptions& options) {
-  return Lowering(module, resolve_target(options.target), options).module();
+  return Lowering(module, target_for(options), options).module();
 }
 
 std::string emit_source(const Module& module, const CompileOptions& options) {
-  return Lowering(module, resolve_target(options.target), options).source();
-}
-
-std::string build(const Module& module, Artifact artifact, const CompileOptions& options) {
-  return Lowering(module, resolve_target(options.target), options).build(artifact);
+  return Lowering(module, target_for(options), options).source();
 }
 
 }  // namespace tilec

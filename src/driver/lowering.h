@@ -10,6 +10,15 @@ inline constexpr std::string_view kAssumptionsPass = "AssumeAlignedArguments";
 /// Throws Unavailable if this build lacks the back end.
 const Backend& backend_of(const Target& target);
 
+/// The target of the options, with the properties of the device that they name.
+Target target_for(const CompileOptions& options);
+PassContext context_for(const Module& module, const Target& target, const CompileOptions& options);
+/// The options of the general version of a kernel.
+CompileOptions without_assumptions(CompileOptions options);
+
+/// Empty if it is not set.
+std::string environment(const char* variable);
+
 /// One trip through a target's pipeline.
 class Lowering {
  public:

@@ -1,11 +1,34 @@
 #include <dlfcn.h>
 
+#include <atomic>
 #include <filesystem>
 
+#include "src/driver/extensions.h"
 #include "src/support/errors.h"
+#include "tilec/dispatch/dispatcher.h"
 #include "tilec/driver/compile.h"
+#include "tilec/ir/op.h"
 
 namespace tilec {
+namespace {
+
+size_t built_in_variants = 0;
+size_t built_in_ops = 0;
+std::atomic<bool> has_plugins = false;
+
+}  // namespace
+
+void register_as_built_in(void (*register_all)()) {
+  const size_t foreign_variants = Dispatcher::global().size();
+  register_all();
+  built_in_variants = Dispatcher::global().size() - foreign_variants;
+  built_in_ops = all_ops().size();
+}
+
+bool is_extended() {
+  initialize();
+  return has_plugins || Dispatcher::global().size() != built_in_variants || all_ops().size() != built_in_ops;
+}
 
 void load_plugin(const std::string& path) {
   initialize();
@@ -13,6 +36,7 @@ void load_plugin(const std::string& path) {
   if (library == nullptr) throw UsageError(fmt::format("cannot load the plug-in: {}", dlerror()));
   void* entry = dlsym(library, "tilec_register_plugin");
   if (entry == nullptr) throw UsageError(fmt::format("the plug-in '{}' lacks tilec_register_plugin", path));
+  has_plugins = true;
   reinterpret_cast<void (*)()>(entry)();
 }
 

@@ -57,6 +57,11 @@ Tensor Device::download(const Tensor& tensor) {
   return host;
 }
 
+std::shared_ptr<Device> Backend::open_device_at(int number) const {
+  if (number != 0) throw Unavailable(fmt::format("there is no {} device number {}", kind(), number));
+  return open_device();
+}
+
 void register_backend(std::unique_ptr<Backend> backend) {
   const std::string kind = backend->kind();
   const std::scoped_lock lock(registry().mutex);

@@ -1,5 +1,6 @@
 #include "backends/cpu/runtime/toolchain.h"
 
+#include "src/runtime/file_identity.h"
 #include "src/support/shared_library.h"
 
 namespace tilec::cpu {
@@ -15,6 +16,12 @@ const Toolchain& Toolchain::get() {
     return found;
   }();
   return toolchain;
+}
+
+std::string Toolchain::identity() {
+  static const std::string module = file_identity(beside_tilec("libtilec_llvm.so"));
+  static const std::string llvm = file_identity(TILEC_LLVM_LIBRARY);
+  return module.empty() ? "" : module + llvm;
 }
 
 }  // namespace tilec::cpu

@@ -22,6 +22,8 @@ struct Toolchain {
 
   /// Opens the module, which lies beside the library. Throws Unavailable.
   static const Toolchain& get();
+  /// Tells one module and LLVM from another, without opening them. Empty if there is no module.
+  static std::string identity();
 };
 
 }  // namespace tilec::cpu

@@ -6,8 +6,8 @@
 
 namespace tilec::cuda {
 
-/// These concern the first visible GPU, and throw Unavailable if there is none.
-std::shared_ptr<Device> open_device();
-Target device_target();
+/// These concern the visible GPU of that number, and throw Unavailable if there is none.
+std::shared_ptr<Device> open_device(int number = 0);
+Target device_target(int number = 0);
 
 }  // namespace tilec::cuda

@@ -18,6 +18,7 @@ Driver open_driver() {
   Driver driver;
   library.bind(driver.init, "cuInit");
   library.bind(driver.error_text, "cuGetErrorString");
+  library.bind(driver.device_count, "cuDeviceGetCount");
   library.bind(driver.device_attribute, "cuDeviceGetAttribute");
   library.bind(driver.retain_context, "cuDevicePrimaryCtxRetain");
   library.bind(driver.current_context, "cuCtxGetCurrent");
@@ -26,7 +27,10 @@ Driver open_driver() {
   library.bind(driver.unload_module, "cuModuleUnload");
   library.bind(driver.get_function, "cuModuleGetFunction");
   library.bind(driver.set_function_attribute, "cuFuncSetAttribute");
-  library.bind(driver.launch, "cuLaunchKernel");
+  library.bind(driver.launch, "cuLaunchKernelEx");
+  library.bind(driver.exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
+  library.bind(driver.allocate_in_stream, "cuMemAllocAsync");
+  library.bind(driver.release_in_stream, "cuMemFreeAsync");
   library.bind(driver.allocate, "cuMemAlloc_v2");
   library.bind(driver.release, "cuMemFree_v2");
   library.bind(driver.copy_to_device, "cuMemcpyHtoD_v2");

@@ -10,6 +10,21 @@ namespace tilec::cuda {
 struct Driver {
   using Handle = void*;
 
+  struct LaunchAttribute {
+    enum Id : uint8_t { kCooperative = 2, kOverlapsPrevious = 6 };
+    uint64_t id;
+    uint64_t value[8];
+  };
+
+  struct LaunchConfig {
+    unsigned grid[3];
+    unsigned block[3];
+    unsigned shared_bytes;
+    Handle stream;
+    const LaunchAttribute* attributes;
+    unsigned attribute_count;
+  };
+
   /// Opens and initialises the driver once. Throws Unavailable if there is none, or no device.
   static const Driver& get();
 
@@ -18,6 +33,7 @@ struct Driver {
 
   int (*init)(unsigned) = nullptr;
   int (*error_text)(int, const char**) = nullptr;
+  int (*device_count)(int*) = nullptr;
   int (*device_attribute)(int*, int, int) = nullptr;
   int (*retain_context)(Handle*, int) = nullptr;
   int (*current_context)(Handle*) = nullptr;
@@ -26,8 +42,10 @@ struct Driver {
   int (*unload_module)(Handle) = nullptr;
   int (*get_function)(Handle*, Handle, const char*) = nullptr;
   int (*set_function_attribute)(Handle, int, int) = nullptr;
-  int (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**,
-                void**) = nullptr;
+  int (*launch)(const LaunchConfig*, Handle, void**, void**) = nullptr;
+  int (*exchange_capture_mode)(int*) = nullptr;
+  int (*allocate_in_stream)(void**, size_t, Handle) = nullptr;
+  int (*release_in_stream)(void*, Handle) = nullptr;
   int (*allocate)(void**, size_t) = nullptr;
   int (*release)(void*) = nullptr;
   int (*copy_to_device)(void*, const void*, size_t) = nullptr;

@@ -1,7 +1,11 @@
 #include "backends/cuda/runtime/nvrtc.h"
 
+#include <dlfcn.h>
+#include <link.h>
+
 #include <cstdlib>
 
+#include "src/runtime/file_identity.h"
 #include "src/support/errors.h"
 #include "src/support/shared_library.h"
 
@@ -10,17 +14,48 @@ namespace {
 
 using Program = void*;
 
+/// The file that the dynamic loader gives for `name`, or an empty string.
+std::string loader_path(const char* name, int flags) {
+  void* library = dlopen(name, RTLD_LAZY | RTLD_LOCAL | flags);
+  link_map* map = nullptr;
+  return library != nullptr && dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
+}
+
+/// The toolkit of CUDA_HOME, or else an NVRTC that the program has loaded, such as PyTorch's, or else the usual places.
+std::string find_nvrtc() {
+  constexpr const char* kFiles[] = {"libnvrtc.so.13", "libnvrtc.so.12"};
+  std::vector<std::string> paths;
+  const auto add_folder = [&](std::string_view folder) {
+    for (const char* file : kFiles) paths.push_back(fmt::format("{}/{}", folder, file));
+  };
+  if (const char* toolkit = std::getenv("CUDA_HOME")) add_folder(fmt::format("{}/lib64", toolkit));
+  for (const char* file : kFiles) paths.push_back(loader_path(file, RTLD_NOLOAD));
+  const char* library_path = std::getenv("LD_LIBRARY_PATH");
+  for (std::string_view rest = library_path != nullptr ? library_path : ""; !rest.empty();) {
+    const size_t colon = std::min(rest.find(':'), rest.size());
+    add_folder(rest.substr(0, colon));
+    rest.remove_prefix(std::min(colon + 1, rest.size()));
+  }
+  add_folder(TILEC_CUDA_LIBRARY_DIR);
+  add_folder("/usr/local/cuda/lib64");
+  for (const std::string& path : paths) {
+    if (!file_identity(path).empty()) return path;
+  }
+  for (const char* file : kFiles) {
+    if (std::string path = loader_path(file, 0); !path.empty()) return path;
+  }
+  return kFiles[0];
+}
+
+const std::string& nvrtc_path() {
+  static const std::string path = find_nvrtc();
+  return path;
+}
+
 /// The part of NVRTC's C interface that is used, declared here so that building needs no toolkit.
 struct Nvrtc {
   Nvrtc() {
-    std::vector<std::string> names;
-    const char* toolkit = std::getenv("CUDA_HOME");
-    for (const char* file : {"libnvrtc.so.13", "libnvrtc.so.12"}) {
-      if (toolkit != nullptr) names.push_back(fmt::format("{}/lib64/{}", toolkit, file));
-      names.insert(names.end(), {file, fmt::format("{}/{}", TILEC_CUDA_LIBRARY_DIR, file),
-                                 fmt::format("/usr/local/cuda/lib64/{}", file)});
-    }
-    const SharedLibrary library(names, "NVRTC, the CUDA toolkit's compiler library,");
+    const SharedLibrary library({nvrtc_path()}, "NVRTC, the CUDA toolkit's compiler library,");
     library.bind(version, "nvrtcVersion");
     library.bind(create, "nvrtcCreateProgram");
     library.bind(destroy, "nvrtcDestroyProgram");
@@ -81,6 +116,11 @@ std::vector<std::string> flags_for(const Nvrtc& nvrtc, const PassContext& contex
 }
 
 }  // namespace
+
+std::string nvrtc_identity() {
+  static const std::string identity = file_identity(nvrtc_path());
+  return identity;
+}
 
 std::string compile_with_nvrtc(const std::string& source, const PassContext& context, const BuildOptions& options) {
   static const Nvrtc nvrtc;

@@ -10,4 +10,8 @@ namespace tilec::cuda {
 /// refuses the source.
 std::string compile_with_nvrtc(const std::string& source, const PassContext& context, const BuildOptions& options);
 
+/// Tells one NVRTC from another, as a rule without loading it, which takes longer than a cache hit. Empty if there is
+/// none.
+std::string nvrtc_identity();
+
 }  // namespace tilec::cuda

@@ -98,6 +98,8 @@ class Dispatcher {
 
   /// Throws UsageError if the primitive already has a variant of that name for that target kind.
   void add(Variant variant);
+  /// How many variants have been added.
+  size_t size() const;
 
   /// Considers only the variant that the op's `dispatch` field names, if it names one.
   Choice choose(const Stmt& op, const Site& site) const;

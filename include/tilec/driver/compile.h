@@ -29,6 +29,7 @@ enum class Engine : uint8_t {
 struct CompileOptions {
   std::string target = "auto";
   Engine engine = Engine::Native;
+  int device = 0;  ///< which of the target's devices the kernel is for
   /// The parameters that a call allocates and returns; negative positions count from the end.
   /// It may not be given for a function that returns outputs of its own.
   std::optional<std::vector<int>> out_idx;
@@ -37,8 +38,8 @@ struct CompileOptions {
   std::vector<std::string> skip_passes;
   std::vector<std::string> insert_passes;  ///< each `NAME@AFTER`, NAME being registered
   Instruments instruments;
-  bool verify = false;  ///< run the verifier after each pass
-  bool use_cache = true;
+  bool verify = false;             ///< run the verifier after each pass
+  bool use_cache = true;           ///< the kernel cache on disk, and the toolchain's own
   InterpreterOptions interpreter;  ///< for Sim and Ref; the warp size comes from the target
 };
 
@@ -51,6 +52,14 @@ Module lower(const Module& module, const CompileOptions& options = {});
 std::string emit_source(const Module& module, const CompileOptions& options = {});
 /// What the target's toolchain makes of that source.
 std::string build(const Module& module, Artifact artifact, const CompileOptions& options = {});
+
+/// A kernel as a C function, for a program that links neither Tilec nor a toolchain. See docs/shipping.md.
+struct ObjectFile {
+  std::string object;
+  std::string header;
+};
+/// `function` is the function's name; empty for the kernel's. Runs the C compiler: `CC`, or else `cc`.
+ObjectFile build_object(const Module& module, const std::string& function = "", const CompileOptions& options = {});
 
 /// A kernel that is ready to run. Copies share it, and many threads may call it at once.
 ///

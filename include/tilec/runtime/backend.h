@@ -33,6 +33,8 @@ class Device {
   virtual DLDevice id() const { return kHostDevice; }
   /// Aligned to at least 64 bytes; `bytes` may be 0. Releasing it must be safe while queued calls still use it.
   virtual std::shared_ptr<void> allocate(size_t bytes);
+  /// The same for memory that only the calls queued on `stream` use. A device may order it with the stream.
+  virtual std::shared_ptr<void> allocate_workspace(size_t bytes, Stream /*stream*/) { return allocate(bytes); }
   /// Both copies are complete when they return, and follow the work on the default stream.
   virtual void copy_to_device(void* device, const void* host, size_t bytes);
   virtual void copy_to_host(void* host, const void* device, size_t bytes);
@@ -72,6 +74,13 @@ class Backend {
                             const BuildOptions& options) const = 0;
   /// Throws Unavailable, saying what is missing, if kernels cannot run on this machine.
   virtual std::shared_ptr<Device> open_device() const = 0;
+
+  /// For a machine with several devices, which are numbered as in DLDevice. By default there is only number 0.
+  virtual std::shared_ptr<Device> open_device_at(int number) const;
+  virtual Target target_at(int /*number*/) const { return target(""); }
+
+  /// Text that changes whenever `build` might give other bytes for the same input. If it is empty, nothing is cached.
+  virtual std::string toolchain_identity() const { return {}; }
 };
 
 /// Adds a back end for the life of the process. Throws UsageError if its kind is taken.

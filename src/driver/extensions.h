@@ -1,0 +1,11 @@
+#pragma once
+
+namespace tilec {
+
+/// Calls `register_all`, and notes that what it registers is part of the library.
+void register_as_built_in(void (*register_all)());
+
+/// Whether a plug-in, or the program itself, has added anything that might change how a kernel is lowered.
+bool is_extended();
+
+}  // namespace tilec

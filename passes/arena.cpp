@@ -43,7 +43,9 @@ struct Lifetime {
 /// unless it is allocated there. Even then, it lives through a branch's other arm.
 class LifetimeFinder {
  public:
-  explicit LifetimeFinder(const Launch& launch) : uniformity_(launch) { visit(launch.body); }
+  explicit LifetimeFinder(const Launch& launch) : uniformity_(launch), has_peers_(!launch.cluster.empty()) {
+    visit(launch.body);
+  }
 
   std::vector<Lifetime> lifetimes;
 
@@ -54,6 +56,16 @@ class LifetimeFinder {
     std::vector<size_t> users;
   };
 
+  /// Nothing says when an mbarrier, an address that got away, what other blocks fill, or what only the user's barriers
+  /// order is last used.
+  bool is_used_at_any_time(const Access& access) const {
+    if (access.buffer->unordered) return true;
+    if (access.site.kind() != NodeKind::Address) return false;
+    const Effect effect = access.op != nullptr ? access.op->effect : Effect::Opaque;
+    return effect == Effect::Opaque || effect == Effect::Signal ||
+           (has_peers_ && effect == Effect::Issue && access.writes);
+  }
+
   void use(const Access& access) {
     const auto found = index_.find(access.storage());
     if (found == index_.end()) return;
@@ -61,10 +73,7 @@ class LifetimeFinder {
     if (life.last < 0) life.arm = arm_;
     life.is_in_one_arm = life.is_in_one_arm && life.arm == arm_;
     life.cover(position_, position_, true);
-    // Nothing says when an mbarrier, or an address that got away, is last used.
-    if (access.site.kind() == NodeKind::Address && (access.op == nullptr || access.op->effect == Effect::Signal)) {
-      life.cover(0, kForever, true);
-    }
+    if (is_used_at_any_time(access)) life.cover(0, kForever, true);
     for (size_t depth = 0; depth < regions_.size(); ++depth) {
       if (depth >= life.depth || regions_[depth].is_concurrent) regions_[depth].users.push_back(found->second);
     }
@@ -108,6 +117,7 @@ class LifetimeFinder {
   }
 
   Uniformity uniformity_;
+  bool has_peers_;
   std::unordered_map<const Node*, size_t> index_;
   std::vector<OpenRegion> regions_;
   const Node* arm_ = nullptr;

@@ -1,6 +1,7 @@
 #include "passes/passes.h"
 #include "src/analysis/scoped_rewriter.h"
 #include "src/support/errors.h"
+#include "tilec/ir/operators.h"
 #include "tilec/ir/rewrite.h"
 
 namespace tilec {
@@ -12,10 +13,7 @@ class LaunchChecker final : public ScopedRewriter {
 
  private:
   Stmt rewrite(const Stmt& stmt) override {
-    if (const auto* started = stmt.as<Launch>(); started != nullptr && started->threads > target_.max_threads) {
-      throw error(stmt.span(), "a block of {} threads is more than the {} that {} allows", started->threads,
-                  target_.max_threads, target_.str());
-    }
+    if (const auto* started = stmt.as<Launch>()) check_launch(*started, stmt.span());
     if (is_tile_op(stmt.kind())) {
       if (launch() == nullptr) throw error(stmt.span(), "a tile operation must stand inside T.Kernel");
       return stmt;
@@ -24,6 +22,23 @@ class LaunchChecker final : public ScopedRewriter {
       check_threads_stay_together(stmt);
     }
     return rewrite_children(stmt);
+  }
+
+  void check_launch(const Launch& launch, const Span& span) const {
+    if (launch.threads > target_.max_threads) {
+      throw error(span, "a block of {} threads is more than the {} that {} allows", launch.threads, target_.max_threads,
+                  target_.str());
+    }
+    if (launch.cooperative && !target_.has("cooperative"))
+      throw error(span, "this kernel synchronises its whole grid, which {} cannot do", target_.str());
+    if (launch.cluster.empty()) return;
+    if (launch.cooperative) throw error(span, "a launch in clusters cannot synchronise its whole grid");
+    if (!target_.has("cluster")) throw error(span, "{} has no clusters of blocks", target_.str());
+    for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
+      const int64_t extent = constant_of(launch.grid[axis]).value_or(0);
+      if (extent % launch.cluster[axis] == 0) continue;
+      throw error(span, "a grid extent of {} cannot be cut into clusters of {}", extent, launch.cluster[axis]);
+    }
   }
 
   void check_threads_stay_together(const Stmt& stmt) {

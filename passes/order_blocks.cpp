@@ -70,6 +70,7 @@ Launch in_panels(const Launch& launch) {
 }
 
 Stmt reorder(Launch launch, const Stmt& unchanged, PassContext& context) {
+  if (!launch.cluster.empty()) return unchanged;
   int64_t blocks = 1;
   for (const Expr& extent : launch.grid)
     blocks = std::min<int64_t>(blocks * constant_of(extent).value_or(INT32_MAX), INT32_MAX);

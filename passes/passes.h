@@ -10,6 +10,8 @@ namespace tilec::passes {
 
 Pass assume_aligned_arguments();
 Pass check_launches();
+Pass drop_implicit_order();
+Pass separate_roles();
 Pass widen_blocks();
 Pass fold_clears();
 Pass order_blocks();
@@ -39,6 +41,7 @@ Pass mark_synced();
 
 /// What a GPU back end adds to the shared pipeline.
 struct GpuSlots {
+  std::vector<Pass> first;           ///< tile form, as it was written
   std::vector<Pass> before_layouts;  ///< tile form, operands staged
   std::vector<Pass> schedule;        ///< tile form, layouts known
   std::vector<Pass> after_lowering;  ///< thread form, vectorised, buffers not yet flat

@@ -9,7 +9,10 @@ std::vector<Pass> passes::gpu_pipeline(const GpuSlots& slots) {
   const auto add = [&](const std::vector<Pass>& passes) {
     pipeline.insert(pipeline.end(), passes.begin(), passes.end());
   };
-  add({annotate_device_regions(), check_launches(), assume_aligned_arguments(), unroll_loop(), simplify()});
+  add({annotate_device_regions()});
+  add(slots.first);
+  add({check_launches(), assume_aligned_arguments(), unroll_loop()});
+  add({drop_implicit_order(), separate_roles(), simplify()});
   add({widen_blocks(), fold_clears(), order_blocks()});
   add({lower_reducers(), place_fragments(), stage_operands(), swizzle_shared_tiles()});
   add(slots.before_layouts);

@@ -25,6 +25,7 @@ RingBuffers::RingBuffers(const std::vector<Buffer>& buffers, int64_t stages) {
     BufferNode ring = *single;
     ring.data = Var(single->name, DType::Handle, single.span());
     ring.shape = prefixed(stages, ring.shape);
+    ring.unordered = false;  // the user's barriers know nothing of the slots
     rings_.emplace_back(single, Buffer(std::move(ring), single.span()));
   }
 }

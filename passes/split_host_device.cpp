@@ -104,6 +104,12 @@ class DeviceFunctionBuilder {
 
   void use_buffer(const Buffer& buffer) {
     if (buffer->scope != Scope::Global || !known_.insert(buffer.get()).second) return;
+    if (!owners_.contains(buffer->data.get())) {  // it lies at an address that the kernel computes
+      for (const Exprs* sizes : {&buffer->shape, &buffer->strides}) {
+        for (const Expr& size : *sizes) use(size);
+      }
+      return;
+    }
     const Buffer& owner = owners_.at(buffer->data.get());
     use_buffer(owner);
     for (const Expr& size : buffer->shape) use(size);

@@ -84,10 +84,15 @@ class Converter final : public SiteRewriter {
       const Buffer staged = shared_copy_of(a);
       Gemm from_shared = gemm;
       from_shared.a = whole(staged);
+      from_shared.async = false;
       context().remark(op.span(), fmt::format("'{}' is converted: {}", a->name, why));
       return rewrite(with_default_span(seq({Alloc{staged}, Copy{gemm.a, whole(staged)}, from_shared}), op.span()));
     }
-    if (needs.c && c->layout != needs.c) return through(op, c, fragment_like(c, *needs.c), why);
+    if (needs.c && c->layout != needs.c) {
+      Gemm awaited = gemm;
+      awaited.async = false;  // the copies around it do not wait
+      return through({std::move(awaited), op.span()}, c, fragment_like(c, *needs.c), why);
+    }
     context().remark(op.span(), "gemm: " + choice.describe());
     return with_dispatch(op, variant.name);
   }

@@ -48,14 +48,18 @@ Exprs matrix_shape(const Region& region) { return {region->extents.end() - 2, re
 
 Stmt stage_gemm(Gemm gemm, const Stmt& unchanged) {
   Staging staging;
-  const bool a_stays_in_registers = !gemm.transpose_a && is_whole_fragment(gemm.a, matrix_shape(gemm.a));
+  const bool a_stays_in_registers =
+      !gemm.transpose_a && !gemm.metadata && is_whole_fragment(gemm.a, matrix_shape(gemm.a));
   if (!is_shared(gemm.a->buffer->scope) && !a_stays_in_registers) {
     staging.stage(gemm.a, matrix_shape(gemm.a), Scope::SharedDynamic, true, false);
   }
   if (!is_shared(gemm.b->buffer->scope)) staging.stage(gemm.b, matrix_shape(gemm.b), Scope::SharedDynamic, true, false);
+  if (gemm.metadata && !is_shared(gemm.metadata->buffer->scope))
+    staging.stage(gemm.metadata, matrix_shape(gemm.metadata), Scope::SharedDynamic, true, false);
   if (!is_whole_fragment(gemm.c, matrix_shape(gemm.c))) {
     staging.stage(gemm.c, matrix_shape(gemm.c), Scope::Fragment, constant_of(gemm.clear_accum) != 1, true);
   }
+  gemm.async = false;  // the copies around it do not wait
   return staging.around(gemm, unchanged);
 }
 

@@ -21,9 +21,15 @@ PrimFunc swizzle(const PrimFunc& func, PassContext& /*context*/) {
   StorageSet by_adjacent_rows;
   StorageSet by_runs_of_rows;
   StorageSet seen_as_bytes;
+  for (const Access& access : accesses_of(func->body)) {
+    const bool is_narrow = access.op != nullptr && access.op->is_narrow;
+    if (access.site.kind() == NodeKind::Address && !is_narrow) seen_as_bytes.insert(access.storage());
+  }
   walk(func->body, [&](const Object& node) {
     if (const auto* view = node.as<View>()) seen_as_bytes.insert(view->buffer->data.get());
-    if (const auto* place = node.as<Address>()) seen_as_bytes.insert(place->buffer->data.get());
+    if (const auto* applied = node.as<Call>(); applied != nullptr && applied->op->is_narrow) {
+      for (const Access& access : accesses_of(node)) by_adjacent_rows.insert(access.storage());
+    }
     if (!is_tile_op(node.kind())) return true;
     const Stmt op(node.get());
     const auto parallel = as_parallel(op);

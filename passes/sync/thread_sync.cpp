@@ -24,17 +24,20 @@ class BarrierPlacer {
       : body_(body), uniformity_(body, thread_vars), block_{0, threads}, scope_(scope), context_(context) {
     if (thread_vars.size() == 1) thread_ = thread_vars.front();
     for (const Access& access : accesses_of(body)) {
-      if (access.buffer->scope == scope && is_async_write(access) && !has_mbarrier(*access.op))
+      if (is_ordered(access) && is_async_write(access) && !has_mbarrier(*access.op))
         async_writes_.add({access.buffer, true});
     }
     for_each<Call>(body, [&](const Call& applied, const Object&) {
       if (const auto id = barrier_argument(applied, 0)) used_ids_.insert(*id);
+      if (applied.op->name == "named_barrier_arrive") used_ids_.insert(constant_of(applied.args[0]).value_or(-1));
     });
   }
 
   Stmt place() { return summarise(body_, block_).stmt; }
 
  private:
+  bool is_ordered(const Access& access) const { return access.buffer->scope == scope_ && !access.buffer->unordered; }
+
   static bool is_async_write(const Access& access) {
     return access.op != nullptr && access.op->effect == Effect::Issue && access.writes && !access.is_atomic;
   }
@@ -54,7 +57,7 @@ class BarrierPlacer {
   Summary as_unit(const Object& part, const ThreadRange& group) const {
     Summary summary{downcast<Stmt>(part)};
     for (const Access& access : accesses_of(part)) {
-      if (access.buffer->scope != scope_) continue;
+      if (!is_ordered(access)) continue;
       summary.exposed.add(access, thread_, group);
       if (!is_async_write(access)) summary.pending.add(access, thread_, group);
     }
@@ -69,9 +72,11 @@ class BarrierPlacer {
     if (group == block_) return {Evaluate{call("tvm_storage_sync", {scope})}, span};
     auto known = std::ranges::find(named_, group, &std::pair<ThreadRange, int64_t>::first);
     if (known == named_.end()) {
-      int64_t id = 1;
-      while (!used_ids_.insert(id).second) ++id;
-      if (id > context_.target.named_barriers)
+      // Numbers that the user computes start low.
+      const bool counts_down = used_ids_.contains(-1);
+      int64_t id = counts_down ? context_.target.named_barriers : 1;
+      while (!used_ids_.insert(id).second) id += counts_down ? -1 : 1;
+      if (id < 1 || id > context_.target.named_barriers)
         throw error(span, "this kernel needs more than the {} named barriers that there are",
                     context_.target.named_barriers);
       known = named_.insert(known, {group, id});

@@ -3,6 +3,7 @@
 #include "passes/variants/variants.h"
 #include "src/dispatch/tile_op.h"
 #include "src/ir/arithmetic.h"
+#include "src/ir/sparsity.h"
 
 namespace tilec {
 namespace {
@@ -12,6 +13,16 @@ Stmt lower_elementwise(const Stmt& op, const Site& /*site*/) { return *as_parall
 template <class N>
 Verdict is_synchronous(const N& op, const Site& /*site*/) {
   return op.async ? Verdict::no("a plain loop cannot run asynchronously") : Verdict::yes();
+}
+
+/// The row of B that element `k` of a row of A multiplies.
+Expr depth_of(const Gemm& gemm, const Expr& row, const Expr& k) {
+  if (!gemm.metadata) return k;
+  const Buffer& words = gemm.metadata->buffer;
+  const DType element = gemm.a->buffer->dtype;
+  const Expr bit = k * metadata_bits(element);
+  const Expr word = load(words, matrix_element(gemm.metadata, row, floordiv(bit, bits_of(words->dtype))));
+  return dense_depth(element, k, cast(DType::Int32, word >> floormod(bit, bits_of(words->dtype))));
 }
 
 /// One rank-1 update after another, so that a thread reuses each operand across its accumulators.
@@ -33,7 +44,8 @@ Stmt lower_gemm(const Gemm& gemm, const Site& /*site*/) {
   const Stmt clear = for_each_element([](const Exprs&) { return Expr(0); });
   const Stmt update = loop("k", depth, LoopKind::Serial, [&](const Expr& k) -> Stmt {
     return for_each_element([&](const Exprs& at) {
-      const Expr product = operand(gemm.a, gemm.transpose_a, at[0], k) * operand(gemm.b, gemm.transpose_b, k, at[1]);
+      const Expr product = operand(gemm.a, gemm.transpose_a, at[0], k) *
+                           operand(gemm.b, gemm.transpose_b, depth_of(gemm, at[0], k), at[1]);
       return load(c, matrix_element(gemm.c, at[0], at[1])) + product;
     });
   });
@@ -101,10 +113,12 @@ void add_loop_variants(Dispatcher& table) {
              .lower = lower_elementwise});
   table.add({.primitive = "fill", .name = "loop", .lower = lower_elementwise});
   table.add({.primitive = "atomic", .name = "loop", .lower = lower_elementwise});
-  table.add({.primitive = "gemm",
-             .name = "loop",
-             .when = {predicate("synchronous", is_synchronous<Gemm>)},
-             .lower = lowering(lower_gemm)});
+  for (const char* primitive : {"gemm", "gemm_sp"}) {
+    table.add({.primitive = primitive,
+               .name = "loop",
+               .when = {predicate("synchronous", is_synchronous<Gemm>)},
+               .lower = lowering(lower_gemm)});
+  }
   table.add({.primitive = "reduce",
              .name = "loop",
              .when = {predicate("in-memory", is_in_memory)},

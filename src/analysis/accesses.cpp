@@ -22,6 +22,7 @@ void add_tile_op(const Object& node, std::vector<Access>& found) {
   } else if (const auto* gemm = node.as<Gemm>()) {
     add_region(gemm->a, true, false, found);
     add_region(gemm->b, true, false, found);
+    if (gemm->metadata) add_region(gemm->metadata, true, false, found);
     add_region(gemm->c, constant_of(gemm->clear_accum) != 1, true, found);
   } else if (const auto* reduce = node.as<Reduce>()) {
     add_region(reduce->src, true, false, found);

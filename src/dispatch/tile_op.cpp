@@ -19,7 +19,7 @@ std::string_view primitive_of(const Stmt& op) {
   switch (op.kind()) {
     case NodeKind::Copy: return "copy";
     case NodeKind::Fill: return "fill";
-    case NodeKind::Gemm: return "gemm";
+    case NodeKind::Gemm: return op.as<Gemm>()->metadata ? "gemm_sp" : "gemm";
     case NodeKind::Reduce: return "reduce";
     case NodeKind::Scan: return "scan";
     case NodeKind::TileAtomic: return "atomic";

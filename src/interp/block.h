@@ -34,7 +34,7 @@ class Registers {
   bool any_poison_ = false;
 };
 
-/// What the instructions of the running block act on.
+/// What the instructions of the running gang of blocks act on.
 struct Block {
   const Program& program;
   const InterpreterOptions& options;
@@ -44,7 +44,7 @@ struct Block {
   int64_t& steps;
 };
 
-/// Runs a block to its end.
+/// Runs the gang whose first block has that number to its end.
 void run_block(Block& block, int64_t number);
 
 /// Runs one instruction that does not jump.

@@ -58,6 +58,7 @@ class Step {
 
  private:
   const Window& window() const { return *block_.memory.site(instruction_.site).window; }
+  const Gang& gang() const { return block_.program.gang; }
   Accessor accessor(int thread) const { return {thread, instruction_.site, instruction_.checked}; }
 
   /// For one or two operands.
@@ -151,8 +152,8 @@ class Step {
     Extents at;
     for (size_t axis = 0; axis < window().shape.size(); ++axis) at.push_back(index(axis, thread));
     block_.memory.fault(instruction_.site,
-                        fmt::format("out of bounds: thread {} {} {}{}, whose shape is {}", thread, verb,
-                                    window().buffer->name, format_index(at), format_shape(window().shape)));
+                        fmt::format("out of bounds: thread {} {} {}{}, whose shape is {}", gang().within_block(thread),
+                                    verb, window().buffer->name, format_index(at), format_shape(window().shape)));
   }
 
   void load() {
@@ -211,8 +212,8 @@ class Step {
     Storage& storage = *window().storage;
     if (storage.scope == Scope::Local) {
       lanes_.for_each([&](int t) { storage.forget(t); });
-    } else if (lanes_.count() == block_.program.threads) {
-      storage.forget(0);
+    } else if (lanes_.count() == gang().width) {
+      storage.forget(gang().rank_of(lanes_.first()));
     }
   }
 
@@ -221,7 +222,8 @@ class Step {
     const Lanes failing = lanes_.filter([&](int t) { return registers_.bits(args_[0])[t] == 0; });
     if (failing.empty()) return;
     const auto* assertion = instruction_.node.as<Assert>();
-    std::string text = fmt::format("{} failed in {}", assertion != nullptr ? "assertion" : "assumption", failing.str());
+    std::string text =
+        fmt::format("{} failed in {}", assertion != nullptr ? "assertion" : "assumption", gang().describe(failing));
     if (assertion != nullptr && !assertion->message.empty()) text += ": " + assertion->message;
     block_.memory.fault(instruction_.site, text);
   }
@@ -242,7 +244,8 @@ class Step {
     lanes_.for_each([&](int t) {
       uint64_t number = registers_.bits(args_[0])[t];
       std::optional<Extents> chosen;
-      if (layout && is_first_replica(*layout, t)) chosen = layout->element_at(t, static_cast<int64_t>(number));
+      const int own = gang().within_block(t);
+      if (layout && is_first_replica(*layout, own)) chosen = layout->element_at(own, static_cast<int64_t>(number));
       bool exists = !layout || chosen;
       for (size_t axis = rank; exists && axis-- > 0;) {
         const uint64_t extent = registers_.bits(args_[1 + axis])[t];

@@ -18,17 +18,33 @@ struct Session {
   InterpreterReport report;
 };
 
+bool starts_gang(const Program& program, int64_t number) {
+  for (size_t axis = 0; axis < program.grid.size(); number /= program.grid[axis++]) {
+    if (number % program.grid[axis] % program.gang_shape[axis] != 0) return false;
+  }
+  return true;
+}
+
+/// A gang runs whole if any of its blocks is chosen.
+bool is_wanted(const Program& program, int64_t first, int64_t count, const InterpreterOptions& options) {
+  for (int rank = 0; rank < program.gang.blocks; ++rank) {
+    if (!options.run_block || options.run_block(program.block_number(first, rank), count)) return true;
+  }
+  return false;
+}
+
 void run_grid(Session& session, const PrimFunc& func, const Stmt& launch, const HostValues& values) {
   const InterpreterOptions& options = session.options;
   const int first_site = static_cast<int>(session.sites.size());
-  Program& program = session.programs.emplace_back(translate(launch, {func, values, session.globals, session.sites}));
+  Program& program = session.programs.emplace_back(
+      translate(launch, {func, options.warp_size, values, session.globals, session.sites}));
   Registers registers(program);
   Memory memory(program, session.sites, first_site, options.count_bank_conflicts);
   const int64_t count = program.grid[0] * program.grid[1] * program.grid[2];
   for (int64_t turn = 0; turn < count; ++turn) {
     const int64_t number = options.schedule == Schedule::Forward ? turn : count - 1 - turn;
-    if (options.run_block && !options.run_block(number, count)) continue;
-    Synchroniser synchroniser(program.threads, options.warp_size, program.form != Form::Synced);
+    if (!starts_gang(program, number) || !is_wanted(program, number, count, options)) continue;
+    Synchroniser synchroniser(program.gang, options.warp_size, program.form != Form::Synced);
     Block block{program, options, registers, memory, synchroniser, session.report.steps};
     run_block(block, number);
   }

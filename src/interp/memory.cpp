@@ -58,9 +58,14 @@ void Memory::start_block(int64_t number, const Synchroniser& synchroniser) {
   present_.released.push_back(false);
   for (Storage& storage : program_.storages) {
     storage.owner.clear();
-    if (storage.scope != Scope::Local) storage.forget(0);
+    for (int copy = 0; storage.scope != Scope::Local && copy < storage.copies; ++copy) storage.forget(copy);
     if (const auto checker = checkers_.find(&storage); checker != checkers_.end()) checker->second.clear();
   }
+}
+
+inline int64_t Memory::start_of_copy(const Storage& storage, const Accessor& who) const {
+  if (storage.copies == 1) return 0;
+  return (storage.scope == Scope::Local ? who.thread : who.rank >= 0 ? who.rank : rank_) * storage.stride;
 }
 
 void Memory::check(const Accessor& who, AccessKind kind, int64_t granule) {
@@ -86,8 +91,9 @@ void Memory::check_proxy(const Accessor& who, int64_t granule) const {
   if (std::max(synchroniser.last_proxy_fence(write.thread), synchroniser.last_proxy_fence(who.thread)) > write.time) {
     return;
   }
-  const std::string text = fmt::format("missing proxy fence: an asynchronous operation of thread {} in {} uses '{}'",
-                                       who.thread, block_name(), site(who.site).window->buffer->name);
+  const std::string text =
+      fmt::format("missing proxy fence: an asynchronous operation of thread {} in {} uses '{}'",
+                  program_.gang.within_block(who.thread), block_name(), site(who.site).window->buffer->name);
   throw Fault(format_message(site(who.site).span, "fault", text) + '\n' +
               format_message(site(write.site).span, "note", describe(write, granule) + ", with no fence after it"));
 }
@@ -103,7 +109,8 @@ void Memory::check_owner(const Accessor& who, bool writes, int64_t granule) {
   const bool chained = who.operation != 0 && synchroniser.operation(who.operation).queue == holder.queue;
   if (held && !chained && (writes || owner % 2 == 1)) {
     fault(who.site, fmt::format("thread {} {} '{}' while an asynchronous operation owns it; wait for that first",
-                                who.thread, writes ? "writes" : "reads", site(who.site).window->buffer->name));
+                                program_.gang.within_block(who.thread), writes ? "writes" : "reads",
+                                site(who.site).window->buffer->name));
   }
   if (who.operation != 0) owner = who.operation * 2 + (writes || (held && owner % 2 == 1) ? 1 : 0);
 }
@@ -112,7 +119,7 @@ Poison Memory::read(const Accessor& who, int64_t offset, void* to, int64_t bytes
   const auto [storage, checker] = target(who.site);
   const bool local = storage->scope == Scope::Local;
   if (count_bank_conflicts_) note_shared_access(who, offset, bytes);
-  if (local) offset += who.thread * storage->stride;
+  offset += start_of_copy(*storage, who);
   copy_bytes(to, storage->data + offset, bytes);
   Poison poison = 0;
   const int64_t last = storage->granule_of(offset + bytes - 1);
@@ -131,7 +138,7 @@ void Memory::write(const Accessor& who, int64_t offset, const void* from, int64_
     garbage_used(poison, who.site, who.thread, "is stored to " + site(who.site).window->name_at(offset));
   }
   if (count_bank_conflicts_) note_shared_access(who, offset, bytes);
-  if (local) offset += who.thread * storage->stride;
+  offset += start_of_copy(*storage, who);
   const int64_t last = storage->granule_of(offset + bytes - 1);
   for (int64_t granule = storage->granule_of(offset); granule <= last; ++granule) {
     if (checker != nullptr && who.checked) {
@@ -149,16 +156,22 @@ void Memory::write(const Accessor& who, int64_t offset, const void* from, int64_
   copy_bytes(storage->data + offset, from, bytes);
 }
 
-Value Memory::update(const Accessor& who, int64_t offset, Combiner op, Value operand) {
+Accessor Memory::atomically(const Accessor& who, int64_t offset) {
   const Window& window = *site(who.site).window;
   const auto [storage, checker] = target(who.site);
+  offset += start_of_copy(*storage, who);
   if (checker != nullptr && who.checked) {
     const int64_t last = storage->granule_of(offset + window.element_bytes - 1);
     for (int64_t granule = storage->granule_of(offset); granule <= last; ++granule) {
       check(who, AccessKind::Atomic, granule);
     }
   }
-  const Accessor unchecked{who.thread, who.site, false};
+  return {.thread = who.thread, .site = who.site, .checked = false, .rank = who.rank};
+}
+
+Value Memory::update(const Accessor& who, int64_t offset, Combiner op, Value operand) {
+  const Window& window = *site(who.site).window;
+  const Accessor unchecked = atomically(who, offset);
   Value old;
   old.poison = read(unchecked, offset, &old.bits, window.element_bytes);
   const Scalar combined = apply(binary_op_of(op), {window.dtype, old.bits}, {window.dtype, operand.bits});
@@ -195,9 +208,9 @@ void Memory::add_bank_conflicts(std::vector<BankConflicts>& totals) const {
   }
 }
 
-std::string Memory::block_name(uint32_t block) const {
+std::string Memory::block_name(uint32_t gang, int rank) const {
   const auto [x, y, z] = program_.grid;
-  const int64_t number = block_numbers_[block];
+  const int64_t number = program_.block_number(block_numbers_[gang], rank);
   if (z > 1) return fmt::format("block ({}, {}, {})", number % x, number / x % y, number / x / y);
   return y > 1 ? fmt::format("block ({}, {})", number % x, number / x) : fmt::format("block {}", number);
 }
@@ -205,8 +218,10 @@ std::string Memory::block_name(uint32_t block) const {
 std::string Memory::describe(const Stamp& stamp, int64_t granule) const {
   const Window& window = *site(stamp.site).window;
   const char* verb = stamp.kind == AccessKind::Read ? "reads" : stamp.kind == AccessKind::Atomic ? "updates" : "writes";
-  return fmt::format("{}thread {} of {} {} {}", stamp.async ? "an asynchronous operation of " : "", stamp.thread,
-                     block_name(stamp.block), verb, window.name_at(granule << window.storage->granule_shift));
+  return fmt::format("{}thread {} of {} {} {}", stamp.async ? "an asynchronous operation of " : "",
+                     program_.gang.within_block(stamp.thread),
+                     block_name(stamp.block, program_.gang.rank_of(stamp.thread)), verb,
+                     window.name_at(granule << window.storage->granule_shift));
 }
 
 void Memory::report_race(const Stamp& earlier, const Stamp& later, int64_t granule) const {
@@ -227,7 +242,8 @@ void Memory::garbage_used(Poison poison, int place, int thread, std::string_view
   const Site& origin = site(poison - 1);
   const std::string headline =
       fmt::format("uninitialised read: nothing has written this element of '{}'", origin.window->buffer->name);
-  const std::string note = fmt::format("in thread {} of {}, the value {}", thread, block_name(), use);
+  const std::string note =
+      fmt::format("in thread {} of {}, the value {}", program_.gang.within_block(thread), block_name(), use);
   throw Fault(format_message(origin.span, "fault", headline) + '\n' + format_message(site(place).span, "note", note));
 }
 

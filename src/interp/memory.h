@@ -25,6 +25,7 @@ struct Accessor {
   int site = 0;
   bool checked = true;     ///< whether it can race
   uint32_t operation = 0;  ///< the asynchronous operation that it belongs to, if any
+  int rank = -1;           ///< of the block whose shared memory it reaches; negative for its own
 };
 
 /// The checked accesses of one launch. Offsets are bytes of the site's storage, and the caller has checked bounds.
@@ -32,10 +33,12 @@ class Memory {
  public:
   Memory(Program& program, const std::vector<Site>& sites, int first_site, bool count_bank_conflicts);
 
-  /// `number` is the block's flat number in the grid.
+  /// `number` is the flat number in the grid of the gang's first block.
   void start_block(int64_t number, const Synchroniser& synchroniser);
-  /// "block (1, 0)", for the running one.
-  std::string block_name() const { return block_name(present_.block); }
+  /// Says which block of the gang runs now.
+  void enter_block(int rank) { rank_ = rank; }
+  /// "block (1, 0)"
+  std::string name_of_rank(int rank) const { return block_name(present_.block, rank); }
   const Site& site(int number) const { return sites_[number]; }
 
   /// Gives the first poison among the bytes.
@@ -43,6 +46,8 @@ class Memory {
   void write(const Accessor& who, int64_t offset, const void* from, int64_t bytes, Poison poison);
   /// Gives the old value.
   Value update(const Accessor& who, int64_t offset, Combiner op, Value operand);
+  /// Checks an indivisible access to an element, and gives who then makes it, with no further check.
+  Accessor atomically(const Accessor& who, int64_t offset);
   void mark_release() { present_.released.back() = true; }
   void mark_acquire() { present_.acquired = true; }
 
@@ -76,7 +81,10 @@ class Memory {
   void note_shared_access(const Accessor& who, int64_t offset, int64_t bytes);
   [[noreturn]] void report_race(const Stamp& earlier, const Stamp& later, int64_t granule) const;
   std::string describe(const Stamp& stamp, int64_t granule) const;
-  std::string block_name(uint32_t block) const;
+  std::string block_name(uint32_t gang, int rank) const;
+  std::string block_name() const { return name_of_rank(rank_); }
+  /// Where the copy of a storage starts that an access reaches.
+  int64_t start_of_copy(const Storage& storage, const Accessor& who) const;
 
   Program& program_;
   const std::vector<Site>& sites_;
@@ -85,6 +93,7 @@ class Memory {
   std::unordered_map<const Storage*, RaceChecker> checkers_;
   Present present_{.released = {false}};
   std::vector<int64_t> block_numbers_{0};
+  int rank_ = 0;
 
   bool count_bank_conflicts_;
   std::vector<SharedAccess> request_;

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "src/interp/gang.h"
 #include "src/interp/storage.h"
 #include "tilec/runtime/signature.h"
 
@@ -71,18 +72,26 @@ struct Program {
   int registers = 0;
   std::vector<HardwareIndex> indices;
   std::array<int64_t, 3> grid{1, 1, 1};
-  int threads = 1;
+  std::array<int64_t, 3> gang_shape{1, 1, 1};
+  Gang gang;
   Form form = Form::Tile;
   bool explicit_bounds = false;
 
   std::deque<Window> windows;
-  std::deque<Storage> storages;                ///< those of a block
+  std::deque<Storage> storages;                ///< those of a gang
   std::unordered_set<const Storage*> written;  ///< the storages that the launch may write
+
+  /// The flat number of a block, given that of the first block of its gang.
+  int64_t block_number(int64_t first, int64_t rank) const {
+    const auto [x, y, z] = gang_shape;
+    return first + rank % x + (rank / x % y + rank / x / y * grid[1]) * grid[0];
+  }
 };
 
 /// What a launch sees of its caller.
 struct Surroundings {
   const PrimFunc& func;
+  int warp_size;
   /// A handle's value is one more than its storage's place in `globals`, or 0 for an absent argument.
   const HostValues& values;
   std::deque<Storage>& globals;

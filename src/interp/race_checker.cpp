@@ -6,7 +6,7 @@
 namespace tilec::interp {
 
 RaceChecker::RaceChecker(const Storage& storage)
-    : scope_(storage.scope),
+    : scope_(storage.unordered ? Scope::Global : storage.scope),
       memory_(DType::UInt8, {storage.granule_count(), sizeof(Cell)}),
       cells_(static_cast<Cell*>(memory_.data())) {}
 
@@ -22,6 +22,7 @@ bool RaceChecker::precedes(const Stamp& earlier, int thread, const Present& pres
   const Ordering& ordering = present.synchroniser->ordering(scope_);
   if (!earlier.async) return ordering.precedes(earlier.thread, earlier.time, thread);
   const AsyncOp& operation = present.synchroniser->operation(earlier.time);
+  if (operation.signal != 0 && ordering.precedes(operation.signal, operation.signalled, thread)) return true;
   return operation.completed != AsyncOp::kPending && ordering.precedes(operation.agent, operation.completed, thread);
 }
 

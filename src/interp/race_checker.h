@@ -15,7 +15,7 @@ enum class AccessKind : uint8_t {
 
 /// Who touched a granule, and when.
 struct Stamp {
-  uint32_t block = 0;  ///< counts the blocks that have run, from 1; 0 for no access
+  uint32_t block = 0;  ///< counts the gangs that have run, from 1; 0 for no access
   uint32_t time = 0;   ///< for an asynchronous access, the id of its operation
   uint32_t site = 0;
   uint16_t thread = 0;

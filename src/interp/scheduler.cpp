@@ -23,10 +23,12 @@ void check_step_limit(const Block& block) {
 class Scheduler {
  public:
   explicit Scheduler(Block& block) : block_(block), code_(block.program.code) {
-    const int threads = block.program.threads;
-    const int width = block.program.form == Form::Synced ? block.options.warp_size : threads;
-    for (int first = 0; first < threads; first += width) {
-      teams_.push_back({Group{0, Lanes(first, std::min(first + width, threads))}});
+    const Gang& gang = block.program.gang;
+    const int width = block.program.form == Form::Synced ? block.options.warp_size : gang.width;
+    for (int rank = 0; rank < gang.blocks; ++rank) {
+      const int end = gang.lanes_of(rank).last() + 1;
+      for (int first = end - gang.width; first < end; first += width)
+        teams_.push_back({Group{0, Lanes(first, std::min(first + width, end))}});
     }
     if (block.options.schedule == Schedule::Backward) std::ranges::reverse(teams_);
   }
@@ -52,8 +54,9 @@ class Scheduler {
       if (first_fault) --rounds_left;
     }
     if (first_fault) std::rethrow_exception(first_fault);
-    if (std::ranges::all_of(teams_, &Team::empty)) return;
-    throw Fault(block_.synchroniser.describe_deadlock(finished_, block_.memory.block_name()));
+    if (std::ranges::all_of(teams_, &Team::empty)) return block_.synchroniser.check_visits();
+    throw Fault(
+        block_.synchroniser.describe_deadlock(finished_, [&](int rank) { return block_.memory.name_of_rank(rank); }));
   }
 
  private:
@@ -77,6 +80,7 @@ class Scheduler {
         }
       }
       if (group.lanes.empty()) break;
+      block_.memory.enter_block(block_.program.gang.rank_of(group.lanes.first()));
       advance(group, limit, team);
       if (!group.lanes.empty()) team.push_back(std::move(group));
     }
@@ -139,7 +143,7 @@ class Scheduler {
 
 Registers::Registers(const Program& program)
     : constants_(std::ssize(program.constants)),
-      threads_(program.threads),
+      threads_(program.gang.threads()),
       bits_((constants_ + program.registers + 1) * threads_),
       poison_(bits_.size()) {
   for (int n = 0; n < constants_; ++n) std::fill_n(bits({.reg = -1 - n}), threads_, program.constants[n]);
@@ -153,10 +157,13 @@ void run_block(Block& block, int64_t number) {
   check_step_limit(block);
   block.memory.start_block(number, block.synchroniser);
   block.registers.clear_poison();
+  const Gang& gang = block.program.gang;
   for (const HardwareIndex& index : block.program.indices) {
     uint64_t* values = block.registers.bits({.reg = index.reg});
-    for (int thread = 0; thread < block.program.threads; ++thread) {
-      values[thread] = (index.of_block ? number : thread) / index.divisor % index.extent;
+    for (int rank = 0; rank < gang.blocks; ++rank) {
+      const int64_t own = block.program.block_number(number, rank);
+      for (int thread = 0; thread < gang.width; ++thread)
+        values[rank * gang.stride + thread] = (index.of_block ? own : thread) / index.divisor % index.extent;
     }
   }
   Scheduler(block).run();

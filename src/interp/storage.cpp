@@ -60,6 +60,7 @@ std::string format_index(const Extents& index) {
 }
 
 std::string Window::name_at(int64_t byte) const {
+  if (storage->copies > 1) byte %= storage->stride;
   if (byte < begin || byte >= end || shape.empty()) return buffer->name;
   int64_t element = (byte - begin) / element_bytes;
   if (!permutation.empty()) element = std::ranges::find(permutation, element) - permutation.begin();

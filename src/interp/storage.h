@@ -20,7 +20,7 @@ inline constexpr std::byte kGarbageByte{0xFF};
 /// The bytes behind one `data` variable. State is kept for each granule, which is as wide as the narrowest element.
 class Storage {
  public:
-  /// Owned memory, with `copies` arrays of `bytes` each: one for each thread if it is local.
+  /// Owned memory, with `copies` arrays of `bytes` each: one for each thread if it is local, else one for each block.
   Storage(Scope scope, int64_t bytes, int copies);
   /// An argument's memory, all of it defined.
   explicit Storage(const Tensor& tensor);
@@ -40,6 +40,7 @@ class Storage {
   int64_t bytes = 0;          ///< where it ends
   int64_t stride = 0;         ///< from one copy to the next
   int granule_shift = 3;
+  bool unordered = false;  ///< whether it is shared memory without implicit order
 
   std::vector<Poison> poison;    ///< empty if all is defined for good
   std::vector<uint32_t> writer;  ///< one more than the last Site to write; empty unless asked for

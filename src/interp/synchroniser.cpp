@@ -14,12 +14,14 @@ namespace {
 
 }  // namespace
 
-Synchroniser::Synchroniser(int threads, int warp_size, bool implicit_order)
-    : threads_(threads),
+Synchroniser::Synchroniser(const Gang& gang, int warp_size, bool implicit_order)
+    : gang_(gang),
+      threads_(gang.threads()),
       warp_size_(warp_size),
-      orderings_(implicit_order ? 2 : 1, Ordering(threads)),
-      waiting_(threads),
-      proxy_fences_(threads) {}
+      orderings_(implicit_order ? 2 : 1, Ordering(threads_)),
+      waiting_(threads_),
+      gang_phases_(threads_, -1),
+      proxy_fences_(threads_) {}
 
 bool Synchroniser::is_waiting(const Lanes& lanes) const {
   bool waiting = false;
@@ -29,7 +31,8 @@ bool Synchroniser::is_waiting(const Lanes& lanes) const {
 
 void Synchroniser::order(const Lanes& lanes, bool shared, bool other) {
   ++now_;
-  const Lanes members = lanes.count() + returned_.count() == threads_ ? Lanes(0, threads_) : lanes;
+  const int rank = gang_.rank_of(lanes.first());
+  const Lanes members = lanes.count() + returned_from(rank) == gang_.width ? gang_.lanes_of(rank) : lanes;
   if (shared) orderings_.back().synchronise(members, now_);
   if (other && (!shared || orderings_.size() > 1)) orderings_.front().synchronise(members, now_);
 }
@@ -45,8 +48,10 @@ void Synchroniser::acquire(const Lanes& lanes, const Clocks& from) {
 
 void Synchroniser::suspend(const Lanes& lanes, const Site& site, std::vector<Waiter>& waiters) {
   lanes.for_each([&](int thread) { waiting_[thread] = 1; });
-  const auto same_place = std::ranges::find_if(
-      waiters, [&](const Waiter& waiter) { return waiter.site->statement.same_as(site.statement); });
+  const auto same_place = std::ranges::find_if(waiters, [&](const Waiter& waiter) {
+    return waiter.site->statement.same_as(site.statement) &&
+           gang_.rank_of(waiter.lanes.first()) == gang_.rank_of(lanes.first());
+  });
   if (same_place != waiters.end()) {
     same_place->lanes.merge(lanes);
   } else {
@@ -64,17 +69,24 @@ void Synchroniser::resume(std::vector<Waiter>& waiters, const Clocks& known) {
 
 void Synchroniser::thread_return(const Lanes& lanes) {
   returned_.merge(lanes);
-  for (auto& [id, barrier] : barriers_) open_if_complete(barrier);
+  for (auto& [key, barrier] : barriers_) open_if_complete(barrier, key.first);
+  open_gang_barrier_if_complete();
+}
+
+int64_t Synchroniser::returned_from(int rank) const {
+  if (gang_.blocks == 1) return returned_.count();
+  return returned_.filter([&](int thread) { return gang_.rank_of(thread) == rank; }).count();
 }
 
 void Synchroniser::arrive(const Lanes& lanes, int64_t id, int64_t count, bool wait, const Site& site) {
-  Barrier& barrier = barriers_[id];
-  if (count < 0 || count > threads_) {
-    fault(site, fmt::format("barrier {} waits for {} threads, but the block has {}", id, count, threads_));
+  const int rank = gang_.rank_of(lanes.first());
+  Barrier& barrier = barriers_[{rank, id}];
+  if (count < 0 || count > gang_.width) {
+    fault(site, fmt::format("barrier {} waits for {} threads, but the block has {}", id, count, gang_.width));
   }
-  if (count == threads_ && returned_.empty()) count = 0;
+  if (count == gang_.width && returned_from(rank) == 0) count = 0;
   if (barrier.arrived > 0 && barrier.count != count) {
-    const auto threads = [&](int64_t given) { return given == 0 ? threads_ : given; };
+    const auto threads = [&](int64_t given) { return given == 0 ? gang_.width : given; };
     fault(site, fmt::format("barrier {} is used for {} threads while others wait at it for {}", id, threads(count),
                             threads(barrier.count)));
   }
@@ -83,7 +95,7 @@ void Synchroniser::arrive(const Lanes& lanes, int64_t id, int64_t count, bool wa
     const Lanes siblings = waiter.lanes.filter([&](int t) { return t / warp_size_ == lanes.first() / warp_size_; });
     if (siblings.empty()) continue;
     const std::string text = fmt::format("divergent barrier: {} wait here, and {} of the same warp at another barrier",
-                                         siblings.str(), lanes.str());
+                                         gang_.describe(siblings), gang_.describe(lanes));
     throw Fault(format_message(waiter.site->span, "fault", text) + '\n' +
                 format_message(site.span, "note", "the other barrier"));
   }
@@ -92,11 +104,11 @@ void Synchroniser::arrive(const Lanes& lanes, int64_t id, int64_t count, bool wa
   // When every thread waits, one order of the whole block at the end says it all.
   if (count != 0 || !wait) release(lanes, barrier.known);
   if (wait) suspend(lanes, site, barrier.waiters);
-  open_if_complete(barrier);
+  open_if_complete(barrier, rank);
 }
 
-void Synchroniser::open_if_complete(Barrier& barrier) {
-  const int64_t needed = barrier.count != 0 ? barrier.count : threads_ - returned_.count();
+void Synchroniser::open_if_complete(Barrier& barrier, int rank) {
+  const int64_t needed = barrier.count != 0 ? barrier.count : gang_.width - returned_from(rank);
   if (barrier.arrived == 0 || barrier.arrived < needed) return;
   if (barrier.count == 0 && !barrier.waiters.empty()) {
     Lanes all;
@@ -105,6 +117,54 @@ void Synchroniser::open_if_complete(Barrier& barrier) {
   }
   resume(barrier.waiters, barrier.known);
   barrier = {};
+}
+
+void Synchroniser::gang_arrive(const Lanes& lanes, bool releases, const Site& site) {
+  lanes.for_each([&](int thread) {
+    if (std::exchange(gang_phases_[thread], gang_barrier_.phase) < 0) return;
+    fault(site, fmt::format("thread {} arrives at the cluster's barrier again before it has waited",
+                            gang_.within_block(thread)));
+  });
+  if (releases) release(lanes, gang_barrier_.gathering);
+  gang_barrier_.arrived += lanes.count();
+  open_gang_barrier_if_complete();
+}
+
+void Synchroniser::open_gang_barrier_if_complete() {
+  MBarrier& barrier = gang_barrier_;
+  if (barrier.arrived == 0 || barrier.arrived < gang_.blocks * gang_.width - returned_.count()) return;
+  barrier.ended = barrier.gathering;
+  barrier.arrived = 0;
+  ++barrier.phase;
+  resume(barrier.waiters, barrier.ended);
+}
+
+void Synchroniser::gang_wait(const Lanes& lanes, const Site& site) {
+  const int64_t phase = gang_phases_[lanes.first()];
+  if (phase < 0)
+    fault(site, fmt::format("{} wait at the cluster's barrier without having arrived", gang_.describe(lanes)));
+  lanes.for_each([&](int thread) { gang_phases_[thread] = -1; });
+  phase < gang_barrier_.phase ? acquire(lanes, gang_barrier_.ended) : suspend(lanes, site, gang_barrier_.waiters);
+}
+
+void Synchroniser::visit(int thread, int rank, uint32_t operation, const Site& site) {
+  if (rank >= gang_.blocks)
+    fault(site, fmt::format("there is no block of rank {} in a cluster of {}", rank, gang_.blocks));
+  if (rank == gang_.rank_of(thread)) return;
+  const AsyncOp done = operation != 0 ? operations_[operation] : AsyncOp{thread, now_};
+  visits_[{done.agent, rank}] = {done.agent, done.completed, &site};
+}
+
+void Synchroniser::check_visits() const {
+  for (const auto& [key, visit] : visits_) {
+    const auto knows = [&, &visit = visit](int thread) {
+      return orderings_.front().precedes(visit.agent, visit.time, thread);
+    };
+    if (!gang_.lanes_of(key.second).filter(knows).empty()) continue;
+    fault(*visit.site, fmt::format("this reaches '{}' in the block of rank {}, which may already have ended; "
+                                   "end the kernel with T.cluster_sync()",
+                                   visit.site->window->buffer->name, key.second));
+  }
 }
 
 int Synchroniser::queue_number(std::string_view name) {
@@ -129,33 +189,56 @@ uint32_t Synchroniser::issue_on_queue(int thread, std::string_view name, bool as
 void Synchroniser::commit(int thread, std::string_view name) {
   const int number = queue_number(name);
   Queue& queue = queues_[number][thread];
-  queue.committed.push_back(std::exchange(queue.open, 0));
+  if (queue.open != 0) queue.signalled.push_back(std::exchange(queue.open, 0));
+  queue.committed.insert(queue.committed.end(), queue.signalled.begin(), queue.signalled.end());
+  queue.committed.push_back(0);
+  queue.signalled.clear();
+  ++queue.groups;
+}
+
+void Synchroniser::signal_queue(std::string_view name, BarrierPlace place) {
+  const int number = queue_number(name);
+  Queue& queue = queues_[number][place.thread];
+  const int agent = mbarrier_at(place).agent;
+  const auto signal = [&](uint32_t id) {
+    AsyncOp& operation = operations_[id];
+    if (id != 0 && operation.signal == 0) std::tie(operation.signal, operation.signalled) = std::pair(agent, now_);
+  };
+  std::ranges::for_each(queue.committed, signal);
+  signal(queue.open);
+  if (queue.open != 0) queue.signalled.push_back(std::exchange(queue.open, 0));
 }
 
 void Synchroniser::wait_queue(int thread, std::string_view name, int64_t pending) {
   const int number = queue_number(name);
-  std::deque<uint32_t>& groups = queues_[number][thread].committed;
-  for (; std::ssize(groups) > std::max<int64_t>(pending, 0); groups.pop_front()) {
-    operations_[groups.front()].completed = now_;
+  Queue& queue = queues_[number][thread];
+  for (; queue.groups > std::max<int64_t>(pending, 0); queue.committed.pop_front()) {
+    if (queue.committed.front() == 0) --queue.groups;
+    operations_[queue.committed.front()].completed = now_;
   }
 }
 
 Synchroniser::MBarrier& Synchroniser::mbarrier_at(BarrierPlace place) {
   const Window& window = *place.site->window;
-  const auto found = mbarrier_places_.find({window.storage, place.offset});
-  if (found != mbarrier_places_.end()) return *found->second;
+  const auto found =
+      mbarrier_places_.find({window.storage, place.offset, place.rank >= 0 ? place.rank : gang_.rank_of(place.thread)});
+  if (found != mbarrier_places_.end() &&
+      orderings_.back().precedes(found->second->initialiser, found->second->initialised, place.thread))
+    return *found->second;
   fault(*place.site, fmt::format("the mbarrier {} is used before it is initialised", window.name_at(place.offset)));
 }
 
 void Synchroniser::mbarrier_init(BarrierPlace place, int64_t count) {
   const Window& window = *place.site->window;
   if (count < 1) fault(*place.site, fmt::format("an mbarrier cannot wait for {} arrivals", count));
-  MBarrier*& barrier = mbarrier_places_[{window.storage, place.offset}];
+  MBarrier*& barrier = mbarrier_places_[{window.storage, place.offset, gang_.rank_of(place.thread)}];
   if (barrier == nullptr) {
     const int agent = threads_ + static_cast<int>(mbarriers_.size());
     barrier = &mbarriers_.emplace_back(MBarrier{.name = window.name_at(place.offset), .agent = agent});
   }
   barrier->count = count;
+  barrier->initialiser = place.thread;
+  barrier->initialised = now_;
   barrier->arrived = barrier->bytes_due = barrier->phase = 0;
 }
 
@@ -172,6 +255,7 @@ void Synchroniser::mbarrier_expect(BarrierPlace place, int64_t bytes) {
 }
 
 void Synchroniser::mbarrier_arrive(const Lanes& lanes, BarrierPlace place) {
+  if (place.rank >= 0) lanes.for_each([&](int thread) { visit(thread, place.rank, 0, *place.site); });
   MBarrier& barrier = mbarrier_at(place);
   for (Lanes rest = lanes; !rest.empty();) {
     int64_t room = barrier.count - barrier.arrived;
@@ -206,10 +290,12 @@ void Synchroniser::mbarrier_wait(const Lanes& lanes, BarrierPlace place, int64_t
   }
 }
 
-std::string Synchroniser::describe_deadlock(const Lanes& finished, std::string_view block) const {
+std::string Synchroniser::describe_deadlock(const Lanes& finished, FunctionRef<std::string(int)> block_name) const {
   std::string report;
   const auto add = [&](const Waiter& waiter, std::string_view headline, const std::string& what) {
-    const std::string text = fmt::format("{} wait {}", waiter.lanes.str(), what);
+    const std::string block = block_name(gang_.rank_of(waiter.lanes.first()));
+    const std::string text = fmt::format("{}{} wait {}", gang_.describe(waiter.lanes),
+                                         gang_.blocks > 1 && !report.empty() ? " of " + block : "", what);
     report += report.empty()
                   ? format_message(waiter.site->span, "fault", fmt::format("{} in {}: {}", headline, block, text))
                   : '\n' + format_message(waiter.site->span, "note", text);
@@ -222,14 +308,24 @@ std::string Synchroniser::describe_deadlock(const Lanes& finished, std::string_v
                       barrier.bytes_due));
     }
   }
-  for (const auto& [id, barrier] : barriers_) {
-    const int64_t needed = barrier.count != 0 ? barrier.count : threads_ - returned_.count();
+  for (const auto& [key, barrier] : barriers_) {
+    const auto [rank, id] = key;
+    const int64_t needed = barrier.count != 0 ? barrier.count : gang_.width - returned_from(rank);
     for (const Waiter& waiter : barrier.waiters) {
       add(waiter, barrier.count == 0 ? "deadlock at a divergent barrier" : "deadlock",
           fmt::format("at barrier {}, which {} of {} threads have reached", id, barrier.arrived, needed));
     }
   }
-  if (!finished.empty()) report += fmt::format("\nnote: {} ran to the end of the kernel", finished.str());
+  for (const Waiter& waiter : gang_barrier_.waiters) {
+    add(waiter, "deadlock",
+        fmt::format("at the barrier of {} blocks, which {} threads have reached", gang_.blocks, gang_barrier_.arrived));
+  }
+  for (int rank = 0; rank < gang_.blocks; ++rank) {
+    const Lanes done = finished.filter([&](int thread) { return gang_.rank_of(thread) == rank; });
+    if (done.empty()) continue;
+    report += fmt::format("\nnote: {}{} ran to the end of the kernel", gang_.describe(done),
+                          gang_.blocks > 1 ? " of " + block_name(rank) : "");
+  }
   return report;
 }
 

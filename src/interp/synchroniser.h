@@ -5,8 +5,10 @@
 #include <map>
 #include <string>
 
+#include "src/interp/gang.h"
 #include "src/interp/ordering.h"
 #include "src/interp/storage.h"
+#include "tilec/support/function_ref.h"
 
 namespace tilec::interp {
 
@@ -18,19 +20,23 @@ struct AsyncOp {
   Time completed = kPending;
   int queue = -1;
   bool async_proxy = false;
+  int signal = 0;  ///< an mbarrier that also counts as having done it, at `signalled`; 0 for none
+  Time signalled = 0;
 };
 
-/// An mbarrier's place.
+/// An mbarrier's place, as one thread names it.
 struct BarrierPlace {
   const Site* site;
   int64_t offset;
+  int thread;
+  int rank;  ///< of the block that has it; negative for the thread's own
 };
 
-/// All synchronisation of one block: who waits for what, and what is ordered before what.
+/// All synchronisation of one gang: who waits for what, and what is ordered before what.
 class Synchroniser {
  public:
   /// Shared memory has an order of its own while some of it is implicit.
-  Synchroniser(int threads, int warp_size, bool implicit_order);
+  Synchroniser(const Gang& gang, int warp_size, bool implicit_order);
 
   Time now() const { return now_; }
   const Ordering& ordering(Scope scope) const { return is_shared(scope) ? orderings_.back() : orderings_.front(); }
@@ -48,11 +54,20 @@ class Synchroniser {
 
   void arrive(const Lanes& lanes, int64_t id, int64_t count, bool wait, const Site& site);
 
+  void gang_arrive(const Lanes& lanes, bool releases, const Site& site);
+  void gang_wait(const Lanes& lanes, const Site& site);
+
+  /// Notes that a thread, or an operation of it, reaches into the shared memory of the block of that rank.
+  void visit(int thread, int rank, uint32_t operation, const Site& site);
+  /// Once all have finished: faults if a block may have ended before a visit to it.
+  void check_visits() const;
+
   /// Each gives the id of the operation, which is never 0.
   uint32_t issue_on_queue(int thread, std::string_view queue, bool async_proxy);
   uint32_t issue_on_mbarrier(BarrierPlace place);
   void commit(int thread, std::string_view queue);
   void wait_queue(int thread, std::string_view queue, int64_t pending);
+  void signal_queue(std::string_view queue, BarrierPlace place);
   void fence_proxy(int thread) { proxy_fences_[thread] = ++now_; }
 
   void mbarrier_init(BarrierPlace place, int64_t count);
@@ -62,7 +77,7 @@ class Synchroniser {
   void mbarrier_wait(const Lanes& lanes, BarrierPlace place, int64_t parity);
 
   /// Says what each waiting thread waits for. `finished` ran to the end of the kernel.
-  std::string describe_deadlock(const Lanes& finished, std::string_view block) const;
+  std::string describe_deadlock(const Lanes& finished, FunctionRef<std::string(int rank)> block_name) const;
 
  private:
   using Clocks = std::array<Knowledge, 2>;  ///< one for each ordering
@@ -82,6 +97,8 @@ class Synchroniser {
   struct MBarrier {
     std::string name;
     int agent = 0;
+    int initialiser = 0;
+    Time initialised = 0;
     int64_t count = 0;
     int64_t arrived = 0;
     int64_t bytes_due = 0;
@@ -93,18 +110,29 @@ class Synchroniser {
 
   struct Queue {
     uint32_t open = 0;
-    std::deque<uint32_t> committed;
+    std::vector<uint32_t> signalled;  ///< parts of the open group that an mbarrier has been told of
+    std::deque<uint32_t> committed;   ///< each group is ended by a 0
+    int64_t groups = 0;
+  };
+
+  struct Visit {
+    int agent;
+    Time time;
+    const Site* site;
   };
 
   void release(const Lanes& lanes, Clocks& into);
   void acquire(const Lanes& lanes, const Clocks& from);
   void suspend(const Lanes& lanes, const Site& site, std::vector<Waiter>& waiters);
   void resume(std::vector<Waiter>& waiters, const Clocks& known);
-  void open_if_complete(Barrier& barrier);
+  int64_t returned_from(int rank) const;
+  void open_if_complete(Barrier& barrier, int rank);
+  void open_gang_barrier_if_complete();
   void end_phase_if_complete(MBarrier& barrier);
   MBarrier& mbarrier_at(BarrierPlace place);
   int queue_number(std::string_view name);
 
+  Gang gang_;
   int threads_;
   int warp_size_;
   Time now_ = 1;
@@ -112,9 +140,12 @@ class Synchroniser {
   std::vector<char> waiting_;
   Lanes returned_;
   Clocks through_atomics_;
-  std::map<int64_t, Barrier> barriers_;
+  std::map<std::pair<int, int64_t>, Barrier> barriers_;  ///< by rank and number
+  MBarrier gang_barrier_;
+  std::vector<int64_t> gang_phases_;  ///< for each thread, the phase that it arrived in and has not waited for, or -1
+  std::map<std::pair<int, int>, Visit> visits_;  ///< the last of each agent to each rank
   std::deque<MBarrier> mbarriers_;
-  std::map<std::pair<const Storage*, int64_t>, MBarrier*> mbarrier_places_;
+  std::map<std::tuple<const Storage*, int64_t, int>, MBarrier*> mbarrier_places_;
   std::vector<AsyncOp> operations_{1};
   std::vector<std::string> queue_names_;
   std::vector<std::vector<Queue>> queues_;  ///< by queue number, then by thread

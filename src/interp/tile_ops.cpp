@@ -3,6 +3,7 @@
 
 #include "src/interp/block.h"
 #include "src/ir/arithmetic.h"
+#include "src/ir/sparsity.h"
 #include "src/support/errors.h"
 #include "tilec/ir/op.h"
 
@@ -107,7 +108,8 @@ class TileOp {
   template <class Visit>
   void for_each_element(const Box& box, Visit visit) {
     const Window& window = *box.window;
-    Accessor who{.site = box.site, .checked = window.storage->scope != Scope::Fragment, .operation = operation_};
+    Accessor who{
+        .site = box.site, .checked = window.storage->scope != Scope::Fragment, .operation = operation_, .rank = rank_};
     Extents index(box.extents.size());
     size_t turn = 0;
     block_.steps += box.size();
@@ -154,11 +156,24 @@ class TileOp {
   void copy(const Copy& fields) {
     const Box src = next_box();
     const Box dst = next_box();
-    if (fields.async && fields.barrier) {
-      const Site& site = block_.memory.site(instruction_.args.back().site);
-      operation_ = block_.synchroniser.issue_on_mbarrier({&site, static_cast<int64_t>(last_operand().bits)});
-    }
+    if (fields.multicast) return multicast(src, dst);
+    if (fields.async && fields.barrier) operation_ = block_.synchroniser.issue_on_mbarrier(mbarrier());
     write(dst, read(src, dst.window->dtype));
+  }
+
+  BarrierPlace mbarrier() {
+    return {&block_.memory.site(instruction_.args.back().site), static_cast<int64_t>(last_operand().bits),
+            threads_.front(), rank_};
+  }
+
+  void multicast(const Box& src, const Box& dst) {
+    const auto mask = static_cast<uint64_t>(next_index());
+    for (uint64_t rest = mask; rest != 0; rest &= rest - 1) {
+      rank_ = std::countr_zero(rest);
+      operation_ = block_.synchroniser.issue_on_mbarrier(mbarrier());
+      write(dst, read(src, dst.window->dtype));
+      block_.synchroniser.mbarrier_expect(mbarrier(), -dst.size() * dst.window->element_bytes);
+    }
   }
 
   void fill() {
@@ -216,10 +231,23 @@ class TileOp {
     const Box a = next_box();
     const Box b = next_box();
     const Box c = next_box();
+    if (fields.metadata) metadata_ = next_box();
     require_defined(block_, instruction_.args.back(), lanes_, instruction_.site, "decides clear_accum");
     if (!is_float(c.window->dtype)) return multiply<uint64_t>(fields, a, b, c, DType::Int64);
     if (c.window->dtype == DType::Float64) return multiply<double>(fields, a, b, c, DType::Float64);
     multiply<float>(fields, a, b, c, DType::Float32);
+  }
+
+  /// For each element of a sparse operand with rows of `kept`, where it lies in its dense row.
+  std::vector<int64_t> dense_depths(DType element, int64_t kept) {
+    const DType words = metadata_->window->dtype;
+    std::vector<int64_t> depths;
+    for (const Value& word : read(*metadata_, words)) {
+      if (word.poison != 0) block_.memory.garbage_used(word.poison, metadata_->site, threads_.front(), "is metadata");
+      for (int64_t bit = 0; bit < bits_of(words); bit += metadata_bits(element))
+        depths.push_back(dense_depth(element, std::ssize(depths) % kept, static_cast<int64_t>(word.bits >> bit & 15)));
+    }
+    return depths;
   }
 
   /// Sums in `Number`, whose DType is `wide`, and rounds to the type of `c` once.
@@ -228,20 +256,23 @@ class TileOp {
     using Bits = std::conditional_t<sizeof(Number) == 4, uint32_t, uint64_t>;
     const int64_t columns = c.extents.back();
     const int64_t rows = c.extents[c.extents.size() - 2];
-    const int64_t depth = a.extents[a.extents.size() - (fields.transpose_a ? 2 : 1)];
-    if (a.size() != rows * depth || b.size() != depth * columns || c.size() != rows * columns) {
+    const int64_t depth = b.extents[b.extents.size() - (fields.transpose_b ? 1 : 2)];
+    const int64_t kept = metadata_ ? depth / 2 : depth;
+    if (a.size() != rows * kept || b.size() != depth * columns || c.size() != rows * columns) {
       block_.memory.fault(c.site, "the shapes of a gemm disagree");
     }
-    const Matrix<Number> left(read(a, a.window->dtype), a.window->dtype, rows, depth, fields.transpose_a);
+    const Matrix<Number> left(read(a, a.window->dtype), a.window->dtype, rows, kept, fields.transpose_a);
+    const std::vector<int64_t> depths = metadata_ ? dense_depths(a.window->dtype, kept) : std::vector<int64_t>();
     const Matrix<Number> right(read(b, b.window->dtype), b.window->dtype, depth, columns, fields.transpose_b);
     Tile result = last_operand().bits != 0 ? Tile(c.size()) : read(c, wide);
     std::vector<Number> sums(columns);
     for (int64_t row = 0; row < rows; ++row) {
       Value* out = &result[row * columns];
       for (int64_t n = 0; n < columns; ++n) sums[n] = std::bit_cast<Number>(static_cast<Bits>(out[n].bits));
-      for (int64_t k = 0; k < depth; ++k) {
-        const Number factor = left.values[row * depth + k];
-        for (int64_t n = 0; n < columns; ++n) sums[n] += factor * right.values[k * columns + n];
+      for (int64_t k = 0; k < kept; ++k) {
+        const Number factor = left.values[row * kept + k];
+        const Number* line = &right.values[(metadata_ ? depths[row * kept + k] : k) * columns];
+        for (int64_t n = 0; n < columns; ++n) sums[n] += factor * line[n];
       }
       for (int64_t n = 0; n < columns; ++n) {
         out[n] = {std::bit_cast<Bits>(sums[n]),
@@ -259,6 +290,8 @@ class TileOp {
   size_t next_operand_ = 0;
   int boxes_ = 0;
   uint32_t operation_ = 0;
+  int rank_ = -1;
+  std::optional<Box> metadata_;
 };
 
 /// An op on a thread's own array, or with operands that differ among the threads, is each thread's own.

@@ -1,12 +1,14 @@
 #include "src/interp/translator.h"
 #include "src/support/errors.h"
+#include "tilec/ir/op.h"
 #include "tilec/ir/operators.h"
 #include "tilec/ir/rewrite.h"
+#include "tilec/runtime/fault.h"
 
 namespace tilec::interp {
 namespace {
 
-constexpr int64_t kMostThreads = 32768;
+constexpr int64_t kMostThreads = UINT16_MAX;
 
 bool touches_shared(const Object& root) {
   return contains(root, [](const Object& node) {
@@ -15,11 +17,11 @@ bool touches_shared(const Object& root) {
   });
 }
 
-int checked_thread_count(int64_t threads, const Span& span) {
+Gang lone_block(int64_t threads, const Span& span) {
   if (threads < 1 || threads > kMostThreads) {
     throw error(span, "the interpreter runs blocks of 1 to {} threads, not {}", kMostThreads, threads);
   }
-  return static_cast<int>(threads);
+  return {1, static_cast<int>(threads), static_cast<int>(threads)};
 }
 
 }  // namespace
@@ -48,7 +50,7 @@ void Translator::bind_index(const Var& var, bool of_block, int64_t divisor, int6
 }
 
 void Translator::bind_launch(const Launch& launch) {
-  program_.threads = checked_thread_count(launch.threads, span_);
+  program_.gang = lone_block(launch.threads, span_);
   bind_index(launch.thread_var, false, 1, launch.threads);
   int64_t divisor = 1;
   for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
@@ -56,6 +58,24 @@ void Translator::bind_launch(const Launch& launch) {
     bind_index(launch.block_vars[axis], true, divisor, program_.grid[axis]);
     divisor *= program_.grid[axis];
   }
+  if (divisor > 0 && (launch.cooperative || !launch.cluster.empty())) form_gang(launch);
+}
+
+void Translator::form_gang(const Launch& launch) {
+  int64_t blocks = 1;
+  for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
+    const int64_t extent = program_.gang_shape[axis] = launch.cooperative ? program_.grid[axis] : launch.cluster[axis];
+    if (program_.grid[axis] % extent != 0)
+      throw error(span_, "a grid extent of {} cannot be cut into clusters of {}", program_.grid[axis], extent);
+    blocks = std::min(blocks * extent, kMostThreads + 1);
+  }
+  Gang& gang = program_.gang;
+  gang.stride = (gang.width + around_.warp_size - 1) / around_.warp_size * around_.warp_size;
+  if (blocks * gang.stride > kMostThreads) {
+    throw Inconclusive(format_message(span_, "inconclusive",
+                                      fmt::format("more than {} threads would have to run together", kMostThreads)));
+  }
+  gang.blocks = static_cast<int>(blocks);
 }
 
 void Translator::bind_launch_threads(const Stmt& body) {
@@ -72,7 +92,7 @@ void Translator::bind_launch_threads(const Stmt& body) {
       if (of_block) program_.grid[axis] = extent;
       divisor *= extent;
     }
-    if (!of_block) program_.threads = checked_thread_count(divisor, span_);
+    if (!of_block) program_.gang = lone_block(divisor, span_);
   }
 }
 
@@ -134,6 +154,10 @@ void Translator::action(const Stmt& stmt) {
 }
 
 void Translator::let(const Let& let) {
+  if (as_call(let.value, "pointer_at") != nullptr) {
+    throw Inconclusive(
+        format_message(span_, "inconclusive", "a tensor at a computed address is opaque to the interpreter"));
+  }
   const int first_free = next_register_;
   Operand value = value_of(let.value);
   if (value.reg >= first_free) {
@@ -149,8 +173,10 @@ void Translator::alloc(const Buffer& buffer) {
   if (!storages_.contains(buffer->data.get())) {
     const HostValues& values = around_.values;
     const size_t bytes = Tensor::span_bytes(buffer->dtype, values.evaluate(buffer->shape), values.strides_of(buffer));
-    const int copies = buffer->scope == Scope::Local ? program_.threads : 1;
-    storages_[buffer->data.get()] = &program_.storages.emplace_back(buffer->scope, buffer->byte_offset + bytes, copies);
+    const int copies = buffer->scope == Scope::Local ? program_.gang.threads() : program_.gang.blocks;
+    Storage& made = program_.storages.emplace_back(buffer->scope, buffer->byte_offset + bytes, copies);
+    made.unordered = buffer->unordered;
+    storages_[buffer->data.get()] = &made;
   }
   if (!is_shared(buffer->scope)) emit({.code = Code::Alloc, .site = site(buffer)});
 }
@@ -258,13 +284,16 @@ void Translator::parallel(const Parallel& loop) {
   land_here(exit);
 }
 
-void Translator::tile_op(const std::vector<Region>& regions, const Expr& scalar) {
+void Translator::tile_op(std::vector<Region> regions, const Exprs& scalars) {
+  std::erase_if(regions, [](const Region& region) { return !region; });
   std::vector<Operand> args;
   for (const Region& region : regions) {
     for (const Expr& min : region->mins) args.push_back(value_of(min));
     for (const Expr& extent : region->extents) args.push_back(value_of(extent));
   }
-  if (scalar) args.push_back(value_of(scalar));
+  for (const Expr& scalar : scalars) {
+    if (scalar) args.push_back(value_of(scalar));
+  }
   const int first_site = static_cast<int>(around_.sites.size());
   for (const Region& region : regions) site(region->buffer);
   emit({.code = Code::TileOp, .args = std::move(args), .site = first_site, .checked = ordered_, .node = statement_});
@@ -273,9 +302,9 @@ void Translator::tile_op(const std::vector<Region>& regions, const Expr& scalar)
 void Translator::tile_statement(const Stmt& stmt) {
   emit({.code = Code::OrderTile, .checked = ordered_});
   if (const auto* loop = stmt.as<Parallel>()) parallel(*loop);
-  if (const auto* copy = stmt.as<Copy>()) tile_op({copy->src, copy->dst}, copy->barrier);
-  if (const auto* fill = stmt.as<Fill>()) tile_op({fill->dst}, fill->value);
-  if (const auto* gemm = stmt.as<Gemm>()) tile_op({gemm->a, gemm->b, gemm->c}, gemm->clear_accum);
+  if (const auto* copy = stmt.as<Copy>()) tile_op({copy->src, copy->dst}, {copy->multicast, copy->barrier});
+  if (const auto* fill = stmt.as<Fill>()) tile_op({fill->dst}, {fill->value});
+  if (const auto* gemm = stmt.as<Gemm>()) tile_op({gemm->a, gemm->b, gemm->c, gemm->metadata}, {gemm->clear_accum});
   if (const auto* reduce = stmt.as<Reduce>()) tile_op({reduce->src, reduce->dst}, {});
   if (const auto* scan = stmt.as<Scan>()) tile_op({scan->src, scan->dst}, {});
   if (const auto* atomic = stmt.as<TileAtomic>()) tile_op({atomic->src, atomic->dst}, {});

@@ -40,6 +40,7 @@ class Translator {
   Operand choose(const Operand& condition, const Expr& true_value, const Expr& false_value);
 
   void bind_launch(const Launch& launch);
+  void form_gang(const Launch& launch);
   void bind_launch_threads(const Stmt& body);
   void bind_index(const Var& var, bool of_block, int64_t divisor, int64_t extent);
   void order_if(bool needed);
@@ -55,7 +56,8 @@ class Translator {
   void while_loop(const While& loop);
   Loop loop_body(const Stmt& body);
   void parallel(const Parallel& loop);
-  void tile_op(const std::vector<Region>& regions, const Expr& scalar);
+  /// Null regions and scalars are left out.
+  void tile_op(std::vector<Region> regions, const Exprs& scalars);
   void tile_statement(const Stmt& stmt);
 
   const Surroundings& around_;

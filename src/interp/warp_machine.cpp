@@ -34,7 +34,7 @@ class WarpMachine final : public Machine {
   }
 
   int warp_size() const override { return block_.options.warp_size; }
-  int first_thread() const override { return first_thread_; }
+  int first_thread() const override { return gang().within_block(first_thread_); }
   std::span<const int> lanes() const override { return lanes_; }
   int arg_count() const override { return static_cast<int>(instruction_.args.size()); }
 
@@ -102,6 +102,29 @@ class WarpMachine final : public Machine {
     });
   }
 
+  Scalar atomic_read(int lane, Pointer from, bool acquires) override {
+    const Window& window = *block_.memory.site(from.buffer).window;
+    checked_window(lane, from, window.element_bytes, "reads");
+    Scalar element{window.dtype, 0};
+    const Accessor who = block_.memory.atomically(accessor(lane, from), from.offset);
+    if (const Poison poison = block_.memory.read(who, from.offset, &element.bits, window.element_bytes))
+      block_.memory.garbage_used(poison, instruction_.site, who.thread, "is loaded atomically");
+    if (acquires) {
+      synchroniser_.acquire(Lanes(who.thread, who.thread + 1));
+      block_.memory.mark_acquire();
+    }
+    return element;
+  }
+
+  void atomic_write(int lane, Pointer to, Scalar value, bool releases) override {
+    checked_window(lane, to, bytes_of(value.dtype), "writes");
+    const Accessor who = block_.memory.atomically(accessor(lane, to), to.offset);
+    block_.memory.write(who, to.offset, &value.bits, bytes_of(value.dtype), poison_for(value));
+    if (!releases) return;
+    synchroniser_.release(Lanes(who.thread, who.thread + 1));
+    block_.memory.mark_release();
+  }
+
   void issue_on_queue(int lane, std::string_view queue, Proxy proxy) override {
     operations_.at(lane) = synchroniser_.issue_on_queue(thread_of(lane), queue, proxy == Proxy::Async);
   }
@@ -115,6 +138,10 @@ class WarpMachine final : public Machine {
   void issue_on_mbarrier(int lane, Pointer mbarrier, int64_t bytes) override {
     operations_.at(lane) = synchroniser_.issue_on_mbarrier(place_of(lane, mbarrier));
     synchroniser_.mbarrier_expect(place_of(lane, mbarrier), -bytes);
+  }
+
+  void signal_queue(int lane, std::string_view queue, Pointer mbarrier) override {
+    synchroniser_.signal_queue(queue, place_of(lane, mbarrier));
   }
 
   void fence_proxy(int lane) override { synchroniser_.fence_proxy(thread_of(lane)); }
@@ -134,6 +161,11 @@ class WarpMachine final : public Machine {
     synchroniser_.arrive(active_, id, count, wait, block_.memory.site(instruction_.site));
   }
 
+  void gang_arrive(bool releases) override {
+    synchroniser_.gang_arrive(active_, releases, block_.memory.site(instruction_.site));
+  }
+
+  void gang_wait() override { synchroniser_.gang_wait(active_, block_.memory.site(instruction_.site)); }
   void sync_warp() override { synchroniser_.order(active_, true, true); }
 
   void print(std::string_view line) override {
@@ -149,6 +181,8 @@ class WarpMachine final : public Machine {
     int64_t parity;
     Lanes threads;
   };
+
+  const Gang& gang() const { return block_.program.gang; }
 
   void run_warp(const Op& op) {
     op.model(*this);
@@ -169,23 +203,23 @@ class WarpMachine final : public Machine {
   void add_to(std::vector<Batch>& batches, int lane, Pointer mbarrier, int64_t parity) {
     const BarrierPlace place = place_of(lane, mbarrier);
     const bool joins = !batches.empty() && batches.back().place.site == place.site &&
-                       batches.back().place.offset == place.offset && batches.back().parity == parity &&
-                       batches.back().threads.last() < thread_of(lane);
+                       batches.back().place.offset == place.offset && batches.back().place.rank == place.rank &&
+                       batches.back().parity == parity && batches.back().threads.last() < thread_of(lane);
     if (!joins) batches.push_back({place, parity, {}});
     batches.back().threads.append(thread_of(lane));
   }
 
   int thread_of(int lane) const {
-    const int thread = first_thread_ + lane;
-    if (thread < 0 || thread >= block_.program.threads) {
+    const int thread = first_thread() + lane;
+    if (thread < 0 || thread >= gang().width) {
       block_.memory.fault(instruction_.site,
                           fmt::format("this instruction uses thread {}, which does not exist", thread));
     }
-    return thread;
+    return first_thread_ + lane;
   }
 
   Accessor accessor(int lane, Pointer pointer) const {
-    return {.thread = thread_of(lane), .site = pointer.buffer, .operation = operations_.at(lane)};
+    return {.thread = thread_of(lane), .site = pointer.buffer, .operation = operations_.at(lane), .rank = pointer.rank};
   }
 
   const Operand& address_operand(int arg) const {
@@ -196,14 +230,16 @@ class WarpMachine final : public Machine {
 
   const Window& checked_window(int lane, Pointer pointer, int64_t bytes, const char* verb) {
     const Window& window = *block_.memory.site(pointer.buffer).window;
+    if (pointer.rank >= 0)
+      synchroniser_.visit(thread_of(lane), pointer.rank, operations_.at(lane), block_.memory.site(pointer.buffer));
     if (pointer.offset >= window.begin && pointer.offset <= window.end - bytes) return window;
-    fault(fmt::format("out of bounds: thread {} {} {} bytes at byte {} of '{}', which has {}", thread_of(lane), verb,
-                      bytes, pointer.offset - window.begin, window.buffer->name, window.end - window.begin));
+    fault(fmt::format("out of bounds: thread {} {} {} bytes at byte {} of '{}', which has {}", first_thread() + lane,
+                      verb, bytes, pointer.offset - window.begin, window.buffer->name, window.end - window.begin));
   }
 
   BarrierPlace place_of(int lane, Pointer mbarrier) {
-    checked_window(lane, mbarrier, 1, "uses");
-    return {&block_.memory.site(mbarrier.buffer), mbarrier.offset};
+    checked_window(lane, mbarrier.in_block(-1), 1, "uses");
+    return {&block_.memory.site(mbarrier.buffer), mbarrier.offset, thread_of(lane), mbarrier.rank};
   }
 
   template <class Visit>

@@ -165,6 +165,18 @@ Buffer Builder::alias(std::string name, const Var& data, Exprs shape, DType dtyp
   return buffer;
 }
 
+Buffer Builder::tensor_at(std::string name, const Expr& address, Exprs shape, DType dtype, Exprs strides) {
+  state_->open_launch("a tensor at a computed address");
+  if (!is_int(address.dtype()) || bits_of(address.dtype()) != 64)
+    throw error(span(), "the address of '{}' must be a 64-bit integer, not {}", name, name_of(address.dtype()));
+  Buffer buffer(describe(std::move(name), std::move(shape), dtype, Scope::Global, std::move(strides), span()), span());
+  state_->storages[buffer->data.get()] = buffer;
+  state_->define(buffer);
+  emit({Let{call("pointer_at", {address}, DType::Handle, span()), buffer->data}, span()});
+  emit({View{buffer}, span()});
+  return buffer;
+}
+
 Buffer Builder::flat_view(const Var& data, DType dtype) {
   const auto storage = state_->storages.find(data.get());
   if (storage == state_->storages.end()) throw error(span(), "'{}' is not the data of a buffer", data.name());
@@ -190,6 +202,15 @@ void Builder::set_layout(const Buffer& fragment, FragmentLayout layout) {
                 state_->launch->threads);
   }
   state_->amend(fragment, [&](BufferNode& fields) { fields.layout = layout; });
+}
+
+void Builder::set_layout(const Buffer& shared, const SharedLayout& layout) {
+  if (!is_shared(shared->scope)) throw error(span(), "'{}' is not a shared buffer", shared->name);
+  const int64_t pattern_bytes = layout.period * layout.phases * layout.panel * bytes_of(shared->dtype);
+  state_->amend(shared, [&](BufferNode& fields) {
+    fields.shared_layout = layout;
+    fields.alignment = std::max(fields.alignment, pattern_bytes);
+  });
 }
 
 void Builder::set_padding(const Buffer& buffer, const Expr& value) {

@@ -1,5 +1,7 @@
 // Launches, loops and branches of the builder.
 
+#include <bit>
+
 #include "src/ir/builder_state.h"
 #include "tilec/ir/printer.h"
 
@@ -165,6 +167,38 @@ void Builder::use_swizzle(int64_t panel_size, bool by_column) {
   state_->open_launch("T.use_swizzle");
   state_->launch->panel_size = std::max<int64_t>(panel_size, 0);
   state_->launch->panels_by_column = by_column;
+}
+
+void Builder::amend_launch(FunctionRef<void(Launch&)> change) {
+  state_->open_launch("this call");
+  change(*state_->launch);
+}
+
+Expr Builder::reduce_threads(const Expr& index, const Expr& value,
+                             FunctionRef<Expr(const Expr&, const Expr&)> combine) {
+  int64_t axis = 0;
+  int64_t stride = 1;
+  while (axis < 3 && constant_of(difference(index, thread_index(axis), state_->let_values)) != 0)
+    stride *= thread_extent(axis++);
+  if (axis == 3) throw error(span(), "threads are reduced along a thread index, which {} is not", to_script(index));
+  const int64_t threads = state_->launch->threads;
+  const int64_t reach = stride * thread_extent(axis);
+  Expr total = let("partial", value);
+  const bool can_shuffle = threads % warp_size() == 0 && std::has_single_bit(static_cast<uint64_t>(reach));
+  for (; can_shuffle && stride < std::min(reach, warp_size()); stride *= 2)
+    total = let("partial", combine(total, apply("shfl_xor", {total, stride, warp_size()})));
+  if (stride == reach) return total;
+
+  const Var thread = flat_thread_index();
+  const Buffer partials = alloc_shared("partials", {threads}, total.dtype());
+  apply("sync_threads", {});
+  store(partials, {thread}, total);
+  apply("sync_threads", {});
+  const Expr first = floordiv(thread, reach) * reach + floormod(thread, stride);
+  const Buffer result = alloc_var("total", total.dtype(), load(partials, {first}));
+  loop(1, reach / stride,
+       [&](const Var& n) { store(result, {}, combine(load(result, {}), load(partials, {first + n * stride}))); });
+  return let("reduced", load(result, {}));
 }
 
 void Builder::add_prelude(const std::string& source) {

@@ -1,6 +1,7 @@
 // The shape rules of tile ops, and the loops that stand for them where each thread works alone.
 
 #include "src/ir/builder_state.h"
+#include "src/ir/sparsity.h"
 
 namespace tilec::T {
 namespace {
@@ -151,6 +152,20 @@ void require_on_chip(const Tile& tile, std::string_view user, const Span& span) 
       .help("copy it into one with T.copy first");
 }
 
+void check_metadata(const Tile& metadata, const Tile& a, Matrix kept, Matrix right, const Span& span) {
+  if (kept.columns * 2 != right.rows || right.rows % 4 != 0) {
+    throw error(span, "B has depth {}, which must be a multiple of 4 and twice that of the sparse {}", right.rows,
+                show(a));
+  }
+  require_on_chip(metadata, "T.gemm_sp", span);
+  const DType words = metadata.buffer()->dtype;
+  const Matrix given = matrix_of(metadata, false, span);
+  const int64_t bits = kept.columns * metadata_bits(a.buffer()->dtype);
+  if (is_int(words) && given.rows == kept.rows && given.columns * bits_of(words) == bits) return;
+  throw error(span, "the metadata must have {} rows of {} bits in integers, but it is {} of {}", kept.rows, bits,
+              show(metadata), name_of(words));
+}
+
 }  // namespace
 
 void Builder::copy(const Tile& src, const Tile& dst, const CopyOptions& options) {
@@ -166,7 +181,7 @@ void Builder::copy(const Tile& src, const Tile& dst, const CopyOptions& options)
   if (options.loop_layout)
     check_layout_shape(*options.loop_layout, without_ones(sides.second->extents), "this copy", span());
   emit({Copy{sides.first, sides.second, options.async, options.barrier, options.disable_tma, options.loop_layout,
-             options.dispatch},
+             options.dispatch, options.multicast},
         span()});
 }
 
@@ -188,7 +203,8 @@ void Builder::gemm(const Tile& a, const Tile& b, const Tile& c, const GemmOption
   const Matrix left = matrix_of(a, options.transpose_a, span());
   const Matrix right = matrix_of(b, options.transpose_b, span());
   const Matrix result = matrix_of(c, false, span());
-  if (left.columns != right.rows) {
+  if (options.metadata) check_metadata(*options.metadata, a, left, right, span());
+  if (!options.metadata && left.columns != right.rows) {
     throw error(span(), "the depths of T.gemm disagree: K is {} for {} but {} for {}", left.columns, show(a),
                 right.rows, show(b))
         .help("A is (M, K) and B is (K, N), unless transpose_A or transpose_B says that they are stored the other way");
@@ -198,7 +214,7 @@ void Builder::gemm(const Tile& a, const Tile& b, const Tile& c, const GemmOption
                 right.columns, show(c));
   }
   const Expr clears = options.clear_accum ? cast(DType::Bool, options.clear_accum, span()) : make_bool(false);
-  if (is_local(c)) {
+  if (is_local(c) && !options.metadata) {
     const DType dtype = c.buffer()->dtype;
     if_then(clears, [&] { clear(c); });
     return grid({left.rows, right.columns, left.columns}, [&](const Vars& at) {
@@ -216,7 +232,7 @@ void Builder::gemm(const Tile& a, const Tile& b, const Tile& c, const GemmOption
         .help("allocate it with T.alloc_fragment");
   }
   emit({Gemm{a.region, b.region, c.region, options.transpose_a, options.transpose_b, options.policy, clears,
-             options.async, options.dispatch},
+             options.async, options.dispatch, options.metadata ? options.metadata->region : Region()},
         span()});
 }
 

@@ -290,6 +290,7 @@ std::vector<std::string> ExprPrinter::buffer_type(const Buffer& buffer, Scope im
     args.push_back(fmt::format("shared_layout=T.SharedLayout(panel={}, chunk={}, period={}, phases={})", order.panel,
                                order.chunk, order.period, order.phases));
   }
+  if (buffer->unordered) args.emplace_back("unordered=True");
   if (buffer->layout) args.push_back("layout=" + print_layout(*buffer->layout));
   return args;
 }

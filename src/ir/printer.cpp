@@ -214,10 +214,12 @@ class Printer : ExprPrinter {
 
   void print_launch(const Stmt& stmt, const Launch& launch) {
     const size_t scope = open_scope();
-    const std::string kernel =
-        invocation("Kernel", {join_arguments(exprs(launch.grid)), fmt::format("threads={}", launch.threads),
-                              number("panel_size", launch.panel_size),
-                              flag("panels_by_column", launch.panels_by_column), text("prelude", launch.prelude)});
+    const std::string cluster = join_arguments(exprs(Exprs(launch.cluster.begin(), launch.cluster.end())));
+    const std::string kernel = invocation(
+        "Kernel", {join_arguments(exprs(launch.grid)), fmt::format("threads={}", launch.threads),
+                   number("panel_size", launch.panel_size), flag("panels_by_column", launch.panels_by_column),
+                   text("prelude", launch.prelude), cluster.empty() ? "" : fmt::format("cluster_dims=[{}]", cluster),
+                   flag("cooperative", launch.cooperative), flag("overlaps_previous", launch.overlaps_previous)});
     std::string names = join_arguments(define_all(launch.block_vars));
     if (launch.block_vars.size() != 1) names = fmt::format("({})", names);
     print_nested(stmt, fmt::format("with {} as {}:", kernel, names), launch.body, scope,
@@ -299,7 +301,8 @@ class Printer : ExprPrinter {
       return invocation("copy",
                         {region(op->src), region(op->dst), flag("is_async", op->async),
                          op->barrier ? "barrier=" + expr(op->barrier) : "", flag("disable_tma", op->disable_tma),
-                         loop_layout(op->loop_layout), text("dispatch", op->dispatch)});
+                         loop_layout(op->loop_layout), text("dispatch", op->dispatch),
+                         op->multicast ? "multicast=" + expr(op->multicast) : ""});
     }
     if (const auto* op = stmt.as<Fill>()) {
       return invocation(
@@ -312,7 +315,7 @@ class Printer : ExprPrinter {
                          flag("transpose_B", op->transpose_b),
                          text("policy", op->policy == WarpPolicy::Square ? "" : spell(kWarpPolicies, op->policy)),
                          keeps ? "" : "clear_accum=" + expr(op->clear_accum), flag("is_async", op->async),
-                         text("dispatch", op->dispatch)});
+                         text("dispatch", op->dispatch), op->metadata ? "metadata=" + region(op->metadata) : ""});
     }
     if (const auto* op = stmt.as<Reduce>()) {
       return invocation(spell(kReductions, op->op), {region(op->src), region(op->dst), fmt::format("dim={}", op->dim),

@@ -17,6 +17,10 @@ void model_barrier(Machine& machine) {
   machine.barrier(id, count, /*wait=*/true);
 }
 
+void model_barrier_arrival(Machine& machine) {
+  machine.barrier(uniform_int(machine, 0), uniform_int(machine, 1), /*wait=*/false);
+}
+
 void model_sync_warp(Machine& machine) { machine.sync_warp(); }
 
 // Each gives the position that a lane at `position` of a segment reads; one outside the segment keeps its own value.
@@ -91,11 +95,15 @@ Op statement(const char* name, Effect effect, std::vector<ArgUse> args, bool var
 
 std::vector<Op> thread_ops() {
   using enum ArgUse;
+  Op vector_move = statement("vector_move", Effect::Memory, {Writes, Reads, Value}, false, model_vector_move);
+  vector_move.is_narrow = true;
   return {
       // tvm_storage_sync(scope[, id, count]) is the barrier that the compiler adds; sync_threads([id[, count]]) the
       // user's.
       statement("tvm_storage_sync", Effect::Barrier, {Value}, true, model_barrier<1>),
       statement("sync_threads", Effect::Barrier, {}, true, model_barrier<0>),
+      // named_barrier_arrive(id, count) counts at a barrier that others wait at, and goes on.
+      statement("named_barrier_arrive", Effect::Signal, {Value, Value}, false, model_barrier_arrival),
       // sync_warp([mask])
       statement("sync_warp", Effect::Signal, {}, true, model_sync_warp),
       shuffle("shfl_sync", model_shuffle<indexed>),
@@ -103,9 +111,11 @@ std::vector<Op> thread_ops() {
       shuffle("shfl_up", model_shuffle<below>),
       shuffle("shfl_down", model_shuffle<above>),
       // vector_move(dst, src, count) moves adjacent elements of one type at once; both sides are aligned to the whole.
-      statement("vector_move", Effect::Memory, {Writes, Reads, Value}, false, model_vector_move),
+      vector_move,
       // print_line(text, values...) prints one line for each thread, with the values in place of each "{}".
       statement("print_line", Effect::Memory, {Value}, true, model_print),
+      // pointer_at(address, dtype="handle") is the storage of a tensor that is no parameter.
+      {.name = "pointer_at", .effect = Effect::Opaque, .args = {Value}},
       // call_extern(name, args..., dtype=) calls a function of the kernel's prelude.
       {.name = "call_extern", .effect = Effect::Opaque, .args = {Value}, .variadic = true},
   };

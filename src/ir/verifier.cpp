@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "src/ir/reflection.h"
+#include "src/ir/sparsity.h"
 #include "src/support/errors.h"
 #include "tilec/ir/op.h"
 #include "tilec/ir/operators.h"
@@ -10,6 +11,8 @@
 
 namespace tilec {
 namespace {
+
+constexpr std::string_view kOptionalFields[] = {"else_case", "barrier", "multicast", "metadata"};
 
 Exprs extents_above_one(const Region& region) {
   Exprs extents = region->extents;
@@ -132,7 +135,7 @@ class Verifier {
       for (size_t i = 0; i < field.size(*stmt.get()); ++i) {
         const Object& child = field.child(*stmt.get(), i);
         if (child && !is_stmt(child.kind())) check_operand(child);
-        require(child || field.name == "else_case" || field.name == "barrier", "an operand is missing");
+        require(child || std::ranges::count(kOptionalFields, field.name) > 0, "an operand is missing");
       }
     }
   }
@@ -151,10 +154,17 @@ class Verifier {
       require(region->extents.size() >= 2, "a gemm operand needs two axes");
       return constant_of(region->extents[region->extents.size() - (last ? 1 : 2)]).value_or(-1);
     };
+    const int64_t kept = extent(gemm.a, !gemm.transpose_a);
     const bool agree = extent(gemm.a, gemm.transpose_a) == extent(gemm.c, false) &&
                        extent(gemm.b, !gemm.transpose_b) == extent(gemm.c, true) &&
-                       extent(gemm.a, !gemm.transpose_a) == extent(gemm.b, gemm.transpose_b);
+                       kept * (gemm.metadata ? 2 : 1) == extent(gemm.b, gemm.transpose_b);
     require(agree, "the shapes of a gemm disagree");
+    if (gemm.metadata) {
+      const DType words = gemm.metadata->buffer->dtype;
+      require(is_int(words) && extent(gemm.metadata, false) == extent(gemm.c, false) &&
+                  extent(gemm.metadata, true) * bits_of(words) == kept * metadata_bits(gemm.a->buffer->dtype),
+              "the metadata of a sparse gemm does not fit");
+    }
     require_type(gemm.clear_accum, DType::Bool, "clear_accum");
   }
 
@@ -164,7 +174,11 @@ class Verifier {
     const auto check_dim = [&](const Region& region, int64_t dim) {
       require(dim >= 0 && dim < static_cast<int64_t>(region->extents.size()), "an axis is out of range");
     };
-    if (const auto* copy = stmt.as<Copy>()) check_paired(copy->src, copy->dst);
+    if (const auto* copy = stmt.as<Copy>()) {
+      check_paired(copy->src, copy->dst);
+      require(!copy->barrier || copy->barrier.as<Address>() != nullptr, "the barrier of a copy is not an address");
+      require(!copy->multicast || (copy->async && copy->barrier), "a multicast copy needs a barrier");
+    }
     if (const auto* atomic = stmt.as<TileAtomic>()) check_paired(atomic->src, atomic->dst);
     if (const auto* fill = stmt.as<Fill>()) require_type(fill->value, fill->dst->buffer->dtype, "a fill value");
     if (const auto* gemm = stmt.as<Gemm>()) check_gemm(*gemm);
@@ -184,6 +198,9 @@ class Verifier {
     require(!in_launch_, "a launch stands inside a launch");
     require(!launch.grid.empty() && launch.grid.size() <= 3, "a grid has one to three extents");
     require(launch.grid.size() == launch.block_vars.size(), "a grid needs one variable for each extent");
+    require(
+        launch.cluster.empty() || (launch.cluster.size() == launch.grid.size() && std::ranges::min(launch.cluster) > 0),
+        "a cluster needs a positive extent for each of the grid's");
     require(launch.threads > 0, "a block needs a thread");
     Vars binders = launch.block_vars;
     binders.push_back(launch.thread_var);

@@ -49,6 +49,7 @@ void record_tile_op(StorageUse& use, const Object& node) {
   if (const auto* gemm = node.as<Gemm>()) {
     from_to(gemm->a, gemm->c, ArgUse::Updates);
     from_to(gemm->b, gemm->c, ArgUse::Updates);
+    if (gemm->metadata) from_to(gemm->metadata, gemm->c, ArgUse::Updates);
   }
 }
 

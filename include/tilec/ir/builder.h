@@ -82,6 +82,7 @@ struct CopyOptions {
   std::string dispatch;
   bool async = false;
   Expr barrier;
+  Expr multicast;
 };
 
 struct GemmOptions {
@@ -91,6 +92,7 @@ struct GemmOptions {
   Expr clear_accum;  ///< null for false
   std::string dispatch;
   bool async = false;
+  std::optional<Tile> metadata;  ///< makes `a` sparse; see Gemm
 };
 
 struct ReduceOptions {
@@ -143,7 +145,10 @@ class Builder {
   Buffer alias(std::string name, const Var& data, Exprs shape, DType dtype, Exprs strides = {}, int64_t offset = 0);
   /// The whole storage `data` as one axis of `dtype`.
   Buffer flat_view(const Var& data, DType dtype);
+  /// A global tensor at an address that the kernel computes. The interpreter cannot follow it.
+  Buffer tensor_at(std::string name, const Expr& address, Exprs shape, DType dtype, Exprs strides = {});
   void set_layout(const Buffer& fragment, FragmentLayout layout);
+  void set_layout(const Buffer& shared, const SharedLayout& layout);
   void set_padding(const Buffer& buffer, const Expr& value);
   /// Element `indices` of a global tensor lies at `stored_at` of a dense array just large enough for all of those.
   void set_storage_order(const Buffer& tensor, const Vars& indices, const Exprs& stored_at);
@@ -161,6 +166,8 @@ class Builder {
   Expr atomic(Combiner op, const Buffer& buffer, const Exprs& indices, const Expr& value,
               MemoryOrder order = MemoryOrder::Relaxed, const std::string& result_name = {});
   Expr warp_reduce(Combiner op, const Expr& value);
+  /// Combines `value` among the threads that differ only in `index`, a thread index, and gives each the result.
+  Expr reduce_threads(const Expr& index, const Expr& value, FunctionRef<Expr(const Expr&, const Expr&)> combine);
   void check(const Expr& condition, std::string message);
   void assume(const Expr& condition);
   void jump(JumpKind kind);
@@ -176,6 +183,8 @@ class Builder {
   Var block_index(int64_t axis = 0) const;
   Expr block_extent(int64_t axis = 0) const;
   void use_swizzle(int64_t panel_size, bool by_column = false);
+  /// Shows the open launch, which has no body yet, to `change`.
+  void amend_launch(FunctionRef<void(Launch&)> change);
   void add_prelude(const std::string& source);
   void loop(const Expr& start, const Expr& stop, LoopBody body, const LoopOptions& options = {});
   void serial(const Expr& stop, LoopBody body) { loop(0, stop, body); }

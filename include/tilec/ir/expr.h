@@ -79,7 +79,8 @@ TILEC_NODE(BufferNode,
            (int64_t, alignment),    // bytes that the first element's address is a multiple of; 0 for the element size
            (Expr, padding),         // the constant that an out-of-bounds read gives; null for zero
            (SharedLayout, shared_layout),  // where the elements of a dense shared or local buffer lie
-           (std::optional<FragmentLayout>, layout));  // of a fragment: the user's, or after inference the compiler's
+           (std::optional<FragmentLayout>, layout),  // of a fragment: the user's, or after inference the compiler's
+           (bool, unordered));  // of a shared buffer: it has no implicit order, only the barriers that are written out
 // clang-format on
 using Buffer = Ref<BufferNode>;
 

@@ -16,7 +16,10 @@ struct Pointer {
   int32_t buffer = 0;  ///< the buffer that it was taken from, for bounds and messages
   int64_t offset = 0;  ///< bytes from the start of the storage, which is aligned as the hardware would align it
 
-  Pointer operator+(int64_t bytes) const { return {storage, buffer, offset + bytes}; }
+  int32_t rank = -1;  ///< of the block of the cluster whose shared memory is meant; negative for the running one
+
+  Pointer operator+(int64_t bytes) const { return {storage, buffer, offset + bytes, rank}; }
+  Pointer in_block(int32_t other) const { return {storage, buffer, offset, other}; }
 };
 
 /// What the model of an op sees of the interpreter. A model is called once for each warp with an active lane, after
@@ -46,6 +49,10 @@ class Machine {
   /// A read by lane `reader` and a write by lane `writer`, under which garbage stays known as garbage.
   virtual void move(int writer, Pointer to, int reader, Pointer from, int64_t bytes) = 0;
 
+  /// An indivisible read or write of one element, which may order other accesses as an Atomic does.
+  virtual Scalar atomic_read(int lane, Pointer from, bool acquires) = 0;
+  virtual void atomic_write(int lane, Pointer to, Scalar value, bool releases) = 0;
+
   /// Which unit performs an asynchronous access. Ordinary writes to shared memory reach the Async proxy only after
   /// the writer's `fence_proxy`.
   enum class Proxy : uint8_t { Generic, Async };
@@ -61,6 +68,9 @@ class Machine {
   /// As issue_on_queue, but the operation pays `bytes` to an mbarrier's current phase, and is complete for whoever
   /// has waited for that phase.
   virtual void issue_on_mbarrier(int lane, Pointer mbarrier, int64_t bytes) = 0;
+  /// What the lane has issued on `queue` so far is also complete for whoever has waited for the mbarrier's current
+  /// phase.
+  virtual void signal_queue(int lane, std::string_view queue, Pointer mbarrier) = 0;
   virtual void fence_proxy(int lane) = 0;
 
   /// A phase of an mbarrier ends when `count` arrivals have come and all expected bytes have been paid.
@@ -68,12 +78,17 @@ class Machine {
   virtual void mbarrier_expect(int lane, Pointer mbarrier, int64_t bytes) = 0;
   virtual void mbarrier_arrive(int lane, Pointer mbarrier) = 0;
 
-  // The next three block. They take effect when the model returns, so it calls them last.
+  /// The active lanes arrive at the barrier of all blocks that run together: a cluster, or a cooperative launch.
+  virtual void gang_arrive(bool releases) = 0;
+
+  // The next four block. They take effect when the model returns, so it calls them last.
 
   /// Waits until the phase of that parity has ended. A new mbarrier counts as having ended a phase of parity 1.
   virtual void mbarrier_wait(int lane, Pointer mbarrier, int64_t parity) = 0;
   /// The active lanes arrive at barrier `id`, which opens for `count` threads, or for all that still run if it is 0.
   virtual void barrier(int64_t id, int64_t count, bool wait) = 0;
+  /// Waits until every thread has made the `gang_arrive` that the active lanes made last.
+  virtual void gang_wait() = 0;
   /// Orders the accesses of the active lanes.
   virtual void sync_warp() = 0;
 

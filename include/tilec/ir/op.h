@@ -42,6 +42,8 @@ struct Op {
   Scalar (*evaluate)(DType result, std::span<const Scalar> args) = nullptr;
   /// The meaning of any other op that is not Opaque; see "tilec/ir/machine.h".
   void (*model)(Machine& machine) = nullptr;
+  /// Whether it keeps within the aligned 16 bytes at each Address, so that it cannot tell how a buffer is swizzled.
+  bool is_narrow = false;
 
   ArgUse use_of(size_t arg) const { return arg < args.size() ? args[arg] : ArgUse::Value; }
 };

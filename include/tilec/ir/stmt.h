@@ -91,7 +91,8 @@ TILEC_NODE(Assume, (Expr, condition));
 TILEC_NODE(Unordered, (Stmt, body));
 
 /// Runs `body` on every thread of a grid of blocks. The grid has one to three int32 extents, each with its variable.
-/// Threads are numbered flat. Launches of one function run in order.
+/// Threads are numbered flat. Launches of one function run in order. Blocks run in no order, except that those of a
+/// `cluster` run together, as do all of a `cooperative` launch.
 // clang-format off
 TILEC_NODE(Launch,
            (Exprs, grid),
@@ -101,6 +102,9 @@ TILEC_NODE(Launch,
            (int64_t, panel_size),     // a hint to start blocks in panels this wide (T.use_swizzle); 0 for none
            (bool, panels_by_column),
            (std::string, prelude),    // source text to place before the kernel
+           (std::vector<int64_t>, cluster),  // its extent along each axis of the grid; empty for none
+           (bool, cooperative),
+           (bool, overlaps_previous),  // it may start before the launch before it has ended, and waits for that itself
            (Stmt, body));
 // clang-format on
 
@@ -119,7 +123,8 @@ TILEC_NODE(Invoke, (std::string, callee), (Exprs, args));
 /// `dst`. In any scope, reading outside a buffer gives its padding and writing outside one is dropped.
 ///
 /// An `async` copy is only issued. If it has a `barrier` (the Address of an mbarrier) it announces its bytes there
-/// and completes on it; otherwise it is complete after the commit and wait ops of its variant.
+/// and completes on it; otherwise it is complete after the commit and wait ops of its variant. With a `multicast` mask
+/// of ranks it fills `dst`, and completes on `barrier`, in each of those blocks of the cluster, and announces nothing.
 // clang-format off
 TILEC_NODE(Copy,
            (Region, src),
@@ -128,7 +133,8 @@ TILEC_NODE(Copy,
            (Expr, barrier),
            (bool, disable_tma),
            (std::optional<FragmentLayout>, loop_layout),
-           (std::string, dispatch));
+           (std::string, dispatch),
+           (Expr, multicast));
 // clang-format on
 
 /// `value` has the type of `dst`. Elements outside the buffer are skipped.
@@ -138,6 +144,10 @@ enum class WarpPolicy : uint8_t { Square, FullRow, FullCol };
 
 /// c += op(a) @ op(b) over the last two axes of each region, whose extents are constants; other extents are 1.
 /// `clear_accum` is a bool that zeroes `c` first. An `async` gemm is complete after its variant's wait op.
+///
+/// With `metadata` the primitive is "gemm_sp", and `a` has only two of each four elements along the depth. Each row of
+/// `metadata` holds, from the low bits of its first integer up, two bits for each element of that row of op(a): its
+/// place among the four. Of 32-bit elements `a` has one of each two, whose place is bit 1 of four bits.
 // clang-format off
 TILEC_NODE(Gemm,
            (Region, a),
@@ -148,7 +158,8 @@ TILEC_NODE(Gemm,
            (WarpPolicy, policy),
            (Expr, clear_accum),
            (bool, async),
-           (std::string, dispatch));
+           (std::string, dispatch),
+           (Region, metadata));
 // clang-format on
 
 /// Combines `src` along its axis `dim`. Extents of 1 aside, `dst` has the other extents of `src`. Each element is cast

@@ -30,6 +30,9 @@ using ScriptFunction = std::function<ScriptArgument(T::Builder& builder, const S
 /// Adds `T.<name>` for the life of the process; it is preferred to an op of that name. The dialect may be new.
 /// Throws UsageError if the name is taken. Safe from any thread, as are the rest.
 void register_script_name(const std::string& dialect, const std::string& name, ScriptFunction function);
+/// Adds the functions, macros and classes of TileLang source to a dialect, except those whose names start with `_`.
+/// What they emit, and what they raise, is placed at the user's call. A module under `tilelang.<dialect>` has them too.
+void register_script_library(const std::string& dialect, const std::string& name, std::string_view source);
 /// Makes `T.<name>` the same object as `T.<original>`.
 void register_script_alias(const std::string& dialect, const std::string& name, const std::string& original);
 /// Adds a name that has no lowering: calling it is an error that says so. Registering it later as an op or a function

@@ -239,7 +239,7 @@ Region ExprReader::region(const ast::Expr& expr) {
 }
 
 Buffer ExprReader::buffer(const std::string& name, ast::Place place, const PrintedCall& type, Scope implied, Var data) {
-  type.allow(2, "data scope strides byte_offset alignment padding shared_layout layout");
+  type.allow(2, "data scope strides byte_offset alignment padding shared_layout layout unordered");
   BufferNode fields{name, std::move(data), dtype(&type[1]), exprs(items_of(type[0]))};
   if (const auto* given = type.keyword("data")) fields.data = downcast<Var>(expr(*given));
   if (!fields.data) throw error(span(place), "'{}' needs data=, the storage that it lies on", name);
@@ -255,6 +255,7 @@ Buffer ExprReader::buffer(const std::string& name, ast::Place place, const Print
   fields.shared_layout = {integer(order.keyword("panel")), integer(order.keyword("chunk"), 1),
                           integer(order.keyword("period"), 1), integer(order.keyword("phases"), 1)};
   fields.layout = layout(type.keyword("layout"));
+  fields.unordered = flag(type.keyword("unordered"));
   return Buffer(std::move(fields), span(place));
 }
 

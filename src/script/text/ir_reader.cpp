@@ -174,11 +174,16 @@ class Reader : ExprReader {
     const PrintedCall call = call_of(stmt.arms[0].value);
     if (stmt.arms.size() == 1 && call.name() == "unordered") return {Unordered{block(stmt.body)}, span(stmt.place)};
     if (stmt.arms.size() != 1 || call.name() != "Kernel") throw stray(stmt);
-    call.allow(3, "threads panel_size panels_by_column prelude");
+    call.allow(3, "threads panel_size panels_by_column prelude cluster_dims cooperative overlaps_previous");
     Launch launch{exprs(call.positional()), integer(call.keyword("threads")), define_indices(stmt.arms[0].target)};
     launch.panel_size = integer(call.keyword("panel_size"));
     launch.panels_by_column = flag(call.keyword("panels_by_column"));
     launch.prelude = text(call.keyword("prelude"));
+    if (const auto* cluster = call.keyword("cluster_dims")) {
+      for (const ast::Expr* extent : items_of(*cluster)) launch.cluster.push_back(integer(extent));
+    }
+    launch.cooperative = flag(call.keyword("cooperative"));
+    launch.overlaps_previous = flag(call.keyword("overlaps_previous"));
     const ast::Expr* thread = leading_definition(stmt.body, "get_thread_binding");
     launch.thread_var = thread != nullptr ? define_var(*thread, DType::Int32) : Var("tx");
     launch.body = block(Statements(stmt.body).subspan(thread != nullptr ? 1 : 0));
@@ -248,10 +253,11 @@ class Reader : ExprReader {
     const auto loop_layout = layout(call.keyword("loop_layout"));
     const auto is_set = [&](std::string_view keyword) { return flag(call.keyword(keyword)); };
     if (call.name() == "copy") {
-      call.allow(2, "is_async barrier disable_tma loop_layout dispatch");
+      call.allow(2, "is_async barrier disable_tma loop_layout dispatch multicast");
+      const Expr multicast = call.keyword("multicast") != nullptr ? expr(*call.keyword("multicast")) : Expr();
       const Expr barrier = call.keyword("barrier") != nullptr ? expr(*call.keyword("barrier")) : Expr();
       return {Copy{region(call[0]), region(call[1]), is_set("is_async"), barrier, is_set("disable_tma"), loop_layout,
-                   dispatch},
+                   dispatch, multicast},
               where};
     }
     if (call.name() == "fill") {
@@ -259,11 +265,13 @@ class Reader : ExprReader {
       return {Fill{region(call[0]), expr(call[1]), loop_layout, dispatch}, where};
     }
     if (call.name() == "gemm") {
-      call.allow(3, "transpose_A transpose_B policy clear_accum is_async dispatch");
+      call.allow(3, "transpose_A transpose_B policy clear_accum is_async dispatch metadata");
+      const ast::Expr* metadata = call.keyword("metadata");
       const ast::Expr* clear = call.keyword("clear_accum");
       return {Gemm{region(call[0]), region(call[1]), region(call[2]), is_set("transpose_A"), is_set("transpose_B"),
                    static_cast<WarpPolicy>(choice(call.keyword("policy"), kWarpPolicies)),
-                   clear != nullptr ? expr(*clear) : make_bool(false), is_set("is_async"), dispatch},
+                   clear != nullptr ? expr(*clear) : make_bool(false), is_set("is_async"), dispatch,
+                   metadata != nullptr ? region(*metadata) : Region()},
               where};
     }
     if (const auto op = call.find_in<Combiner>(kReductions)) {

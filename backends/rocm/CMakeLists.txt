@@ -1,1 +1,1 @@
-tilec_add_sources()
+tilec_add_sources(ops runtime)

@@ -3,8 +3,8 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/cuda/backend.h"
-#include "backends/metal/dialect.h"
-#include "backends/rocm/dialect.h"
+#include "backends/metal/backend.h"
+#include "backends/rocm/backend.h"
 #include "passes/passes.h"
 #include "src/debug/stage_checker.h"
 #include "src/driver/extensions.h"
@@ -18,8 +18,8 @@ void register_builtins() {
   register_standard_passes();
   cpu::register_backend();
   cuda::register_backend();
-  rocm::register_dialect();
-  metal::register_dialect();
+  rocm::register_backend();
+  metal::register_backend();
 }
 
 }  // namespace

@@ -64,6 +64,7 @@ Expr::Expr(double value) : Expr(FloatImm{DType::Float32, static_cast<float>(valu
 std::string_view name_of(Scope scope) { return kScopes[static_cast<int>(scope)].first; }
 
 std::optional<Scope> parse_scope(std::string_view name) {
+  if (name == "metal.simdgroup") return Scope::Local;
   for (const auto& [spelling, scope] : kScopes) {
     if (spelling == name) return scope;
   }

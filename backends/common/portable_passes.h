@@ -1,0 +1,18 @@
+#pragma once
+
+#include "tilec/dispatch/dispatcher.h"
+
+// What the back ends without a copy engine add to the shared pipeline.
+
+namespace tilec {
+
+/// `registers` gives the 32-bit registers that each thread of a block of that many may use.
+Pass prefetch_to_registers(int64_t (*registers)(const Target& target, int64_t threads));
+
+/// Refuses what the target's emitter would, so that the simulator runs only kernels that can be built.
+Pass check_emission();
+
+/// The variant that completes an asynchronous copy at once.
+Variant immediate_copy(const std::string& target_kind);
+
+}  // namespace tilec

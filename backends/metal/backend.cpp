@@ -1,0 +1,85 @@
+#include "backends/metal/backend.h"
+
+#include "backends/common/matrix_gemm.h"
+#include "backends/common/portable_passes.h"
+#include "backends/metal/checks.h"
+#include "backends/metal/dialect.h"
+#include "backends/metal/emitter.h"
+#include "backends/metal/simdgroup.h"
+#include "passes/build.h"
+#include "passes/passes.h"
+#include "src/support/errors.h"
+#include "tilec/pass/registry.h"
+#include "tilec/runtime/backend.h"
+
+namespace tilec::metal {
+namespace {
+
+constexpr int64_t kThreadgroupBytes = 32768;
+constexpr int64_t kTypicalCores = 10;
+
+/// Operands and results have one layout, so a result can be the A of another gemm as it is.
+std::optional<MatrixUnit> find_unit(const Gemm& gemm, const Target& /*target*/) {
+  const std::optional<DType> exact = exact_operand_type(gemm);
+  if (!exact) return std::nullopt;
+  const DType type = exact == DType::Float16 ? DType::Float16 : DType::Float32;
+  const auto matrix = [](int rows, int columns) {
+    return FragmentLayout({8, 8}, {{columns, 2, 2}, {rows, 4, 1}, {columns, 2, 4}, {rows, 2, 4}}, {{columns, 2, 1}});
+  };
+  const auto multiply = [](const Expr& c, const Expr& a, const Expr& b) {
+    return perform("simdgroup_multiply_accumulate", {c, a, b, c});
+  };
+  return MatrixUnit{type, type, DType::Float32, matrix(0, 1), matrix(1, 0), matrix(0, 1), 1, multiply};
+}
+
+class MetalBackend final : public Backend {
+ public:
+  std::string kind() const override { return "metal"; }
+
+  Target target(std::string_view arch) const override {
+    if (!arch.empty()) throw UsageError(fmt::format("the target metal takes no architecture, but '{}' is given", arch));
+    return {.kind = "metal",
+            .warp_size = kSimdWidth,
+            .max_shared_bytes = kThreadgroupBytes,
+            .processors = kTypicalCores,
+            .features = {"simdgroup-matrix"}};
+  }
+
+  std::vector<Pass> pipeline(const Target& /*target*/) const override {
+    std::vector<Pass> all =
+        passes::gpu_pipeline({.before_layouts = {check_metal_types()}, .after_sync = {check_early_returns()}});
+    all.push_back(check_emission());
+    return all;
+  }
+
+  std::string emit_source(const Module& lowered, const PassContext& context) const override {
+    return metal::emit_source(lowered, context);
+  }
+
+  std::string build(const std::string& /*source*/, const PassContext& /*context*/,
+                    const BuildOptions& /*options*/) const override {
+    throw Unavailable(
+        "Apple's Metal compiler is missing; write the source with --emit source, and build it on a Mac as "
+        "docs/metal.md shows");
+  }
+
+  std::shared_ptr<Device> open_device() const override {
+    throw Unavailable(
+        "there is no Metal device that Tilec can drive; check the kernel with --engine sim, or run its source and plan "
+        "from a host program as docs/metal.md shows");
+  }
+};
+
+}  // namespace
+
+void register_backend() {
+  for (const Op& op : simdgroup_ops()) register_op(op);
+  register_dialect();
+  Dispatcher::global().add(matrix_gemm("metal", "metal.simdgroup", "simdgroup-matrix", find_unit));
+  Dispatcher::global().add(immediate_copy("metal"));
+  register_pass(check_metal_types());
+  register_pass(check_early_returns());
+  tilec::register_backend(std::make_unique<MetalBackend>());
+}
+
+}  // namespace tilec::metal

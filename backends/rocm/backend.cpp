@@ -1,0 +1,62 @@
+#include "backends/rocm/backend.h"
+
+#include "backends/common/portable_passes.h"
+#include "backends/rocm/architectures.h"
+#include "backends/rocm/dialect.h"
+#include "backends/rocm/emitter.h"
+#include "backends/rocm/matrix_units.h"
+#include "backends/rocm/ops/intrinsics.h"
+#include "backends/rocm/runtime/clang.h"
+#include "backends/rocm/runtime/device.h"
+#include "passes/passes.h"
+#include "src/pass/origin_marks.h"
+#include "tilec/pass/registry.h"
+
+namespace tilec::rocm {
+namespace {
+
+constexpr std::string_view kDefaultArch = "gfx942";
+
+class RocmBackend final : public Backend {
+ public:
+  std::string kind() const override { return "rocm"; }
+
+  Target target(std::string_view arch) const override {
+    if (!arch.empty()) return target_of(arch);
+    try {
+      return device_target();
+    } catch (const Unavailable&) {
+      return target_of(kDefaultArch);
+    }
+  }
+
+  std::vector<Pass> pipeline(const Target& /*target*/) const override {
+    std::vector<Pass> all = passes::gpu_pipeline({.schedule = {prefetch_to_registers(registers_per_thread)}});
+    all.push_back(check_emission());
+    return all;
+  }
+
+  std::string emit_source(const Module& lowered, const PassContext& context) const override {
+    return rocm::emit_source(lowered, context.target, context.enabled(kMarkOriginsConfig));
+  }
+
+  std::string build(const std::string& source, const PassContext& context, const BuildOptions& options) const override {
+    return compile_with_clang(source, context, options.artifact);
+  }
+
+  std::shared_ptr<Device> open_device() const override { return rocm::open_device(); }
+};
+
+}  // namespace
+
+void register_backend() {
+  for (const Intrinsic& intrinsic : all_intrinsics()) register_op(intrinsic.op);
+  register_dialect();
+  add_matrix_gemms(Dispatcher::global());
+  Dispatcher::global().add(immediate_copy("rocm"));
+  register_pass(prefetch_to_registers(registers_per_thread));
+  register_pass(check_emission());
+  tilec::register_backend(std::make_unique<RocmBackend>());
+}
+
+}  // namespace tilec::rocm

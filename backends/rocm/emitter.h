@@ -1,0 +1,11 @@
+#pragma once
+
+#include "tilec/ir/module.h"
+#include "tilec/ir/target.h"
+
+namespace tilec::rocm {
+
+/// HIP source that needs no header and no device library.
+std::string emit_source(const Module& lowered, const Target& target, bool mark_origins);
+
+}  // namespace tilec::rocm

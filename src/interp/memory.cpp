@@ -191,8 +191,11 @@ void Memory::end_request() {
     const auto [place, offset, bytes] = request_[n];
     for (int64_t word = offset / kBankBytes; word <= (offset + bytes - 1) / kBankBytes; ++word) words.push_back(word);
     if (std::ssize(words) < kBanks && n + 1 < request_.size() && request_[n + 1].site == place) continue;
-    ++conflicts_[place].requests;
-    conflicts_[place].replays += count_replays(words);
+    BankConflicts& counted = conflicts_[place];
+    const int64_t replays = count_replays(words);
+    ++counted.requests;
+    counted.replays += replays;
+    counted.most_passes = std::max(counted.most_passes, replays + 1);
     words.clear();
   }
   request_.clear();
@@ -205,6 +208,7 @@ void Memory::add_bank_conflicts(std::vector<BankConflicts>& totals) const {
     if (total == totals.end()) total = totals.insert(total, {statement});
     total->requests += counted.requests;
     total->replays += counted.replays;
+    total->most_passes = std::max(total->most_passes, counted.most_passes);
   }
 }
 

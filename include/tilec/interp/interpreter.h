@@ -30,7 +30,8 @@ struct InterpreterOptions {
 struct BankConflicts {
   Stmt statement;
   int64_t requests = 0;
-  int64_t replays = 0;  ///< extra passes that conflicts cost
+  int64_t replays = 0;      ///< extra passes that conflicts cost
+  int64_t most_passes = 0;  ///< of one request: 2 if the worst conflict is two-way
 };
 
 /// Which statement last wrote each element of one tensor.

@@ -70,6 +70,11 @@ class BarrierPlacer {
   Stmt barrier(const ThreadRange& group, const Span& span) {
     const Expr scope = make_string(std::string(name_of(scope_)));
     if (group == block_) return {Evaluate{call("tvm_storage_sync", {scope})}, span};
+    if (context_.target.named_barriers == 0) {
+      throw error(span, "threads {} to {} must meet here, but {} has no barrier for part of a block", group.first,
+                  group.end() - 1, context_.target.str())
+          .help("move the condition on the thread index inside the loop or branch around this line");
+    }
     auto known = std::ranges::find(named_, group, &std::pair<ThreadRange, int64_t>::first);
     if (known == named_.end()) {
       // Numbers that the user computes start low.
@@ -129,7 +134,10 @@ class BarrierPlacer {
     Summary result = stays_together ? Summary{.always_syncs = true} : as_unit(stmt, group);
 
     const auto place_in = [&](const Stmt& arm, const std::optional<ThreadRange>& members) {
-      if (!members || (*members != group && !has_own_barrier(*members, context_.target))) return arm;
+      // Without any named barrier, what ExposeSyncPoints could not split is searched only to be refused.
+      const bool is_searched = members && (*members == group || context_.target.named_barriers == 0 ||
+                                           has_own_barrier(*members, context_.target));
+      if (!is_searched) return arm;
       const Summary inside = summarise_block(arm, stays_together ? head : Summary(), *members);
       if (stays_together) {
         result.exposed.add(inside.exposed);

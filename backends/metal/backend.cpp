@@ -47,7 +47,7 @@ class MetalBackend final : public Backend {
 
   std::vector<Pass> pipeline(const Target& /*target*/) const override {
     std::vector<Pass> all =
-        passes::gpu_pipeline({.before_layouts = {check_metal_types()}, .after_sync = {check_early_returns()}});
+        passes::gpu_pipeline({.first = {check_metal_types()}, .after_sync = {check_early_returns()}});
     all.push_back(check_emission());
     return all;
   }

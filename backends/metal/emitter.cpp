@@ -29,7 +29,6 @@ class MslEmitter final : public PortableEmitter {
     if (dtype == DType::Int64) return "long";
     if (dtype == DType::UInt64) return "ulong";
     if (dtype == DType::Float64) throw error({}, "Metal has no float64");
-    if (dtype == DType::Handle) throw error({}, "a pointer cannot be held in a variable on Metal");
     return CEmitter::type_name(dtype);
   }
 

@@ -45,6 +45,7 @@ class RocmBackend final : public Backend {
   }
 
   std::shared_ptr<Device> open_device() const override { return rocm::open_device(); }
+  std::string toolchain_identity() const override { return clang_identity(); }
 };
 
 }  // namespace

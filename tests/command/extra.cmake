@@ -25,12 +25,19 @@ tilec_add_kernel_test(cpu native)
 tilec_add_kernel_test(cuda:sm_80 sim)
 tilec_add_kernel_test(cuda:sm_90a sim)
 tilec_add_kernel_test(cuda native)
+tilec_add_kernel_test(rocm:gfx942 sim)
+tilec_add_kernel_test(metal sim)
+
+# The emitted HIP and MSL, run on the host through stand-in headers.
+set(stand_in --plugin $<TARGET_FILE:stand_in> --cases 1 ${PROJECT_SOURCE_DIR}/tests/kernels/tier1)
+tilec_add_kernel_test(standin:rocm:gfx942 native ${stand_in})
+tilec_add_kernel_test(standin:metal native ${stand_in})
 
 # A seeded slice of the random programs, against the reference engine.
 function(tilec_add_random_test target engine first count)
   string(REPLACE ":" "_" name "random.${target}.${engine}")
   add_test(NAME ${name} COMMAND ${TILEC_PYTHON} ${PROJECT_SOURCE_DIR}/tests/random/run.py --tilec $<TARGET_FILE:tilec_command>
-                                --target ${target} --engine ${engine} --first ${first} --count ${count})
+                                --target ${target} --engine ${engine} --first ${first} --count ${count} ${ARGN})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 69 PROCESSORS 2)
 endfunction()
 
@@ -38,3 +45,6 @@ tilec_add_random_test(cpu native 0 60)
 tilec_add_random_test(cuda:sm_80 sim 100 200)
 tilec_add_random_test(cuda:sm_90a sim 300 200)
 tilec_add_random_test(cuda native 500 50)
+tilec_add_random_test(rocm:gfx90a sim 600 30)
+tilec_add_random_test(rocm:gfx1100 sim 700 40)
+tilec_add_random_test(metal sim 800 30 --shared 20)

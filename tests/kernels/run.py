@@ -130,14 +130,18 @@ def main() -> int:
     parser.add_argument("--tilec", default="build/bin/tilec")
     parser.add_argument("--target", default="cpu")
     parser.add_argument("--engine", default="native", choices=["native", "sim", "ref"])
+    parser.add_argument("--plugin", action="append", default=[], help="a plug-in for the command to load")
+    parser.add_argument("--cases", type=int, help="run only so many of each file's cases")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--timeout", type=int, default=120, help="seconds for one case")
     options = parser.parse_args()
 
     paths = options.paths or sorted(path for path in Path(__file__).parent.iterdir() if path.is_dir())
     files = [file for path in paths for file in (sorted(path.glob("*.py")) if path.is_dir() else [path])]
-    cases = [case for file in files for case in load_cases(file) if case.applies_to(options.target, options.engine)]
+    loaded = [case for file in files for case in load_cases(file)[: options.cases]]
+    cases = [case for case in loaded if case.applies_to(options.target, options.engine)]
     command = [options.tilec, "run", "--verify", "--target", options.target, "--engine", options.engine]
+    command += [f"--plugin={plugin}" for plugin in options.plugin]
     with ThreadPoolExecutor(options.jobs) as pool:
         try:
             problems = list(pool.map(lambda case: case.run(command, options.timeout), cases))

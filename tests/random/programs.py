@@ -10,7 +10,6 @@ Shape = tuple[int, ...]
 SMALL = 6  # the largest magnitude of an input, and of a value that was folded
 EXACT_UP_TO = {"int8": 127, "float8_e4m3fn": 16, "bfloat16": 256, "float16": 2048, "float32": 2**24, "int32": 2**24}
 ELEMENT_BYTES = {"int8": 1, "float8_e4m3fn": 1, "bfloat16": 2, "float16": 2, "float32": 4, "int32": 4}
-SHARED_BUDGET = 56 * 1024
 NICE_SIZES = [16, 32, 64, 64, 128]
 ODD_SIZES = [1, 2, 3, 7, 8, 12, 24, 33, 40, 48, 80, 96]
 
@@ -39,7 +38,8 @@ class Tensor:
 class Program:
     """The source of one kernel, and its tensors."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, shared_budget: int) -> None:
+        self.shared_budget = shared_budget
         self.rng = random.Random(seed)
         self.prefers_nice = self.rng.random() < 0.6
         self.threads = self.rng.choice([128, 128, 256] if self.prefers_nice else [32, 48, 64, 96, 128, 192, 256])
@@ -84,7 +84,7 @@ class Program:
     def new_tile(self, shape: Shape, dtype: str, shared: bool | None = None) -> Tile:
         size = ELEMENT_BYTES[dtype] * shape[0] * (shape[1] if len(shape) > 1 else 1)
         if shared is None:
-            shared = self.chance(0.35) and self.shared_bytes + size <= SHARED_BUDGET // 2
+            shared = self.chance(0.35) and self.shared_bytes + size <= self.shared_budget // 2
         self.shared_bytes += size if shared else 0
         tile = Tile(f"t{len(self.allocations)}", shape, dtype)
         self.allocations.append(f'{tile.name} = T.alloc_{"shared" if shared else "fragment"}({shape}, "{dtype}")')
@@ -239,7 +239,7 @@ class Program:
         dtype = self.operand_dtype()
         most = 64 if ELEMENT_BYTES[dtype] == 4 or self.shared_bytes > 0 else 128
         m, n, k, d = self.size(most), self.size(most), self.size(64), self.size(64)
-        if self.shared_bytes + (m * k + n * k + n * d) * ELEMENT_BYTES[dtype] > SHARED_BUDGET:
+        if self.shared_bytes + (m * k + n * k + n * d) * ELEMENT_BYTES[dtype] > self.shared_budget:
             return
         transposes, trips = (self.chance(0.2), self.chance(0.6)), self.rng.choice([0, 1, 2, 3, 5])
         a = self.new_tile((k, m) if transposes[0] else (m, k), dtype, shared=True)

@@ -19,9 +19,9 @@ UNAVAILABLE = 69
 TRAVELS_AS_FLOAT32 = ("bfloat16", "float8_e4m3fn")
 
 
-def write_case(seed: int, folder: Path) -> list[str]:
+def write_case(seed: int, shared_kilobytes: int, folder: Path) -> list[str]:
     """Saves the program and its inputs, and gives the arguments that name them."""
-    program, rng = Program(seed), np.random.default_rng(seed)
+    program, rng = Program(seed, shared_kilobytes * 1024), np.random.default_rng(seed)
     (folder / "kernel.py").write_text(program.source())
     arguments = [str(folder / "kernel.py")]
     for tensor in program.tensors:
@@ -34,10 +34,11 @@ def write_case(seed: int, folder: Path) -> list[str]:
 def run_case(seed: int, options: argparse.Namespace) -> subprocess.CompletedProcess[str]:
     command = [options.tilec, "run", "--verify", "--check", "--rtol", "0", "--atol", "0"]
     command += ["--target", options.target, "--engine", options.engine]
+    command += [f"--plugin={plugin}" for plugin in options.plugin]
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep / str(seed) if options.keep else Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        command += write_case(seed, folder)
+        command += write_case(seed, options.shared, folder)
         return subprocess.run(command, capture_output=True, text=True, check=False, timeout=options.timeout)
 
 
@@ -49,6 +50,8 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--keep", type=Path, help="a folder in which to leave each program and its inputs")
+    parser.add_argument("--plugin", action="append", default=[], help="a plug-in for the command to load")
+    parser.add_argument("--shared", type=int, default=56, help="the kilobytes of shared tiles that a program aims for")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--timeout", type=int, default=120, help="seconds for one program")
     options = parser.parse_args()

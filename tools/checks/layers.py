@@ -35,6 +35,8 @@ def folder_of(path: str) -> str:
     if parts[0] == "tilec":
         if len(parts) == 2:  # a header of the whole library
             return "src/driver"
+        if parts[1] == "backends":
+            return f"backends/{parts[2]}"
         return "passes" if parts[1] == "passes" else f"src/{parts[1]}"
     return "/".join(parts[:2]) if parts[0] in ("src", "backends") else parts[0]
 

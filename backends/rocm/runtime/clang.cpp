@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "backends/common/programs.h"
+#include "src/runtime/file_identity.h"
 #include "src/support/errors.h"
 #include "src/support/files.h"
 
@@ -38,6 +39,15 @@ std::string lack_in(const std::string& messages, const Target& target) {
 }
 
 }  // namespace
+
+std::string clang_identity() {
+  try {
+    const std::string clang = find_clang();
+    return clang + file_identity(clang);
+  } catch (const Unavailable&) {
+    return {};
+  }
+}
 
 std::string compile_with_clang(const std::string& source, const PassContext& context, Artifact artifact) {
   const std::string clang = find_clang();

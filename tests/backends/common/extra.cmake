@@ -1,0 +1,5 @@
+add_library(stand_in MODULE ${CMAKE_CURRENT_LIST_DIR}/plugin/stand_in.cpp)
+target_link_libraries(stand_in PRIVATE tilec tilec_internal)
+target_compile_definitions(stand_in PRIVATE TILEC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(stand_in PRIVATE -O1)
+add_dependencies(${program} stand_in)

@@ -1,0 +1,1 @@
+add_dependencies(${program} stand_in)

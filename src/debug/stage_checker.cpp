@@ -18,17 +18,6 @@ std::vector<const Launch*> launches_of(const Module& module) {
   return launches;
 }
 
-/// Whether no block can see what another writes.
-bool has_independent_blocks(const Module& module) {
-  const std::vector<Access> accesses = accesses_of(entry_of(module)->body);
-  return launches_of(module).size() == 1 && std::ranges::none_of(accesses, [&](const Access& access) {
-           const auto reads_it = [&](const Access& other) {
-             return other.reads && other.storage() == access.storage();
-           };
-           return access.buffer->scope == Scope::Global && access.writes && std::ranges::any_of(accesses, reads_it);
-         });
-}
-
 /// Whether a block of the same number may do other work.
 bool renumbers_blocks(const Module& before, const Module& after) {
   const std::vector<const Launch*> old = launches_of(before);
@@ -50,6 +39,16 @@ std::string first_line(const Stmt& stmt) {
 }
 
 }  // namespace
+
+bool has_independent_blocks(const Module& module) {
+  const std::vector<Access> accesses = accesses_of(entry_of(module)->body);
+  return launches_of(module).size() == 1 && std::ranges::none_of(accesses, [&](const Access& access) {
+           const auto reads_it = [&](const Access& other) {
+             return other.reads && other.storage() == access.storage();
+           };
+           return access.buffer->scope == Scope::Global && access.writes && std::ranges::any_of(accesses, reads_it);
+         });
+}
 
 DType narrowest_float(const Module& module, bool on_matrix_units) {
   DType narrowest = DType::Float64;

@@ -9,6 +9,9 @@ namespace tilec {
 /// The least precise float that values pass through. Matrix units may compute float32 with float16's digits.
 DType narrowest_float(const Module& module, bool on_matrix_units);
 
+/// Whether no block can see what another writes.
+bool has_independent_blocks(const Module& module);
+
 /// Runs the stages of one compilation in turn, and compares each with the one before.
 class StageChecker {
  public:

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "src/script/kernel/trace.h"
+#include "src/script/open_parameters.h"
 #include "src/script/syntax/parser.h"
 #include "src/script/text/ir_reader.h"
 #include "src/support/files.h"
@@ -66,6 +67,18 @@ class Loader {
     Loaded loaded{to_module(value, name), ev_.files_read, ev_.warnings};
     check_defines(entry_of(loaded.module), name);
     return loaded;
+  }
+
+  std::vector<std::string> open_parameters() {
+    const Value kernel = find(chosen_name());
+    const auto* function = kernel.as<Function>();
+    std::vector<std::string> names;
+    if (function == nullptr || !is_eager(*function->code)) return names;
+    for (const ast::Parameter& param : function->code->parameters) {
+      if (param.kind != ast::Parameter::Kind::Positional || param.default_value != nullptr) break;
+      if (!defined(param.name)) names.push_back(param.name);
+    }
+    return names;
   }
 
  private:
@@ -250,6 +263,20 @@ Loaded load_source(std::string text, const LoadOptions& options, std::string nam
                                          : Loader(std::move(tree), options).run();
     verify(loaded.module);
     return loaded;
+  } catch (const LimitExceeded& limit) {
+    throw Diagnostic(limit.reason);
+  } catch (const Raised& raised) {
+    throw Diagnostic(raised);
+  }
+}
+
+std::vector<std::string> open_parameters(const std::string& path, const LoadOptions& options) {
+  std::string text = read_file(path, kMostFileBytes);
+  if (path.ends_with(".json")) return {};
+  auto tree = parse_python(std::make_shared<SourceFile>(path, std::move(text)));
+  if (is_printed_ir(*tree)) return {};
+  try {
+    return Loader(std::move(tree), options).open_parameters();
   } catch (const LimitExceeded& limit) {
     throw Diagnostic(limit.reason);
   } catch (const Raised& raised) {

@@ -4,6 +4,7 @@
 #include "backends/cpu/emit/emitter.h"
 #include "backends/cpu/ops/block_product.h"
 #include "backends/cpu/passes/cpu_passes.h"
+#include "backends/cpu/runtime/object_code.h"
 #include "backends/cpu/runtime/toolchain.h"
 #include "backends/cpu/variants/variants.h"
 #include "passes/passes.h"
@@ -23,7 +24,7 @@ class Processor final : public Device {
   const Toolchain& toolchain_ = Toolchain::get();
 };
 
-class CpuBackend final : public Backend {
+class CpuBackend final : public Backend, public CpuObjects {
  public:
   std::string kind() const override { return "cpu"; }
 

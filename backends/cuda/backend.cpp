@@ -7,6 +7,7 @@
 #include "backends/cuda/passes/cuda_passes.h"
 #include "backends/cuda/runtime/device.h"
 #include "backends/cuda/runtime/nvrtc.h"
+#include "backends/cuda/runtime/object_code.h"
 #include "backends/cuda/variants/variants.h"
 #include "passes/build.h"
 #include "passes/passes.h"
@@ -27,7 +28,7 @@ passes::GpuSlots own_passes() {
           .after_sync = {insert_proxy_fences()}};
 }
 
-class CudaBackend final : public Backend {
+class CudaBackend final : public Backend, public CudaObjects {
  public:
   std::string kind() const override { return "cuda"; }
 

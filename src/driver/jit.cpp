@@ -1,48 +1,109 @@
 #include "tilec/driver/jit.h"
 
+#include <filesystem>
 #include <mutex>
 
+#include "src/driver/lowering.h"
+#include "src/script/open_parameters.h"
 #include "src/support/errors.h"
 #include "tilec/ir/structural.h"
 
 namespace tilec {
+namespace {
+
+constexpr size_t kMostRememberedShapes = 4096;
+
+constexpr std::pair<DLDeviceType, const char*> kKindsOfDevices[] = {
+    {kDLCPU, "cpu"}, {kDLCUDA, "cuda"}, {kDLROCM, "rocm"}, {kDLMetal, "metal"}};
+
+/// A target's name and a device's number.
+using Place = std::pair<std::string, int>;
+
+/// That of the first tensor, as far as the options leave it open. The kernel refuses a tensor that lies elsewhere.
+Place place_for(std::span<const Argument> arguments, const CompileOptions& options) {
+  const auto first =
+      std::ranges::find_if(arguments, [](const Argument& given) { return std::holds_alternative<Tensor>(given); });
+  if (first == arguments.end() || options.engine != Engine::Native) return {options.target, options.device};
+  const DLDevice device = std::get<Tensor>(*first).device();
+  const auto* known =
+      std::ranges::find(kKindsOfDevices, device.device_type, [](const auto& kind) { return kind.first; });
+  if (known == std::end(kKindsOfDevices)) return {options.target, options.device};
+  if (options.target == "auto") return {known->second, device.device_id};
+  return {options.target, resolve_target(options.target).kind == known->second ? device.device_id : options.device};
+}
+
+}  // namespace
 
 struct JitKernel::State {
   using Shapes = std::vector<std::tuple<std::string, DType, Extents, Extents>>;
 
+  struct Compiled {
+    Place place;
+    Module module;
+    Kernel kernel;
+  };
+
   std::string path;
-  LoadOptions load;
-  CompileOptions compile;
+  LoadOptions load_options;
+  CompileOptions compile_options;
+  std::vector<std::string> open_names;
   std::mutex mutex;
-  std::map<Shapes, Kernel> by_shapes;
+  std::map<std::pair<Place, Shapes>, Kernel> by_shapes;
   /// Shapes that differ only in run-time sizes give one module, and share its kernel.
-  std::vector<std::pair<Module, Kernel>> by_module;
+  std::vector<Compiled> compiled;
+
+  Kernel specialize(const NamedArguments& inputs, const Place& place) {
+    Shapes shapes;
+    for (const auto& [name, argument] : inputs) {
+      if (const auto* tensor = std::get_if<Tensor>(&argument))
+        shapes.emplace_back(name, tensor->dtype(), tensor->shape(), tensor->strides());
+    }
+    const std::scoped_lock lock(mutex);
+    if (const auto known = by_shapes.find({place, shapes}); known != by_shapes.end()) return known->second;
+    Kernel kernel = load_and_compile(shapes, place);
+    if (by_shapes.size() >= kMostRememberedShapes) by_shapes.clear();
+    by_shapes.emplace(std::pair(place, shapes), kernel);
+    return kernel;
+  }
+
+  Kernel load_and_compile(const Shapes& shapes, const Place& place) {
+    CompileOptions options = compile_options;
+    std::tie(options.target, options.device) = place;
+    LoadOptions load = load_options;
+    if (!load.target) load.target = target_for(options);
+    for (const auto& [name, dtype, shape, strides] : shapes) load.inputs[name] = {dtype, shape, strides};
+    const Module module = load_file(path, load).module;
+    for (const Compiled& known : compiled) {
+      if (known.place == place && structural_equal(known.module, module)) return known.kernel;
+    }
+    compiled.push_back({place, module, compile(module, options)});
+    return compiled.back().kernel;
+  }
 };
 
 JitKernel::JitKernel(std::string path, LoadOptions load, CompileOptions compile) : state_(std::make_shared<State>()) {
-  if (!load.target) load.target = resolve_target(compile.target);
-  state_->path = std::move(path);
-  state_->load = std::move(load);
-  state_->compile = std::move(compile);
+  initialize();
+  if (compile.target != "auto") resolve_target(compile.target);
+  state_->open_names = open_parameters(path, load);
+  // The files are read again for new shapes, when the working folder may be another.
+  state_->path = std::filesystem::absolute(std::move(path));
+  for (std::string& folder : load.include_dirs) folder = std::filesystem::current_path() / folder;
+  state_->load_options = std::move(load);
+  state_->compile_options = std::move(compile);
 }
 
 Kernel JitKernel::specialize(const NamedArguments& inputs) const {
-  State::Shapes shapes;
-  for (const auto& [name, argument] : inputs) {
-    if (const auto* tensor = std::get_if<Tensor>(&argument))
-      shapes.emplace_back(name, tensor->dtype(), tensor->shape(), tensor->strides());
-  }
-  const std::scoped_lock lock(state_->mutex);
-  if (const auto known = state_->by_shapes.find(shapes); known != state_->by_shapes.end()) return known->second;
+  Arguments given;
+  for (const auto& [name, argument] : inputs) given.push_back(argument);
+  return state_->specialize(inputs, place_for(given, state_->compile_options));
+}
 
-  LoadOptions load = state_->load;
-  for (const auto& [name, dtype, shape, strides] : shapes) load.inputs[name] = {dtype, shape, strides};
-  const Module module = load_file(state_->path, load).module;
-  auto compiled =
-      std::ranges::find_if(state_->by_module, [&](const auto& known) { return structural_equal(known.first, module); });
-  if (compiled == state_->by_module.end())
-    compiled = state_->by_module.insert(compiled, {module, compile(module, state_->compile)});
-  return state_->by_shapes.emplace(std::move(shapes), compiled->second).first->second;
+Kernel JitKernel::kernel_for(std::span<const Argument> arguments) const {
+  NamedArguments inputs;
+  for (size_t n = 0; n < std::min(arguments.size(), state_->open_names.size()); ++n) {
+    inputs[state_->open_names[n]] = arguments[n];
+  }
+  return state_->specialize(inputs, place_for(arguments, state_->compile_options));
 }
 
 std::vector<Tensor> JitKernel::operator()(const NamedArguments& inputs, Stream stream) const {
@@ -60,7 +121,7 @@ std::vector<Tensor> JitKernel::operator()(const NamedArguments& inputs, Stream s
 
 size_t JitKernel::specializations() const {
   const std::scoped_lock lock(state_->mutex);
-  return state_->by_module.size();
+  return state_->compiled.size();
 }
 
 }  // namespace tilec

@@ -3,6 +3,7 @@
 
 #include "src/driver/cache.h"
 #include "src/driver/lowering.h"
+#include "src/runtime/argument_kinds.h"
 #include "src/runtime/recent_table.h"
 #include "src/runtime/replay.h"
 #include "src/support/errors.h"
@@ -191,6 +192,7 @@ std::vector<Tensor> Kernel::operator()(Arguments inputs, Stream stream) const {
   for (size_t n = 0; n < arguments.size(); ++n) {
     if (std::ranges::count(outputs(), n) == 0) arguments[n] = std::move(*input++);
   }
+  check_kinds_given(parameters(), arguments);
   HostValues sizes = solve_sizes(parameters(), arguments);
   std::vector<Tensor> results;
   for (const size_t n : outputs()) {

@@ -1,5 +1,6 @@
 #include "tilec/runtime/signature.h"
 
+#include "src/runtime/argument_kinds.h"
 #include "src/runtime/storage_use.h"
 #include "src/support/errors.h"
 #include "tilec/ir/rewrite.h"
@@ -156,6 +157,12 @@ HostValues solve_sizes(std::span<const Parameter> parameters, std::span<const Ar
     }
   }
   return values;
+}
+
+void check_kinds_given(std::span<const Parameter> parameters, std::span<const Argument> arguments) {
+  for (size_t n = 0; n < parameters.size(); ++n) {
+    if (!std::holds_alternative<std::monostate>(arguments[n])) check_kind(parameters[n], arguments[n]);
+  }
 }
 
 HostValues bind_arguments(std::span<const Parameter> parameters, std::span<const Argument> arguments) {

@@ -1,4 +1,8 @@
 add_test(NAME package.installed COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -P ${CMAKE_CURRENT_LIST_DIR}/installed.cmake)
+add_test(NAME package.kernels COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -P ${CMAKE_CURRENT_LIST_DIR}/kernels.cmake)
+add_test(NAME package.python COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DPYTHON=${TILEC_PYTHON}
+                                     -P ${PROJECT_SOURCE_DIR}/tests/python/staged.cmake)
+set_tests_properties(package.installed package.kernels package.python PROPERTIES RESOURCE_LOCK install_manifest)
 
 # Built here too, so that the linters see them.
 add_library(example_projects OBJECT ${PROJECT_SOURCE_DIR}/docs/examples/driver/driver.cpp

@@ -9,6 +9,12 @@ import triton.language as tl
 
 
 @triton.jit
+def add(x: tl.tensor, y: tl.tensor, total: tl.tensor, BLOCK: tl.constexpr) -> None:
+    places = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(total + places, tl.load(x + places) + tl.load(y + places))
+
+
+@triton.jit
 def attend(
     state: tl.tuple,
     q: tl.tensor,

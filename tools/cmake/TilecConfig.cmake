@@ -1,4 +1,5 @@
-# The installed package: Tilec::tilec is the library, and Tilec::tilec_command the command.
+# The installed package: Tilec::tilec is the library, Tilec::tilec_command the command, and tilec_add_kernel
+# compiles a kernel at build time.
 
 find_path(TILEC_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
 if(NOT TILEC_DLPACK_INCLUDE_DIR)
@@ -8,4 +9,5 @@ if(NOT TILEC_DLPACK_INCLUDE_DIR)
 endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/TilecTargets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/TilecKernels.cmake)
 set_property(TARGET Tilec::tilec APPEND PROPERTY INTERFACE_INCLUDE_DIRECTORIES ${TILEC_DLPACK_INCLUDE_DIR})

@@ -7,6 +7,7 @@ target_link_libraries(tilec_command PRIVATE tilec tilec_internal CLI11::CLI11)
 if(TARGET tilec_llvm)
   add_dependencies(tilec_command tilec_llvm)
 endif()
+add_executable(Tilec::tilec_command ALIAS tilec_command)
 target_compile_definitions(tilec_command PRIVATE TILEC_VERSION="${PROJECT_VERSION}")
 # Optimising CLI11 doubles its compile time and saves nothing that a user can measure.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)

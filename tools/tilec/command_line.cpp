@@ -20,7 +20,12 @@ constexpr const char* kRunExamples = R"(Examples:
 
 constexpr const char* kCompileExamples = R"(Examples:
   tilec compile softmax.py --emit ir -o softmax.tir
-  tilec compile softmax.py --target cuda:sm_90a --emit binary -o softmax.cubin)";
+  tilec compile softmax.py --target cuda:sm_90a --emit binary -o softmax.cubin
+  tilec compile matmul.py -D M=512 -D N=512 -D K=512 --target cpu:avx2 --emit object -o matmul.o    # and matmul.h)";
+
+constexpr const char* kTuneExamples = R"(Examples:
+  tilec tune matmul.py -D M=1024 -D N=1024 -D K=1024 -S block_M=64,128 -S block_K=32,64 --records matmul.jsonl
+  tilec run matmul.py -D M=1024 -D N=1024 -D K=1024 --records matmul.jsonl --bench)";
 
 constexpr const char* kOptExamples = R"(Examples:
   tilec opt --list
@@ -48,6 +53,10 @@ void add_pipeline_options(CLI::App& app, Options& options) {
   app.add_flag("--no-cache", options.no_cache, "Ignore the kernel cache and the toolchain's own");
 }
 
+void add_records_option(CLI::App& app, Options& options) {
+  app.add_option("--records", options.records, "Use the best values that tilec tune has recorded")->type_name("FILE");
+}
+
 void add_launch_options(CLI::App& app, Options& options) {
   add_repeated(app, "--in", options.inputs, "P=X", "Parameter P from a .npy file, or a scalar");
   app.add_option("--seed", options.seed, "The seed of the float inputs that are not given");
@@ -66,6 +75,7 @@ CLI::App* add_run(CLI::App& parent, Options& options) {
   add_repeated(app, "--out", options.outputs, "P=X.npy", "Save parameter P after the run");
   app.add_flag("--check", options.check, "Compare the result with that of --engine ref");
   app.add_flag("--bench", options.bench, "Time the kernel");
+  add_records_option(app, options);
   add_pipeline_options(app, options);
   return app.footer(kRunExamples);
 }
@@ -75,10 +85,40 @@ CLI::App* add_compile(CLI::App& parent, Options& options) {
   add_kernel_options(app, options);
   app.get_option("FILE")->required();
   app.add_option("--emit", options.emit, "What to write; source by default")
-      ->check(CLI::IsMember({"ir", "lowered", "json", "source", "asm", "binary"}));
+      ->check(CLI::IsMember({"ir", "lowered", "json", "source", "asm", "binary", "object"}));
   app.add_option("-o,--output", options.output, "Where to write; text goes to standard output by default");
+  app.add_option("--name", options.function, "The name of an object's C function; the kernel's by default");
+  app.add_option("--depfile", options.depfile, "Write a Make rule that names the files read")->type_name("FILE");
+  add_records_option(app, options);
   add_pipeline_options(app, options);
   return app.footer(kCompileExamples);
+}
+
+CLI::App* add_tune(CLI::App& parent, Options& options) {
+  CLI::App& app =
+      *parent.add_subcommand("tune", "Check and time combinations of compile-time values, and name the best");
+  add_kernel_options(app, options);
+  app.get_option("FILE")->required();
+  add_repeated(app, "-S", options.space, "NAME=V1,V2,...", "The values to try for one name");
+  app.get_option("-S")->required();
+  app.add_option("--records", options.records, "Append each trial here, and skip those that it has")->type_name("FILE");
+  app.add_option("--shard", options.shard, "Try only part I of N, counted from 0 or from 1")->type_name("I/N");
+  app.add_option("-j,--jobs", options.jobs, "How many candidates compile at once")->check(CLI::Range(1, 256));
+  app.add_option("--timeout", options.timeout_seconds,
+                 "Seconds for a candidate to compile, and again to run; 60 by default");
+  add_launch_options(app, options);
+  add_pipeline_options(app, options);
+  return app.footer(kTuneExamples);
+}
+
+CLI::App* add_tune_worker(CLI::App& parent, Options& options) {
+  CLI::App& app = *parent.add_subcommand("tune-worker", "One process of tilec tune")->group("");
+  add_kernel_options(app, options);
+  app.add_option("--save", options.save);
+  app.add_option("--expect", options.expect);
+  add_launch_options(app, options);
+  add_pipeline_options(app, options);
+  return &app;
 }
 
 CLI::App* add_opt(CLI::App& parent, Options& options) {
@@ -128,6 +168,8 @@ ExitStatus dispatch_command_line(int argc, char** argv) {
       {add_debugger(app, options, "reduce", "Shrink the IR that enters the pass which breaks the program"),
        reduce_command},
       {add_debugger(app, options, "explain", "Say what became of each line, and why"), explain_command},
+      {add_tune(app, options), tune_command},
+      {add_tune_worker(app, options), tune_worker_command},
   };
   app.footer(kOverview);
   try {

@@ -2,7 +2,6 @@
 
 #include "src/support/errors.h"
 #include "src/support/files.h"
-#include "tilec/script/load.h"
 
 namespace tilec::cli {
 
@@ -19,14 +18,23 @@ Target prepare(const Options& options) {
   return resolve_target(options.target);
 }
 
-Module load_kernel(const Options& options, const Target& target, const Inputs& inputs) {
-  LoadOptions load{.kernel = options.kernel, .include_dirs = options.import_paths, .target = target};
+LoadOptions load_options(const Options& options) {
+  LoadOptions load{.kernel = options.kernel, .include_dirs = options.import_paths};
   for (const std::string& define : options.defines) load.defines.push_back(split_assignment(define, "-D"));
+  return load;
+}
+
+Module load_kernel(const Options& options, const Target& target, const Inputs& inputs,
+                   std::vector<std::string>* files_read) {
+  LoadOptions load = load_options(options);
+  load.target = target;
+  if (!options.records.empty()) std::ranges::copy(recorded_defines(options, inputs), std::back_inserter(load.defines));
   for (const auto& [name, input] : inputs) {
     if (const auto* tensor = std::get_if<Tensor>(&input)) load.inputs[name] = {tensor->dtype(), tensor->shape()};
   }
   const Loaded loaded = load_file(options.file, load);
   for (const std::string& warning : loaded.warnings) fmt::print(stderr, "{}\n", warning);
+  if (files_read != nullptr) *files_read = loaded.files_read;
   return loaded.module;
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "tilec/driver/compile.h"
+#include "tilec/script/load.h"
 #include "tools/tilec/options.h"
 
 // What the subcommands share.
@@ -18,8 +19,15 @@ std::pair<std::string, std::string> split_assignment(const std::string& text, st
 /// Loads the plug-ins and gives the target.
 Target prepare(const Options& options);
 
+/// The kernel, the defines and the folders of the command line.
+LoadOptions load_options(const Options& options);
+
+/// The best values in `--records`, which it prints. Nothing, and a warning, if there are none.
+std::vector<std::pair<std::string, std::string>> recorded_defines(const Options& options, const Inputs& inputs);
+
 /// Builds the chosen kernel and prints the front end's warnings.
-Module load_kernel(const Options& options, const Target& target, const Inputs& inputs = {});
+Module load_kernel(const Options& options, const Target& target, const Inputs& inputs = {},
+                   std::vector<std::string>* files_read = nullptr);
 
 CompileOptions compile_options(const Options& options, const Target& target);
 

@@ -1,3 +1,7 @@
+#include <filesystem>
+
+#include "src/support/errors.h"
+#include "src/support/files.h"
 #include "tilec/ir/json.h"
 #include "tilec/ir/printer.h"
 #include "tools/tilec/common.h"
@@ -13,12 +17,50 @@ std::string produce(const std::string& kind, const Module& module, const Compile
   return build(module, kind == "asm" ? Artifact::Assembly : Artifact::Binary, options);
 }
 
+void write_object(const Options& options, const Module& module, const CompileOptions& how) {
+  const std::string header = std::filesystem::path(options.output).replace_extension(".h");
+  if (header == options.output || options.output == "-") {
+    throw UsageError("--emit object needs -o FILE.o, and writes FILE.h beside it");
+  }
+  const ObjectFile built = build_object(module, options.function, how);
+  write_file_atomically(header, built.header);
+  write_file_atomically(options.output, built.object);
+}
+
+std::string as_make_word(const std::string& path) {
+  std::string word;
+  for (const char c : path) {
+    if (c == ' ' || c == '#') word += '\\';
+    word.append(c == '$' ? 2 : 1, c);
+  }
+  return word;
+}
+
+void write_depfile(const Options& options, const std::vector<std::string>& files_read) {
+  std::string rule = as_make_word(options.output) + ":";
+  for (const std::string& file : files_read) rule += " \\\n  " + as_make_word(file);
+  for (const std::string& plugin : options.plugins) rule += " \\\n  " + as_make_word(plugin);
+  if (!options.records.empty()) rule += " \\\n  " + as_make_word(options.records);
+  write_file_atomically(options.depfile, rule + "\n");
+}
+
 }  // namespace
 
 ExitStatus compile_command(const Options& options) {
-  if (options.emit == "binary" && options.output.empty()) throw UsageError("--emit binary needs -o FILE");
+  if (options.output.empty() && (options.emit == "binary" || options.emit == "object")) {
+    throw UsageError(fmt::format("--emit {} needs -o FILE", options.emit));
+  }
+  if (options.output.empty() && !options.depfile.empty()) throw UsageError("--depfile needs -o FILE");
+  if (!options.function.empty() && options.emit != "object") throw UsageError("--name is for --emit object");
   const Target target = prepare(options);
-  write_output(options, produce(options.emit, load_kernel(options, target), compile_options(options, target)));
+  std::vector<std::string> files_read;
+  const Module module = load_kernel(options, target, {}, &files_read);
+  if (options.emit == "object") {
+    write_object(options, module, compile_options(options, target));
+  } else {
+    write_output(options, produce(options.emit, module, compile_options(options, target)));
+  }
+  if (!options.depfile.empty()) write_depfile(options, files_read);
   return kDone;
 }
 

@@ -25,6 +25,7 @@ struct Options {
   std::string kernel;
   std::vector<std::string> defines;
   std::vector<std::string> import_paths;
+  std::string records;
 
   // How it is compiled.
   std::string target = "auto";
@@ -45,9 +46,19 @@ struct Options {
   std::optional<double> rtol;
   std::optional<double> atol;
 
+  // How it is tuned.
+  std::vector<std::string> space;
+  std::string shard = "0/1";
+  int jobs = 0;
+  double timeout_seconds = 60;
+  std::string save;    ///< a worker saves the reference's results under this prefix
+  std::string expect;  ///< or else finds them under this one
+
   // What is written.
   std::string emit = "source";
   std::string output;
+  std::string function;
+  std::string depfile;
   std::string passes;
   bool list = false;
 };
@@ -60,6 +71,8 @@ ExitStatus diff_command(const Options& options);
 ExitStatus bisect_command(const Options& options);
 ExitStatus reduce_command(const Options& options);
 ExitStatus explain_command(const Options& options);
+ExitStatus tune_command(const Options& options);
+ExitStatus tune_worker_command(const Options& options);
 
 /// Parses the command line and calls the subcommand that it names.
 ExitStatus dispatch_command_line(int argc, char** argv);

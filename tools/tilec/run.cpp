@@ -3,14 +3,14 @@
 #include <cmath>
 #include <filesystem>
 
-#include "src/debug/stage_checker.h"
 #include "src/support/errors.h"
-#include "tilec/runtime/compare.h"
 #include "tilec/runtime/npy.h"
-#include "tools/tilec/common.h"
+#include "tools/tilec/execution.h"
 
 namespace tilec::cli {
 namespace {
+
+constexpr double kTimedMilliseconds = 500;
 
 struct Destination {
   size_t parameter;
@@ -34,14 +34,6 @@ std::vector<Destination> find_destinations(const Options& options, const std::ve
     destinations.push_back({static_cast<size_t>(found - parameters.begin()), path});
   }
   return destinations;
-}
-
-template <class Convert>
-Arguments map_tensors(Arguments arguments, Convert convert) {
-  for (size_t n = 0; n < arguments.size(); ++n) {
-    if (const auto* tensor = std::get_if<Tensor>(&arguments[n])) arguments[n] = convert(*tensor, n);
-  }
-  return arguments;
 }
 
 std::string summarise(const std::string& name, const Tensor& tensor) {
@@ -72,47 +64,13 @@ bool agrees_with_reference(const Options& options, const Module& module, const T
   reference_options.interpreter.print = nullptr;
   const Kernel reference = compile(module, reference_options);
   reference.launch(initial);
-  bool agrees = true;
+  bool all_agree = true;
   for (size_t n = 0; n < initial.size(); ++n) {
     const Parameter& parameter = reference.parameters()[n];
     if (!parameter.written) continue;
-    const auto& want = std::get<Tensor>(initial[n]);
-    Tolerance tolerance =
-        default_tolerance(std::min(narrowest_float(module, target.kind != "cpu"), want.dtype()), want);
-    tolerance = {options.rtol.value_or(tolerance.rtol), options.atol.value_or(tolerance.atol)};
-    const std::optional<Difference> difference = compare(std::get<Tensor>(results[n]), want, tolerance);
-    if (!difference) continue;
-    agrees = false;
-    const std::string text = fmt::format(
-        "'{}' differs from the reference in {} of {} elements (rtol={:.3g}, atol={:.3g}); at {} it is {}, not {}",
-        parameter.name, difference->count, want.size(), tolerance.rtol, tolerance.atol,
-        format_shape(want.coordinates(difference->first)), format_value(difference->got),
-        format_value(difference->want));
-    fmt::print(stderr, "{}\n", format_message(parameter.buffer.span(), "wrong result", text));
+    all_agree &= agrees(options, module, target, parameter, std::get<Tensor>(results[n]), std::get<Tensor>(initial[n]));
   }
-  return agrees;
-}
-
-/// Times batches of launches, long enough to hide the cost of timing, for about half a second.
-void benchmark(const Kernel& kernel, const Arguments& arguments) {
-  constexpr double kBatchMilliseconds = 2;
-  constexpr double kTotalMilliseconds = 500;
-  constexpr size_t kFewestSamples = 5;
-  const auto time_of = [&](int launches) {
-    const auto work = [&] {
-      for (int n = 0; n < launches; ++n) kernel.launch(arguments);
-    };
-    return kernel.device().time(work, nullptr) / launches;
-  };
-  const int batch = static_cast<int>(std::clamp(kBatchMilliseconds / time_of(1), 1.0, 1000.0));
-  std::vector<double> samples;
-  for (double spent = 0; spent < kTotalMilliseconds || samples.size() < kFewestSamples;) {
-    samples.push_back(time_of(batch));
-    spent += std::max(samples.back() * batch, kBatchMilliseconds);
-  }
-  std::ranges::sort(samples);
-  fmt::print("median_ms={:.6f} min_ms={:.6f} launches={}\n", samples[samples.size() / 2], samples.front(),
-             samples.size() * batch);
+  return all_agree;
 }
 
 }  // namespace
@@ -125,17 +83,9 @@ ExitStatus run_command(const Options& options) {
   const std::vector<Parameter>& parameters = kernel.parameters();
   const std::vector<Destination> destinations = find_destinations(options, parameters);
   const Arguments on_host = make_arguments(kernel, inputs, options.seed);
-  const Arguments initial = map_tensors(on_host, [&](const Tensor& tensor, size_t n) {
-    return options.check && parameters[n].written ? tensor.clone() : tensor;
-  });
-
-  Device& device = kernel.device();
-  const Arguments on_device = map_tensors(on_host, [&](const Tensor& tensor, size_t) { return device.upload(tensor); });
-  kernel.launch(on_device);
-  device.synchronize(nullptr);
-  const Arguments results = map_tensors(on_host, [&](const Tensor& tensor, size_t n) {
-    return parameters[n].written ? device.download(std::get<Tensor>(on_device[n])) : tensor;
-  });
+  const Arguments initial = options.check ? with_own_outputs(on_host, parameters) : on_host;
+  const Arguments on_device = upload(kernel, on_host);
+  const Arguments results = run_once(kernel, on_device, on_host);
 
   for (size_t n = 0; n < parameters.size(); ++n) {
     if (parameters[n].written) fmt::print("{}\n", summarise(parameters[n].name, std::get<Tensor>(results[n])));
@@ -145,7 +95,10 @@ ExitStatus run_command(const Options& options) {
     fmt::print("check: agrees with the reference\n");
   }
   for (const auto& [parameter, path] : destinations) save_npy(path, std::get<Tensor>(results[parameter]));
-  if (options.bench) benchmark(kernel, on_device);
+  if (options.bench) {
+    const Timing timing = time_launches(kernel, on_device, kTimedMilliseconds);
+    fmt::print("median_ms={:.6f} min_ms={:.6f} launches={}\n", timing.median_ms, timing.min_ms, timing.launches);
+  }
   return kDone;
 }
 

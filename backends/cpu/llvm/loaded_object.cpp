@@ -11,9 +11,6 @@
 namespace tilec::cpu {
 namespace {
 
-/// Threads take blocks in runs: about this many runs in all, so that uneven blocks even out and tiny ones stay cheap.
-constexpr int64_t kRuns = 1024;
-
 /// The calling thread's memory for tiles, which it keeps from launch to launch. Null if there is not enough.
 void* scratch_of_thread(int64_t bytes) {
   thread_local std::unique_ptr<void, void (*)(void*)> memory(nullptr, std::free);
@@ -44,7 +41,7 @@ class LoadedObject final : public Executable {
     const int64_t plane = call.grid[0] * call.grid[1];
     int64_t blocks = 0;
     if (__builtin_mul_overflow(plane, call.grid[2], &blocks)) throw Fault("the grid has more than 2^63 blocks");
-    const int64_t run = blocks / kRuns + 1;
+    const int64_t run = blocks / kRunsOfBlocks + 1;
     std::atomic<int64_t> next_block = 0;
     std::atomic<const char*> failure = nullptr;
 #pragma omp parallel if (blocks > 1)

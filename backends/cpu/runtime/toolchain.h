@@ -12,6 +12,8 @@ using BlockFunction = const char* (*)(const uint64_t* arguments, void* scratch, 
 /// Beside each device function stands an int64 constant, named with this suffix: the bytes of scratch that it needs.
 inline constexpr const char* kScratchBytesSuffix = "_scratch_bytes";
 inline constexpr int64_t kScratchAlignment = 64;
+/// Threads take blocks in runs: about this many runs in all, so that uneven blocks even out and tiny ones stay cheap.
+inline constexpr int64_t kRunsOfBlocks = 1024;
 
 /// What the module that links LLVM exports, as `tilec_llvm_toolchain`. Both functions are safe from many threads.
 struct Toolchain {

@@ -9,12 +9,14 @@
 
 namespace tilec {
 
-/// A kernel whose `T.const` sizes come from the tensors that it is called with. It compiles each specialisation on
-/// first use and remembers it. Copies share what is remembered, and many threads may call one at once.
+/// A kernel whose `T.const` sizes come from the tensors that it is called with, and which runs on their device. It
+/// compiles each specialisation on first use and remembers it. Copies share what is remembered, and many threads may
+/// call one at once.
 class JitKernel {
  public:
   using NamedArguments = std::map<std::string, Argument>;
 
+  /// Throws a Diagnostic if the file cannot be read or has no such kernel.
   explicit JitKernel(std::string path, LoadOptions load = {}, CompileOptions compile = {});
 
   /// Takes the parameters that are not outputs, by name, and gives new outputs.
@@ -22,6 +24,8 @@ class JitKernel {
 
   /// The kernel that such a call runs.
   Kernel specialize(const NamedArguments& inputs) const;
+  /// The same for arguments in the order of the parameters. Outputs at the end may be left out.
+  Kernel kernel_for(std::span<const Argument> arguments) const;
   /// How many different kernels have been compiled.
   size_t specializations() const;
 

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "tilec/driver/tune.h"
+
+namespace tilec {
+
+/// One line of a records file. See docs/shipping.md.
+struct TuningRecord {
+  std::string kernel;
+  std::string program;  ///< the hash of the candidate's IR; empty if it has none
+  std::string target;
+  std::string inputs;  ///< the shapes and scalars that were given
+  std::vector<std::string> options;
+  Trial trial;
+
+  /// Whether both are of one candidate under the same conditions.
+  bool repeats(const TuningRecord& other) const {
+    return program == other.program && target == other.target && inputs == other.inputs && options == other.options &&
+           trial.values == other.trial.values;
+  }
+};
+
+/// Skips a line that was cut short. Throws a Diagnostic for a file that is not records of this version.
+std::vector<TuningRecord> read_records(const std::string& path);
+/// In one write, so that several processes may share a file.
+void append_record(const std::string& path, const TuningRecord& record);
+/// Makes the file if there is none. Throws a Diagnostic if it cannot be written.
+void create_records(const std::string& path);
+
+}  // namespace tilec

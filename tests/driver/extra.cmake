@@ -1,0 +1,1 @@
+add_dependencies(driver_tests tilec_command)

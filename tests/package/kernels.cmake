@@ -1,0 +1,54 @@
+# Builds and runs the example cmake-kernels against an installed tree, away from the checkout. BUILD is the build folder.
+
+macro(run)
+  execute_process(COMMAND ${ARGN} WORKING_DIRECTORY ${scratch} OUTPUT_VARIABLE output COMMAND_ERROR_IS_FATAL ANY)
+endmacro()
+
+macro(expect)
+  if(NOT (${ARGN}))
+    message(FATAL_ERROR "expected: ${ARGN}\nafter this output:\n${output}")
+  endif()
+endmacro()
+
+execute_process(COMMAND mktemp -d OUTPUT_VARIABLE scratch OUTPUT_STRIP_TRAILING_WHITESPACE)
+set(prefix ${scratch}/prefix)
+set(project "${scratch}/my project")
+run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${prefix})
+file(COPY ${prefix}/share/doc/Tilec/examples/cmake-kernels/ DESTINATION ${project})
+file(APPEND ${project}/CMakeLists.txt
+     "tilec_add_kernel(variants FILE kernels.py KERNEL activate NAME wide TARGETS cpu cpu:x86-64)\n")
+run(${CMAKE_COMMAND} -S ${project} -B build -DCMAKE_PREFIX_PATH=${prefix})
+
+run(${CMAKE_COMMAND} -E env TILELANG_PASS_DIFF=html TILELANG_PASS_DIFF_OUTPUT=${scratch}/reports
+    ${CMAKE_COMMAND} --build build --target layer)
+foreach(kernel linear activate)
+  file(GLOB reports ${scratch}/reports/pass_diff_${kernel}_*.html)
+  expect(reports)
+endforeach()
+
+run(build/layer)
+expect(output MATCHES "the layer is right")
+run(ldd build/layer)
+expect(output MATCHES "libc" AND NOT output MATCHES "libtilec|LLVM|nvrtc")
+
+# An edit to an imported module reaches the program.
+file(WRITE ${project}/activations.py "def leaky_relu(x, slope):\n    return x\n")
+run(${CMAKE_COMMAND} --build build --target layer)
+execute_process(COMMAND ${scratch}/build/layer ERROR_VARIABLE output)
+expect(output MATCHES "the result is wrong")
+
+# Another folder and no cache give the same bytes.
+run(${prefix}/bin/tilec compile ${prefix}/share/doc/Tilec/examples/cmake-kernels/kernels.py --kernel linear
+    -D inputs=192 -D outputs=256 --target cpu --no-cache --emit object -o linear.o)
+run(${CMAKE_COMMAND} -E compare_files linear.o build/layer_kernels/linear.o)
+run(${CMAKE_COMMAND} -E compare_files linear.h build/layer_kernels/linear.h)
+file(STRINGS ${scratch}/linear.o paths REGEX "/tmp|${scratch}|${BUILD}")
+expect(NOT paths)
+
+cmake_host_system_information(RESULT processor QUERY OS_PLATFORM)
+if(processor STREQUAL x86_64)
+  run(${CMAKE_COMMAND} --build build --target variants)
+  file(READ ${scratch}/build/variants_kernels/wide.h output)
+  expect(output MATCHES "wide_cpu.h.*wide_cpu_x86_64.h" AND EXISTS ${scratch}/build/libvariants.a)
+endif()
+file(REMOVE_RECURSE ${scratch})

@@ -1,0 +1,10 @@
+# Stand-ins for the driver and NVRTC. The test program links them, so they are what the library finds by those names.
+foreach(library cuda nvrtc)
+  add_library(mock_${library} SHARED ${CMAKE_CURRENT_LIST_DIR}/mock/${library}.cpp)
+  target_link_libraries(mock_${library} PRIVATE tilec_internal)
+  target_compile_options(mock_${library} PRIVATE -O0)
+  set_target_properties(mock_${library} PROPERTIES OUTPUT_NAME ${library} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock)
+  target_link_libraries(${program} PRIVATE mock_${library})
+endforeach()
+set_target_properties(mock_cuda PROPERTIES SOVERSION 1)
+set_target_properties(mock_nvrtc PROPERTIES SOVERSION 13)

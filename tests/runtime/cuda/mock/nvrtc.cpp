@@ -1,0 +1,48 @@
+#include "tests/runtime/cuda/mock/mock.h"
+
+namespace {
+int count = 0;
+}
+
+int mock::compilations() { return count; }
+
+extern "C" {
+
+int nvrtcVersion(int* major, int* minor) {
+  *major = 13;
+  *minor = 0;
+  return 0;
+}
+
+int nvrtcCreateProgram(std::string** program, const char* source, const char*, int, const void*, const void*) {
+  *program = new std::string(source);
+  return 0;
+}
+
+int nvrtcDestroyProgram(std::string** program) {
+  delete *program;
+  return 0;
+}
+
+/// The first flag, which names the architecture, becomes the first line.
+int nvrtcCompileProgram(std::string* program, int, const char* const* flags) {
+  ++count;
+  program->insert(0, std::string(flags[0]) + "\n");
+  return 0;
+}
+
+int nvrtcGetCUBINSize(const std::string* program, size_t* bytes) {
+  *bytes = program->size();
+  return 0;
+}
+
+int nvrtcGetCUBIN(const std::string* program, char* cubin) {
+  program->copy(cubin, program->size());
+  return 0;
+}
+
+int nvrtcGetPTXSize() { return 1; }
+int nvrtcGetPTX() { return 1; }
+int nvrtcGetProgramLogSize() { return 1; }
+int nvrtcGetProgramLog() { return 1; }
+}

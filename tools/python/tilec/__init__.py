@@ -1,0 +1,11 @@
+"""Runs TileLang kernels on PyTorch, NumPy and other DLPack tensors.
+
+k = tilec.load("matmul.py", "matmul", block_M=128)
+c = k(a, b)
+"""
+
+from ._kernel import Kernel, load
+from ._library import Diagnostic, Error, Fault, InternalError, Unavailable, UsageError, version
+
+__all__ = ["Diagnostic", "Error", "Fault", "InternalError", "Kernel", "Unavailable", "UsageError", "load"]
+__version__ = version()

@@ -1,0 +1,185 @@
+"""Loading a kernel and calling it. All that follows from the arguments' layouts is worked out once."""
+
+import ctypes
+import os
+import weakref
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from ._arguments import Packer, Value, read
+from ._library import Diagnostic, DLTensor, Parameter, api, check
+from ._tensors import CPU, NUMPY, PYTORCH, Layout, Library, library_of
+
+Keys = tuple[Hashable, ...]
+Path = str | os.PathLike[str]
+Entry = TypeVar("Entry")
+
+MOST_REMEMBERED = 1024
+
+
+def remember(table: dict[Keys, Entry], keys: Keys, entry: Entry) -> Entry:
+    if len(table) >= MOST_REMEMBERED:
+        table.clear()
+    table[keys] = entry
+    return entry
+
+
+def first_tensor(arguments: Sequence[object]) -> tuple[object, Library | None]:
+    return next(((tensor, library) for tensor in arguments if (library := library_of(type(tensor)))), (None, None))
+
+
+class Compiled:
+    """The kernel that some arguments select."""
+
+    def __init__(self, source: ctypes.c_void_p, arguments: Sequence[object]) -> None:
+        keep: list[object] = []
+        values, keys = read(arguments, keep)
+        packer = Packer(arguments, keys, [f"argument {n + 1}" for n in range(len(arguments))])
+        self.handle = ctypes.c_void_p()
+        check(api.tilec_specialize(source, packer.pack(values), len(values), self.handle))
+        self.parameters = [Parameter() for _ in range(api.tilec_parameter_count(self.handle))]
+        for position, parameter in enumerate(self.parameters):
+            check(api.tilec_parameter(self.handle, position, parameter))
+        self.names = [f"'{parameter.name.decode()}'" for parameter in self.parameters]
+
+
+def require_count(names: Sequence[str], arguments: Sequence[object]) -> None:
+    if len(names) != len(arguments):
+        raise TypeError(f"the kernel takes {len(names)} arguments ({', '.join(names)}), not {len(arguments)}")
+
+
+class Launch:
+    """A launch on every parameter."""
+
+    def __init__(self, kernel: Compiled, arguments: Sequence[object], keys: Keys) -> None:
+        require_count(kernel.names, arguments)
+        self._handle = kernel.handle
+        self._packer = Packer(arguments, keys, kernel.names)
+        for name, parameter, layout in zip(kernel.names, kernel.parameters, self._packer.layouts, strict=True):
+            if parameter.is_written and layout and layout.is_read_only:
+                raise Diagnostic(f"error: the kernel writes {name}, whose argument is read-only")
+        device = next((layout.device for layout in self._packer.layouts if layout), (CPU, 0))
+        libraries = {library_of(type(argument)) for argument in arguments} - {None}
+        self._needs_wait = device[0] != CPU and libraries != {PYTORCH}
+        self._current_stream = (PYTORCH if PYTORCH in libraries else NUMPY).stream_getter(device)
+
+    def __call__(self, values: Sequence[Value], stream: int | None) -> None:
+        if stream is None:
+            stream = self._current_stream()
+        if self._needs_wait:  # other libraries hand their tensors over on the default stream
+            check(api.tilec_synchronize(self._handle, None))
+        if status := api.tilec_launch(self._handle, self._packer.pack(values), len(values), stream):
+            check(status)
+        if self._needs_wait:
+            check(api.tilec_synchronize(self._handle, stream))
+
+
+class Call:
+    """A launch that makes its outputs."""
+
+    def __init__(self, kernel: Compiled, inputs: Sequence[object]) -> None:
+        parameters = kernel.parameters
+        require_count([name for name, each in zip(kernel.names, parameters, strict=True) if each.output < 0], inputs)
+        self._kernel = kernel
+        self._positions = [position for position, parameter in enumerate(parameters) if parameter.output >= 0]
+        self._order = sorted(range(len(self._positions)), key=lambda n: parameters[self._positions[n]].output)
+        self._allocators = [self._allocator(position, inputs) for position in self._positions]
+        self._launches: dict[Keys, Launch] = {}
+
+    def _merge(self, inputs: Sequence[Entry], outputs: Sequence[Entry]) -> list[Entry]:
+        merged = list(inputs)
+        for position, output in zip(self._positions, outputs, strict=True):
+            merged.insert(position, output)
+        return merged
+
+    def _allocator(self, position: int, inputs: Sequence[object]) -> Callable[[], Any]:
+        arguments = self._merge(inputs, [None] * len(self._positions))
+        keep: list[object] = []
+        values, keys = read(arguments, keep)
+        packer = Packer(arguments, keys, self._kernel.names)
+        extents = ctypes.c_int64 * max(self._kernel.parameters[position].rank, 1)
+        tensor = DLTensor(shape=extents(), strides=extents())
+        check(api.tilec_describe_output(self._kernel.handle, packer.pack(values), len(values), position, tensor))
+        layout = Layout.of(tensor)
+        like, library = first_tensor(inputs)
+        return (library or (NUMPY if layout.device[0] == CPU else PYTORCH)).allocator(layout, like)
+
+    def __call__(self, inputs: Sequence[object], values: Sequence[Value], stream: int | None) -> Any:
+        keep: list[object] = []
+        outputs = [allocate() for allocate in self._allocators]
+        addresses, keys = read(outputs, keep)
+        launch = self._launches.get(keys)
+        if launch is None:
+            arguments = self._merge(inputs, outputs)
+            launch = remember(self._launches, keys, Launch(self._kernel, arguments, read(arguments, keep)[1]))
+        launch(self._merge(values, addresses), stream)
+        return outputs[0] if len(outputs) == 1 else tuple(outputs[n] for n in self._order) or None
+
+
+class Kernel:
+    """A kernel from `load`. It compiles on the first call with each device and each set of `T.const` sizes.
+
+    Tensors are never copied. Work on PyTorch's CUDA tensors goes on its current stream, or on `stream`, a raw handle.
+    Many threads may call one kernel. It must outlive any CUDA graph that captured it.
+    """
+
+    def __init__(self, source: ctypes.c_void_p) -> None:
+        self._source = source
+        self._calls: dict[Keys, Call] = {}
+        self._launches: dict[Keys, Launch] = {}
+        weakref.finalize(self, api.tilec_release, source).atexit = False  # the driver may be gone by then
+
+    def __call__(self, *inputs: object, stream: int | None = None) -> Any:
+        """Takes the parameters that are not outputs. Gives the new output, a tuple of several, or None."""
+        keep: list[object] = []
+        values, keys = read(inputs, keep)
+        call = self._calls.get(keys) or remember(self._calls, keys, Call(Compiled(self._source, inputs), inputs))
+        return call(inputs, values, stream)
+
+    def launch(self, *arguments: object, stream: int | None = None) -> None:
+        """Takes every parameter, the outputs included."""
+        keep: list[object] = []
+        values, keys = read(arguments, keep)
+        launch = self._launches.get(keys)
+        if launch is None:
+            launch = remember(self._launches, keys, Launch(Compiled(self._source, arguments), arguments, keys))
+        launch(values, stream)
+
+
+def expression_of(value: object) -> str:
+    """A compile-time value as the Python expression that Tilec evaluates."""
+    if isinstance(value, list | tuple):
+        items = "".join(f"{expression_of(item)}, " for item in value)
+        return f"[{items}]" if isinstance(value, list) else f"({items})"
+    if isinstance(value, type) and value.__module__ in ("numpy", "ml_dtypes"):
+        return repr(value.__name__)
+    if type(value).__module__.startswith("numpy"):
+        return repr(value.item() if hasattr(value, "item") else str(value))
+    return repr(value)
+
+
+def load(
+    path: Path,
+    kernel: str | None = None,
+    *,
+    target: str = "auto",
+    include_dirs: Sequence[Path] = (),
+    out_idx: int | Sequence[int] = (),
+    cache: bool = True,
+    defines: Mapping[str, object] | None = None,
+    **values: object,
+) -> Kernel:
+    """Finds a kernel in a TileLang file, which Python never runs.
+
+    `kernel` is needless if the file has one. Other keywords are its compile-time values; `defines` takes those whose
+    names this function uses. With the target "auto" it runs where its tensors are. `out_idx` names the parameters that
+    a call allocates, for a kernel that does not say so itself.
+    """
+    options = [("kernel", kernel or ""), ("target", target), ("cache", str(int(cache)))]
+    options += [("include_dir", os.fspath(folder)) for folder in include_dirs]
+    options += [("out_idx", str(position)) for position in ([out_idx] if isinstance(out_idx, int) else out_idx)]
+    options += [("define", f"{name}={expression_of(value)}") for name, value in {**(defines or {}), **values}.items()]
+    words = [os.fsencode(word) for option in options for word in option]
+    source = ctypes.c_void_p()
+    check(api.tilec_load(os.fsencode(path), (ctypes.c_char_p * (len(words) + 1))(*words, None), source))
+    return Kernel(source)

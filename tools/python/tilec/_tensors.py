@@ -1,0 +1,129 @@
+"""Each library's tensors: where they lie, how to make one, and on which stream their work goes."""
+
+import ctypes
+import functools
+import importlib
+import sys
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from ._library import DLTensor
+
+CPU, CUDA = 1, 2
+
+# DLPack's code and bits, by the names that NumPy and PyTorch share.
+DTYPES = {
+    **{f"int{bits}": (0, bits) for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": (1, bits) for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": (2, bits) for bits in (16, 32, 64)},
+    "bfloat16": (4, 16),
+    "bool": (6, 8),
+    "float8_e4m3fn": (10, 8),
+    "float8_e5m2": (12, 8),
+}
+DTYPE_NAMES = {codes: name for name, codes in DTYPES.items()}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All about a tensor but its address."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...] | None  # in elements; None for dense
+    device: tuple[int, int]
+    is_read_only: bool = False
+
+    @staticmethod
+    def of(tensor: DLTensor) -> "Layout":
+        codes = (tensor.code, tensor.bits)
+        dtype = DTYPE_NAMES[codes] if codes in DTYPE_NAMES and tensor.lanes == 1 else f"DLPack type {codes}"
+        strides = tuple(tensor.strides[: tensor.ndim]) if tensor.strides else None
+        return Layout(dtype, tuple(tensor.shape[: tensor.ndim]), strides, (tensor.device_type, tensor.device_id))
+
+
+class Library:
+    """Any library whose tensors have `__dlpack__`."""
+
+    def read(self, tensor: Any, keep: list[object]) -> tuple[int, Hashable]:
+        """The address, and a key that is quick to make and settles the layout. `keep` lives until the launch."""
+        capsule = tensor.__dlpack__()
+        keep.append(capsule)
+        described = DLTensor.from_address(capsule_pointer(capsule, b"dltensor"))
+        return (described.data or 0) + described.byte_offset, (type(tensor), Layout.of(described))
+
+    def layout(self, key: Any) -> Layout:
+        layout: Layout = key[1]
+        return layout
+
+    def allocator(self, layout: Layout, like: Any) -> Callable[[], Any]:
+        if hasattr(like, "__array_namespace__"):
+            namespace = like.__array_namespace__()
+            dtype = getattr(namespace, layout.dtype)
+            return functools.partial(namespace.empty, layout.shape, dtype=dtype, device=like.device)
+        if layout.device[0] == CPU:
+            return NUMPY.allocator(layout, like)
+        raise TypeError(f"outputs like a {type(like).__name__} cannot be allocated; pass them to Kernel.launch")
+
+    def stream_getter(self, device: tuple[int, int]) -> Callable[[], int]:
+        return int
+
+
+class NumPy(Library):
+    def read(self, tensor: Any, keep: list[object]) -> tuple[int, Hashable]:
+        address, is_read_only = tensor.__array_interface__["data"]
+        return address, (tensor.dtype, tensor.shape, tensor.strides, is_read_only)
+
+    def layout(self, key: Any) -> Layout:
+        dtype, shape, strides, is_read_only = key
+        name = dtype.name if dtype.isnative else f"byte-swapped {dtype.name}"
+        if any(stride % dtype.itemsize != 0 for stride in strides):
+            name = f"unevenly spaced {name}"
+        return Layout(name, shape, tuple(stride // dtype.itemsize for stride in strides), (CPU, 0), is_read_only)
+
+    def allocator(self, layout: Layout, like: Any) -> Callable[[], Any]:
+        numpy = importlib.import_module("numpy")
+        dtype = numpy.dtype(layout.dtype)
+        strides = [stride * dtype.itemsize for stride in layout.strides or ()]
+        count = sum((extent - 1) * stride for extent, stride in zip(layout.shape, layout.strides or (), strict=True))
+        return lambda: numpy.ndarray(layout.shape, dtype, numpy.empty(max(count + 1, 0), dtype), strides=strides)
+
+
+class PyTorch(Library):
+    def read(self, tensor: Any, keep: list[object]) -> tuple[int, Hashable]:
+        return tensor.data_ptr(), (tensor.device, tensor.dtype, tensor.shape, tensor.stride(), tensor.is_neg())
+
+    def layout(self, key: Any) -> Layout:
+        device, dtype, shape, strides, is_negated = key
+        if device.type not in ("cpu", "cuda"):
+            raise TypeError(f"a kernel cannot run on PyTorch's device '{device}'")
+        name = ("lazily negated " if is_negated else "") + str(dtype).removeprefix("torch.")
+        return Layout(name, tuple(shape), strides, (CUDA, device.index) if device.type == "cuda" else (CPU, 0))
+
+    def allocator(self, layout: Layout, like: Any) -> Callable[[], Any]:
+        torch = importlib.import_module("torch")
+        device = torch.device("cuda", layout.device[1]) if layout.device[0] == CUDA else torch.device("cpu")
+        dtype = getattr(torch, layout.dtype)
+        return functools.partial(torch.empty_strided, layout.shape, layout.strides, dtype=dtype, device=device)
+
+    def stream_getter(self, device: tuple[int, int]) -> Callable[[], int]:
+        if device[0] != CUDA:
+            return int
+        # torch.cuda.current_stream() would take longer than the rest of a launch.
+        return functools.partial(sys.modules["torch"]._C._cuda_getCurrentRawStream, device[1])
+
+
+DLPACK, NUMPY, PYTORCH = Library(), NumPy(), PyTorch()
+
+capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def library_of(kind: type) -> Library | None:
+    """None for what is not a tensor. It imports nothing: whoever has such a tensor has imported its library."""
+    for module, name, library in (("torch", "Tensor", PYTORCH), ("numpy", "ndarray", NUMPY)):
+        if module in sys.modules and issubclass(kind, getattr(sys.modules[module], name)):
+            return library
+    return DLPACK if hasattr(kind, "__dlpack__") else None

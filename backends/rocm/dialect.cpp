@@ -7,9 +7,7 @@
 namespace tilec::rocm {
 namespace {
 
-constexpr const char* kReserved[] = {
-    "MatrixCoreIntrinEmitter", "MatrixCorePreshuffleIntrinEmitter", "WMMAIntrinEmitter", "make_mfma_swizzle_layout",
-    "mfma_store_index_map",    "mfma_store_index_map_32x32",        "get_mma_micro_size"};
+constexpr const char* kReserved[] = {"MatrixCorePreshuffleIntrinEmitter", "mfma_store_index_map_32x32"};
 
 /// TileLang takes the result's type first or by keyword, and makes no use of it.
 ScriptCall without_result_type(ScriptCall call, size_t parameters) {
@@ -68,6 +66,7 @@ void register_dialect() {
     register_script_alias("rocm", unit, op);
     register_script_alias("rocm", unit + "_store", op + "_store");
   }
+  register_emitter_names();
   for (const char* name : kReserved) reserve_script_name("rocm", name);
 }
 

@@ -172,7 +172,7 @@ TEST_F(Dialect, AnInstructionWithoutALoweringIsRefusedWhenEmitted) {
 TEST_F(Dialect, AReservedNameIsRefusedAtItsLine) {
   for (const char* use : {"T.pdl_trigger()", "bar = T.alloc_barrier([1, 2])", "T.wgmma_mma(A, A, Out, policy=None)",
                           "with T.ClusterKernel(2, cluster_dims=2): pass", "Out[0] = common.ballot(tx > 1)",
-                          "emitter = rocm.MatrixCoreIntrinEmitter(a_dtype='float16')"}) {
+                          "emitter = rocm.MatrixCorePreshuffleIntrinEmitter(a_dtype='float16')"}) {
     EXPECT_THAT(outcome(use), AllOf(HasSubstr("is not supported yet"), HasSubstr("k.py:14"))) << use;
   }
 }

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <set>
 
+#include "src/script/kernel/native_names.h"
 #include "src/script/kernel/trace.h"
 
 namespace tilec {
@@ -109,9 +110,19 @@ std::optional<std::string> reserving_dialect(const std::string& name) {
   return found != registry().reserved.end() ? std::optional(found->second) : std::nullopt;
 }
 
-std::vector<std::pair<std::string, std::span<const Native>>> native_tables() {
-  return {{"common", declaration_names()}, {"common", control_names()},         {"common", tile_names()},
-          {"common", scalar_names()},      {"common", layout_names().first(3)}, {"cuda", cuda_names()}};
+using NativeTables = std::vector<std::pair<std::string, std::span<const Native>>>;
+
+/// Guarded by the registry's mutex.
+NativeTables& all_native_tables() {
+  static NativeTables tables{
+      {"common", declaration_names()}, {"common", control_names()},         {"common", tile_names()},
+      {"common", scalar_names()},      {"common", layout_names().first(3)}, {"cuda", cuda_names()}};
+  return tables;
+}
+
+NativeTables native_tables() {
+  const std::scoped_lock lock(registry().mutex);
+  return all_native_tables();
 }
 
 /// Every name but the dtypes, with its dialect.
@@ -226,6 +237,11 @@ Expr op_argument(Evaluator& ev, const Value& value, ArgUse use) {
                                                              : std::nullopt;
   if (use == ArgUse::Value || !place) return ev.to_expr(value);
   return {Address{place->buffer(), place->region->mins}, ev.here()};
+}
+
+void register_native_names(const std::string& dialect, std::span<const Native> table) {
+  const std::scoped_lock lock(registry().mutex);
+  all_native_tables().emplace_back(dialect, table);
 }
 
 std::optional<std::string> dialect_of(std::string_view path) {

@@ -13,7 +13,7 @@
 namespace tilec {
 namespace {
 
-/// For addresses, operands on their way to a matrix unit, and small fragments.
+/// For addresses, and operands on their way to a matrix unit.
 constexpr int64_t kSpareRegisters = 64;
 constexpr int64_t kMostPrefetchRegisters = 64;
 
@@ -21,15 +21,17 @@ int64_t registers_for(const FragmentLayout& layout, DType dtype) {
   return (layout.register_count() * bytes_of(dtype) + 3) / 4;
 }
 
-int64_t gemm_registers(const Stmt& kernel) {
+/// A gemm's A counts twice, since it is copied to where the instruction wants it.
+int64_t fragment_registers(const Stmt& loop) {
   std::unordered_set<const Node*> seen;
   int64_t total = 0;
-  for_each<Gemm>(kernel, [&](const Gemm& gemm, const Object&) {
-    for (const Buffer& operand : {gemm.a->buffer, gemm.c->buffer}) {
-      if (operand->layout && seen.insert(operand->data.get()).second)
-        total += registers_for(*operand->layout, operand->dtype);
-    }
-  });
+  const auto add = [&](const Buffer& buffer) {
+    total += buffer->layout ? registers_for(*buffer->layout, buffer->dtype) : 0;
+  };
+  for (const Access& access : accesses_of(loop)) {
+    if (seen.insert(access.storage()).second) add(access.buffer);
+  }
+  for_each<Gemm>(loop, [&](const Gemm& gemm, const Object&) { add(gemm.a->buffer); });
   return total;
 }
 
@@ -50,10 +52,6 @@ class RegisterPrefetcher final : public SiteRewriter {
   using Stages = std::unordered_map<const Node*, Buffer>;
 
   Stmt rewrite(const Stmt& stmt) override {
-    if (const auto* started = stmt.as<Launch>()) {
-      const int64_t unused = registers_(context().target, started->threads) - gemm_registers(started->body);
-      budget_ = std::min(unused - kSpareRegisters, kMostPrefetchRegisters);
-    }
     Stmt result = rewrite_children(stmt);
     const auto* serial = stmt.as<For>();
     if (serial == nullptr || serial->kind != LoopKind::Pipelined || launch() == nullptr) return result;
@@ -68,9 +66,10 @@ class RegisterPrefetcher final : public SiteRewriter {
   }
 
   /// Gives registers to the copies that can have them, and drops the others from `prefetches`.
-  Stages choose_stages(Prefetches& prefetches) {
+  Stages choose_stages(const Stmt& loop, Prefetches& prefetches) {
     Stages stages;
-    int64_t unused = budget_;
+    const int64_t available = registers_(context().target, launch()->threads) - kSpareRegisters;
+    int64_t unused = std::min(available - fragment_registers(loop), kMostPrefetchRegisters);
     std::erase_if(prefetches.copies, [&](const Stmt& op) {
       const Copy& copy = *op.as<Copy>();
       const DType dtype = copy.src->buffer->dtype;
@@ -93,7 +92,7 @@ class RegisterPrefetcher final : public SiteRewriter {
   Stmt pipeline(const Stmt& stmt) {
     For steady = *stmt.as<For>();
     Prefetches prefetches = find_prefetches(stmt, launch()->body);
-    const Stages stages = choose_stages(prefetches);
+    const Stages stages = choose_stages(stmt, prefetches);
     if (stages.empty()) return stmt;
     context().remark(stmt.span(), fmt::format("{} copies run one iteration ahead, into registers", stages.size()));
 
@@ -137,7 +136,6 @@ class RegisterPrefetcher final : public SiteRewriter {
   }
 
   int64_t (*registers_)(const Target&, int64_t);
-  int64_t budget_ = 0;
 };
 
 Verdict is_queued(const Copy& copy, const Site& /*site*/) {

@@ -8,6 +8,7 @@
 #include "backends/rocm/ops/intrinsics.h"
 #include "backends/rocm/runtime/clang.h"
 #include "backends/rocm/runtime/device.h"
+#include "backends/rocm/transpose_tiles.h"
 #include "passes/passes.h"
 #include "src/pass/origin_marks.h"
 #include "tilec/pass/registry.h"
@@ -31,7 +32,8 @@ class RocmBackend final : public Backend {
   }
 
   std::vector<Pass> pipeline(const Target& /*target*/) const override {
-    std::vector<Pass> all = passes::gpu_pipeline({.schedule = {prefetch_to_registers(registers_per_thread)}});
+    std::vector<Pass> all =
+        passes::gpu_pipeline({.schedule = {prefetch_to_registers(registers_per_thread), transpose_tiles()}});
     all.push_back(check_emission());
     return all;
   }
@@ -56,6 +58,7 @@ void register_backend() {
   add_matrix_gemms(Dispatcher::global());
   Dispatcher::global().add(immediate_copy("rocm"));
   register_pass(prefetch_to_registers(registers_per_thread));
+  register_pass(transpose_tiles());
   register_pass(check_emission());
   tilec::register_backend(std::make_unique<RocmBackend>());
 }

@@ -67,7 +67,8 @@ std::string compile_with_clang(const std::string& source, const PassContext& con
                                  "-cuid=tilec",
                                  "-fno-strict-aliasing"};
   if (artifact == Artifact::Assembly) words.emplace_back("-S");
-  if (context.enabled("tl.enable_fast_math")) words.emplace_back("-fapprox-func");
+  if (context.enabled("tl.enable_fast_math"))
+    words.insert(words.end(), {"-fapprox-func", "-fgpu-flush-denormals-to-zero"});
   for (const std::string& flag : context.compile_flags) {
     const bool is_operand = words.back() == "-mllvm" || words.back() == "-D" || words.back() == "-U";
     if (is_operand || suits_clang(flag)) words.push_back(flag);

@@ -19,6 +19,7 @@ class Architecture : public ::testing::TestWithParam<std::string> {
   static void expect_tight_code(const Module& module) {
     const std::string assembly = build(module, Artifact::Assembly, {.target = target()});
     EXPECT_THAT(assembly, HasSubstr(is_rdna() ? "v_wmma_f32_16x16x16_f16" : "v_mfma_f32_16x16x16"));
+    EXPECT_THAT(assembly, Not(HasSubstr(is_rdna() ? "ds_load_u16" : "ds_read_u16")));
     EXPECT_THAT(assembly, HasSubstr(is_rdna() ? "global_load_b128" : "global_load_dwordx4"));
     EXPECT_THAT(assembly, AllOf(HasSubstr(".vgpr_spill_count: 0\n"), HasSubstr(".sgpr_spill_count: 0\n"),
                                 HasSubstr(".private_segment_fixed_size: 0\n")));
@@ -33,7 +34,7 @@ TEST_P(Architecture, AGemmUsesTheMatrixCoresAndWideLoadsWithoutSpills) {
 }
 
 TEST_P(Architecture, AttentionDoesTooAndKeepsItsWeightsInRegisters) {
-  const Module module = load_kernel("docs/examples/attention.py", "batch=1 heads=1 length=128 dim=64 block_N=64");
+  const Module module = load_kernel("docs/examples/attention.py", "batch=1 heads=1 length=1024 dim=64");
   expect_tight_code(module);
   EXPECT_THAT(lower_with_remarks(module, {.target = target()}).remarks,
               AllOf(Not(HasSubstr("is converted")), HasSubstr("run one iteration ahead")));
@@ -85,6 +86,31 @@ T.copy(c, C{0})
   const Module module = load_for(target(), kernel_of(parameters, 128, body));
   expect_same_as(module, target(), module);
   EXPECT_THAT(lower_with_remarks(module, {.target = target()}).remarks, Not(HasSubstr("gemm: loop")));
+}
+
+TEST(Rocm, ATileIsTransposedOnlyIfNothingElseSeesIt) {
+  const auto lowered = [](const std::string& stages, const std::string& then) {
+    const Module module = load_for(
+        "rocm:gfx942",
+        kernel_of(
+            "A: T.Tensor((90, 40), 'float16'), B: T.Tensor((90, 64), 'float32'), C: T.Tensor((32, 64), 'float32')", 64,
+            R"(a = T.alloc_shared((32, 32), 'float16')
+b = T.alloc_shared((32, 64), 'float16')
+c = T.alloc_fragment((32, 64), 'float32')
+T.clear(c)
+for k in T.Pipelined(3, num_stages=)" +
+                stages + R"():
+  T.copy(A[k * 32, 16], a)
+  T.copy(B[k * 32, 0], b)
+  T.gemm(a, b, c, transpose_A=True)
+  )" + then + "\nT.copy(c, C)"));
+    expect_same_as(module, "rocm:gfx942", module);
+    return lower_with_remarks(module, {.target = "rocm:gfx942"}).remarks;
+  };
+  EXPECT_THAT(lowered("2", "pass"),
+              AllOf(HasSubstr("'a' is stored transposed"), HasSubstr("'b' is stored transposed")));
+  EXPECT_THAT(lowered("0", "for i, j in T.Parallel(32, 64): c[i, j] += b[i, j]"),
+              AllOf(HasSubstr("'a' is stored transposed"), Not(HasSubstr("'b' is stored"))));
 }
 
 TEST(Rocm, AmdsOwnFloat8IsRefused) {

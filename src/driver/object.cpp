@@ -3,10 +3,10 @@
 #include "src/driver/cache.h"
 #include "src/driver/lowering.h"
 #include "src/driver/object_source.h"
-#include "src/driver/process.h"
 #include "src/runtime/host_code.h"
 #include "src/support/errors.h"
 #include "src/support/files.h"
+#include "src/support/process.h"
 #include "tilec/ir/verifier.h"
 
 namespace tilec {

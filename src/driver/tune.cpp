@@ -8,9 +8,9 @@
 #include <deque>
 #include <thread>
 
-#include "src/driver/process.h"
 #include "src/driver/tuning_records.h"
 #include "src/support/errors.h"
+#include "src/support/process.h"
 #include "src/support/shared_library.h"
 #include "tilec/c_api.h"
 #include "tilec/driver/compile.h"

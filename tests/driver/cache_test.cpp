@@ -11,8 +11,8 @@
 #include <thread>
 
 #include "src/driver/cache_folder.h"
-#include "src/driver/process.h"
 #include "src/support/files.h"
+#include "src/support/process.h"
 #include "tests/common/kernel_runs.h"
 #include "tests/common/scratch_folder.h"
 #include "tilec/ir/printer.h"

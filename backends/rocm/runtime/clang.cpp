@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "backends/common/programs.h"
 #include "src/runtime/file_identity.h"
 #include "src/support/errors.h"
 #include "src/support/files.h"
+#include "src/support/process.h"
 
 namespace tilec::rocm {
 namespace {
@@ -73,12 +73,12 @@ std::string compile_with_clang(const std::string& source, const PassContext& con
     const bool is_operand = words.back() == "-mllvm" || words.back() == "-D" || words.back() == "-U";
     if (is_operand || suits_clang(flag)) words.push_back(flag);
   }
-  words.insert(words.end(), {"kernel.hip", "-o", "output"});
-  const ProgramResult result = run_program(words, folder);
-  if (result.succeeded) return read_file(folder / "output");
-  if (const std::string lack = lack_in(result.messages, context.target); !lack.empty())
+  words.insert(words.end(), {folder / "kernel.hip", "-o", folder / "output"});
+  Process compiler(words, folder / "errors");
+  if (compiler.wait() == 0) return read_file(folder / "output");
+  if (const std::string lack = lack_in(compiler.errors(), context.target); !lack.empty())
     throw Unavailable(fmt::format("'{}' {}; {}", clang, lack, kRemedy));
-  throw error({}, "Clang refused the generated source or its flags:\n{}", result.messages);
+  throw error({}, "Clang refused the generated source or its flags:\n{}", compiler.errors());
 }
 
 }  // namespace tilec::rocm

@@ -8,9 +8,9 @@
 #include <mutex>
 
 #include "backends/common/identifiers.h"
-#include "backends/common/programs.h"
 #include "src/support/errors.h"
 #include "src/support/files.h"
+#include "src/support/process.h"
 #include "src/support/shared_library.h"
 #include "tests/backends/common/standin/host.h"
 #include "tilec/driver/compile.h"
@@ -230,13 +230,15 @@ class StandInBackend final : public Backend {
     const TemporaryFolder folder;
     write_file_atomically(folder / "kernel.cpp", text);
     const std::string headers = TILEC_SOURCE_DIR "/tests/backends/common/standin";
-    const ProgramResult result = run_program(
-        {*clang, is_metal ? "-std=c++14" : "-std=c++17", "-nostdinc", "-I", headers, "-include",
-         is_metal ? "metal_stdlib" : "hip.h", "-Wno-unknown-attributes", "-Wno-psabi", "-Werror",
-         "-fsanitize=alignment,array-bounds,float-cast-overflow,signed-integer-overflow", "-fsanitize-trap=all",
-         "-shared", "-fPIC", "-fuse-ld=lld", "-nostdlib++", "kernel.cpp", "-o", "kernel.so"},
-        folder);
-    if (!result.succeeded) throw error({}, "the stand-in build failed:\n{}", result.messages);
+    std::vector<std::string> words{*clang, is_metal ? "-std=c++14" : "-std=c++17", "-nostdinc", "-I", headers};
+    words.insert(
+        words.end(),
+        {"-include", is_metal ? "metal_stdlib" : "hip.h", "-Werror", "-Wno-unknown-attributes", "-Wno-psabi",
+         "-fsanitize=alignment,array-bounds,float-cast-overflow,signed-integer-overflow", "-fsanitize-trap=all"});
+    words.insert(words.end(), {"-shared", "-fPIC", "-fuse-ld=lld", "-nostdlib++", folder / "kernel.cpp", "-o",
+                               folder / "kernel.so"});
+    Process compiler(words, folder / "errors");
+    if (compiler.wait() != 0) throw error({}, "the stand-in build failed:\n{}", compiler.errors());
     return read_file(folder / "kernel.so");
   }
 

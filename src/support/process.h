@@ -9,6 +9,9 @@
 
 namespace tilec {
 
+/// The path of the first of `names` that is a program. A name without a slash is looked up on PATH.
+std::optional<std::string> find_program(const std::vector<std::string>& names);
+
 /// A new folder among the temporary files, removed with this object.
 class TemporaryFolder {
  public:

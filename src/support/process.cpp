@@ -1,4 +1,4 @@
-#include "src/driver/process.h"
+#include "src/support/process.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -19,7 +19,27 @@ namespace {
 
 std::string reason(int code) { return std::generic_category().message(code); }
 
+bool is_program(const std::string& path) {
+  std::error_code ignored;
+  return access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path, ignored);
+}
+
 }  // namespace
+
+std::optional<std::string> find_program(const std::vector<std::string>& names) {
+  const char* search_path = std::getenv("PATH");
+  for (const std::string& name : names) {
+    const bool is_path = name.find('/') != std::string::npos;
+    if (is_path && is_program(name)) return std::filesystem::absolute(name);
+    for (std::string_view rest = is_path || search_path == nullptr ? "" : search_path; !rest.empty();) {
+      const std::string_view folder = rest.substr(0, rest.find(':'));
+      rest.remove_prefix(std::min(folder.size() + 1, rest.size()));
+      if (const std::string path = fmt::format("{}/{}", folder, name); is_program(path))
+        return std::filesystem::absolute(path);
+    }
+  }
+  return std::nullopt;
+}
 
 TemporaryFolder::TemporaryFolder() {
   std::error_code missing;

@@ -85,7 +85,7 @@ CLI::App* add_compile(CLI::App& parent, Options& options) {
   add_kernel_options(app, options);
   app.get_option("FILE")->required();
   app.add_option("--emit", options.emit, "What to write; source by default")
-      ->check(CLI::IsMember({"ir", "lowered", "json", "source", "asm", "binary", "object"}));
+      ->check(CLI::IsMember({"ir", "lowered", "json", "source", "plan", "asm", "binary", "object"}));
   app.add_option("-o,--output", options.output, "Where to write; text goes to standard output by default");
   app.add_option("--name", options.function, "The name of an object's C function; the kernel's by default");
   app.add_option("--depfile", options.depfile, "Write a Make rule that names the files read")->type_name("FILE");

@@ -2,6 +2,7 @@
 
 #include "src/support/errors.h"
 #include "src/support/files.h"
+#include "tilec/backends/common/plan_json.h"
 #include "tilec/ir/json.h"
 #include "tilec/ir/printer.h"
 #include "tools/tilec/common.h"
@@ -14,6 +15,7 @@ std::string produce(const std::string& kind, const Module& module, const Compile
   if (kind == "json") return save_json(module);
   if (kind == "lowered") return to_script(lower(module, options));
   if (kind == "source") return emit_source(module, options);
+  if (kind == "plan") return plan_json(lower(module, options), resolve_target(options.target));
   return build(module, kind == "asm" ? Artifact::Assembly : Artifact::Binary, options);
 }
 
@@ -60,6 +62,11 @@ ExitStatus compile_command(const Options& options) {
   } else {
     write_output(options, produce(options.emit, module, compile_options(options, target)));
   }
+  // Tilec does not launch Metal kernels, so their source is of no use without the plan.
+  std::filesystem::path written = options.output;
+  if (target.kind == "metal" && options.emit == "source" && written.extension() == ".metal")
+    write_file_atomically(written.replace_extension(".plan.json"),
+                          produce("plan", module, compile_options(options, target)));
   if (!options.depfile.empty()) write_depfile(options, files_read);
   return kDone;
 }

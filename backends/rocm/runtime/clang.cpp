@@ -10,7 +10,8 @@
 namespace tilec::rocm {
 namespace {
 
-constexpr const char* kRemedy = "install clang-19 and lld-19 or newer, or name a clang++ in TILEC_HIP_CLANG";
+constexpr const char* kRemedy =
+    "install Clang and lld 19 or newer (20 for gfx950), or name a clang++ in TILEC_HIP_CLANG";
 
 std::string find_clang() {
   if (const char* chosen = std::getenv("TILEC_HIP_CLANG"); chosen != nullptr && *chosen != '\0') {

@@ -1,1 +1,1 @@
-add_dependencies(${program} stand_in)
+add_dependencies(${program} stand_in tilec_command)

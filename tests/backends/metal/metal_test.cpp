@@ -1,3 +1,5 @@
+#include "src/support/files.h"
+#include "src/support/process.h"
 #include "tests/backends/common/target_runs.h"
 
 namespace tilec::testing {
@@ -86,6 +88,21 @@ TEST(Metal, ThreadgroupMemoryEndsAt32Kilobytes) {
   };
   EXPECT_EQ(with("8192"), "(accepted)");
   EXPECT_THAT(with("8193"), HasSubstr("needs 32772 bytes of shared memory, but metal has 32768"));
+}
+
+TEST(Metal, TheCommandWritesThePlanBesideTheSource) {
+  const TemporaryFolder folder;
+  const auto command = [&](std::vector<std::string> words) {
+    words.insert(words.begin(), TILEC_BINARY_DIR "/bin/tilec");
+    words.insert(words.end(),
+                 {TILEC_SOURCE_DIR "/docs/examples/matmul.py", "-DM=256", "-DN=128", "-DK=64", "--target=metal"});
+    return Process(words, folder / "errors").wait();
+  };
+  ASSERT_EQ(command({"compile", "-o", folder / "k.metal"}), 0);
+  EXPECT_THAT(read_file(folder / "k.metal"), HasSubstr("kernel void matmul_kernel("));
+  EXPECT_THAT(read_file(folder / "k.plan.json"), HasSubstr(R"({"launch":"matmul_kernel","grid":[1,2,1],)"));
+  EXPECT_EQ(command({"run"}), 69);
+  EXPECT_THAT(read_file(folder / "errors"), HasSubstr("no Metal device"));
 }
 
 TEST(Metal, ThereIsNoDeviceAndNoCompiler) {

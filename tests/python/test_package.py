@@ -55,6 +55,10 @@ class OnNumPy(unittest.TestCase):
         np.testing.assert_array_equal(tilec.load(KERNELS, "scale", out_idx=-1)(a, 2), a * 2)
         self.assertEqual(tilec.load(KERNELS, "scale", out_idx=-1)(a[:0], 2).shape, (0,))
 
+    def test_the_package_has_the_version_of_the_library(self) -> None:
+        project = Path(__file__).parents[2] / "tools" / "python" / "pyproject.toml"
+        self.assertIn(f'version = "{tilec.__version__}"', project.read_text())
+
     def test_any_dlpack_tensor(self) -> None:
         a = integers(20)
         np.testing.assert_array_equal(tilec.load(KERNELS, "reverse_and_double")(Foreign(a)), a[::-1] * 2)

@@ -5,6 +5,7 @@
 #include "backends/cpu/ops/block_product.h"
 #include "backends/cpu/passes/cpu_passes.h"
 #include "backends/cpu/runtime/object_code.h"
+#include "backends/cpu/runtime/processor.h"
 #include "backends/cpu/runtime/toolchain.h"
 #include "backends/cpu/variants/variants.h"
 #include "passes/passes.h"
@@ -12,17 +13,6 @@
 
 namespace tilec::cpu {
 namespace {
-
-class Processor final : public Device {
- public:
-  std::unique_ptr<Executable> load(const LaunchPlan& plan, const std::string& binary) override {
-    require_runs_here(binary);
-    return toolchain_.load(plan, binary);
-  }
-
- private:
-  const Toolchain& toolchain_ = Toolchain::get();
-};
 
 class CpuBackend final : public Backend, public CpuObjects {
  public:
@@ -58,7 +48,7 @@ class CpuBackend final : public Backend, public CpuObjects {
     return Toolchain::get().compile(source, find_architecture(context.target.arch), options.artifact);
   }
 
-  std::shared_ptr<Device> open_device() const override { return std::make_shared<Processor>(); }
+  std::shared_ptr<Device> open_device() const override { return open_processor(); }
   std::string toolchain_identity() const override { return Toolchain::identity(); }
 };
 

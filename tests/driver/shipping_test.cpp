@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 
 #include <array>
+#include <cmath>
 
+#include "backends/cpu/runtime/linker.h"
 #include "src/support/files.h"
 #include "tests/common/kernel_runs.h"
 #include "tests/common/linked_object.h"
@@ -86,6 +88,27 @@ def host(Out: T.Tensor((8,), "float64"), a: T.int32, b: T.int32, x: T.float32):
   EXPECT_THAT(object.error(), HasSubstr("100% \"wrong\""));
   EXPECT_THAT(untouched, Each(0));
   EXPECT_THROW(build_object(module, "not a name", cpu), UsageError);
+}
+
+TEST_F(Shipping, BothLinkersBindConstantsAndTheCLibrary) {
+  const Module module = testing::load_text(R"(
+@T.prim_func
+def wave(A: T.Tensor((1,), "float64")):
+    with T.Kernel(1, threads=1):
+        A[0] = T.sin(A[0]) * 1.25
+)");
+  const std::string object = build(module, Artifact::Binary, cpu);
+  std::vector<std::unique_ptr<cpu::LinkedCode>> linked;
+  linked.push_back(cpu::Toolchain::get().link(object));
+  if (resolve_target("cpu").arch.starts_with("x86-64")) linked.push_back(cpu::link_directly(object));
+  for (const auto& code : linked) {
+    ASSERT_NE(code, nullptr);
+    double value = 0.5;
+    const auto address = reinterpret_cast<uint64_t>(&value);
+    reinterpret_cast<cpu::BlockFunction>(code->address_of("wave_kernel"))(&address, nullptr, 0, 0, 0);
+    EXPECT_DOUBLE_EQ(value, std::sin(0.5) * 1.25);
+  }
+  EXPECT_EQ(cpu::link_directly(build(module, Artifact::Binary, {.target = "cpu:aarch64"})), nullptr);
 }
 
 TEST_F(Shipping, TheCApiIsCAndRefusesMisuse) {

@@ -80,7 +80,7 @@ extern "C" void tilec_llvm_toolchain(Toolchain* toolchain) {
   LLVMInitializeAllTargets();
   LLVMInitializeAllTargetMCs();
   LLVMInitializeAllAsmPrinters();
-  *toolchain = {compile, load_object};
+  *toolchain = {compile, link_with_orc};
 }
 
 }  // namespace tilec::cpu

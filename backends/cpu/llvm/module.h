@@ -9,6 +9,6 @@ namespace tilec::cpu {
 /// Throws an InternalError for any failure.
 void check(LLVMErrorRef failure, const char* action);
 
-std::unique_ptr<Executable> load_object(const LaunchPlan& plan, const std::string& object);
+std::unique_ptr<LinkedCode> link_with_orc(const std::string& object);
 
 }  // namespace tilec::cpu

@@ -8,7 +8,7 @@ namespace tilec::cpu {
 const Toolchain& Toolchain::get() {
   static const Toolchain toolchain = [] {
     const SharedLibrary module({beside_tilec("libtilec_llvm.so")},
-                               "the CPU code generator, which is built where CMake finds LLVM 19 and OpenMP,");
+                               "the CPU code generator, which is built where CMake finds LLVM 19,");
     void (*describe)(Toolchain*) = nullptr;
     module.bind(describe, "tilec_llvm_toolchain");
     Toolchain found{};
@@ -21,7 +21,7 @@ const Toolchain& Toolchain::get() {
 std::string Toolchain::identity() {
   static const std::string module = file_identity(beside_tilec("libtilec_llvm.so"));
   static const std::string llvm = file_identity(TILEC_LLVM_LIBRARY);
-  return module.empty() ? "" : module + llvm;
+  return module.empty() || llvm.empty() ? "" : module + llvm;
 }
 
 }  // namespace tilec::cpu

@@ -15,16 +15,23 @@ inline constexpr int64_t kScratchAlignment = 64;
 /// Threads take blocks in runs: about this many runs in all, so that uneven blocks even out and tiny ones stay cheap.
 inline constexpr int64_t kRunsOfBlocks = 1024;
 
+/// An object file in this process's memory.
+class LinkedCode {
+ public:
+  virtual ~LinkedCode() = default;
+  /// Throws an InternalError if there is no such symbol.
+  virtual uintptr_t address_of(const std::string& symbol) const = 0;
+};
+
 /// What the module that links LLVM exports, as `tilec_llvm_toolchain`. Both functions are safe from many threads.
 struct Toolchain {
   /// Optimises LLVM IR, and gives an object file or its assembly.
   std::string (*compile)(const std::string& source, const Architecture& architecture, Artifact artifact);
-  /// Links an object file into this process.
-  std::unique_ptr<Executable> (*load)(const LaunchPlan& plan, const std::string& object);
+  std::unique_ptr<LinkedCode> (*link)(const std::string& object);
 
   /// Opens the module, which lies beside the library. Throws Unavailable.
   static const Toolchain& get();
-  /// Tells one module and LLVM from another, without opening them. Empty if there is no module.
+  /// Tells one module and LLVM from another, without opening them. Empty if either is not where it was built.
   static std::string identity();
 };
 

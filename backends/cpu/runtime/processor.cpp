@@ -1,0 +1,108 @@
+// Runs the blocks of a linked object on OpenMP's threads.
+#include "backends/cpu/runtime/processor.h"
+
+#include <atomic>
+#include <cstdlib>
+
+#include "backends/cpu/runtime/linker.h"
+#include "src/support/shared_library.h"
+
+namespace tilec::cpu {
+namespace {
+
+/// What `#pragma omp parallel` compiles to. 0 threads means the default number. OpenMP is opened at run time, so that
+/// a machine which runs only GPU kernels does not need it.
+using ParallelRegion = void (*)(void (*body)(void*), void* state, unsigned threads, unsigned flags);
+
+ParallelRegion open_openmp() {
+  static const ParallelRegion region = [] {
+    ParallelRegion found = nullptr;
+    SharedLibrary({"libgomp.so.1", "libomp.so.5", "libomp.so"}, "OpenMP's library").bind(found, "GOMP_parallel");
+    return found;
+  }();
+  return region;
+}
+
+/// The calling thread's memory for tiles, which it keeps from launch to launch. Null if there is not enough.
+void* scratch_of_thread(int64_t bytes) {
+  thread_local std::unique_ptr<void, void (*)(void*)> memory(nullptr, std::free);
+  thread_local int64_t capacity = 0;
+  if (!memory || bytes > capacity) {
+    memory.reset(std::aligned_alloc(kScratchAlignment, std::max(bytes, kScratchAlignment)));
+    capacity = bytes;
+  }
+  return memory.get();
+}
+
+struct Function {
+  BlockFunction run_block;
+  int64_t scratch_bytes;
+};
+
+/// One launch, which the threads share.
+struct Blocks {
+  const Function& function;
+  const DeviceCall& call;
+  int64_t count = 0;
+  std::atomic<int64_t> next = 0;
+  std::atomic<const char*> failure = nullptr;
+
+  void run_share() {
+    const int64_t plane = call.grid[0] * call.grid[1];
+    const int64_t run = count / kRunsOfBlocks + 1;
+    void* scratch = scratch_of_thread(function.scratch_bytes);
+    if (scratch == nullptr) failure = "there is not enough memory for the kernel's tiles";
+    for (int64_t first = 0; failure == nullptr && (first = next.fetch_add(run)) < count;) {
+      for (int64_t block = first; block < std::min(first + run, count); ++block) {
+        const char* report = function.run_block(call.arguments.data(), scratch, block % call.grid[0],
+                                                block % plane / call.grid[0], block / plane);
+        if (report == nullptr) continue;
+        failure = report;
+        break;
+      }
+    }
+  }
+};
+
+class LoadedObject final : public Executable {
+ public:
+  LoadedObject(const LaunchPlan& plan, const std::string& object) : code_(link_directly(object)) {
+    if (!code_) code_ = Toolchain::get().link(object);
+    for (const DeviceFunction& function : plan.functions) {
+      functions_.push_back({reinterpret_cast<BlockFunction>(code_->address_of(function.name)),
+                            *reinterpret_cast<const int64_t*>(code_->address_of(function.name + kScratchBytesSuffix))});
+    }
+  }
+
+  void launch(const DeviceCall& call, Stream /*stream*/) const override {
+    Blocks blocks{functions_[call.function], call};
+    if (__builtin_mul_overflow(call.grid[0] * call.grid[1], call.grid[2], &blocks.count)) {
+      throw Fault("the grid has more than 2^63 blocks");
+    }
+    open_openmp()([](void* shared) { static_cast<Blocks*>(shared)->run_share(); }, &blocks, blocks.count > 1 ? 0 : 1,
+                  0);
+    if (blocks.failure != nullptr) throw Fault(blocks.failure);
+  }
+
+ private:
+  std::unique_ptr<LinkedCode> code_;
+  std::vector<Function> functions_;
+};
+
+class Processor final : public Device {
+ public:
+  std::unique_ptr<Executable> load(const LaunchPlan& plan, const std::string& binary) override {
+    require_runs_here(binary);
+    return std::make_unique<LoadedObject>(plan, binary);
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<Device> open_processor() {
+  if (Toolchain::identity().empty()) Toolchain::get();  // which says what is missing
+  open_openmp();
+  return std::make_shared<Processor>();
+}
+
+}  // namespace tilec::cpu

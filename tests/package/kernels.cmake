@@ -15,8 +15,6 @@ set(prefix ${scratch}/prefix)
 set(project "${scratch}/my project")
 run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${prefix})
 file(COPY ${prefix}/share/doc/Tilec/examples/cmake-kernels/ DESTINATION ${project})
-file(APPEND ${project}/CMakeLists.txt
-     "tilec_add_kernel(variants FILE kernels.py KERNEL activate NAME wide TARGETS cpu cpu:x86-64)\n")
 run(${CMAKE_COMMAND} -S ${project} -B build -DCMAKE_PREFIX_PATH=${prefix})
 
 run(${CMAKE_COMMAND} -E env TILELANG_PASS_DIFF=html TILELANG_PASS_DIFF_OUTPUT=${scratch}/reports
@@ -45,10 +43,23 @@ run(${CMAKE_COMMAND} -E compare_files linear.h build/layer_kernels/linear.h)
 file(STRINGS ${scratch}/linear.o paths REGEX "/tmp|${scratch}|${BUILD}")
 expect(NOT paths)
 
-cmake_host_system_information(RESULT processor QUERY OS_PLATFORM)
-if(processor STREQUAL x86_64)
-  run(${CMAKE_COMMAND} --build build --target variants)
-  file(READ ${scratch}/build/variants_kernels/wide.h output)
-  expect(output MATCHES "wide_cpu.h.*wide_cpu_x86_64.h" AND EXISTS ${scratch}/build/libvariants.a)
-endif()
+# A project in C++ alone, with a library of one kernel for two targets.
+file(WRITE ${project}/CMakeLists.txt [[
+cmake_minimum_required(VERSION 3.25)
+project(Both LANGUAGES CXX)
+find_package(Tilec REQUIRED)
+tilec_add_kernel(variants FILE kernels.py KERNEL activate NAME keep TARGETS cpu llvm)
+add_executable(both both.cpp)
+target_link_libraries(both variants)
+]])
+file(WRITE ${project}/both.cpp [[
+#include "keep.h"
+int main() {
+  float y = -2;
+  return keep_cpu(&y, 0, 1, nullptr) != 0 || keep_llvm(&y, 0, 1, nullptr) != 0 || y != -2;
+}
+]])
+run(${CMAKE_COMMAND} -S ${project} -B both -DCMAKE_PREFIX_PATH=${prefix})
+run(${CMAKE_COMMAND} --build both)
+run(both/both)
 file(REMOVE_RECURSE ${scratch})

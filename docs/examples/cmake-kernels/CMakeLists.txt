@@ -3,13 +3,12 @@
 #   cmake -B build -DCMAKE_PREFIX_PATH=<where Tilec is installed> [-DKERNEL_TARGET=cuda:sm_90a]
 #   cmake --build build && build/layer
 cmake_minimum_required(VERSION 3.25)
-project(Layer LANGUAGES CXX)
+project(Layer LANGUAGES C)
 
 set(KERNEL_TARGET cpu CACHE STRING "What the kernels are compiled for")
 find_package(Tilec REQUIRED)
 
-add_executable(layer layer.cpp)
-target_compile_features(layer PRIVATE cxx_std_17)
+add_executable(layer layer.c)
 tilec_add_kernel(layer FILE kernels.py KERNEL linear DEFINES inputs=192 outputs=256 TARGETS ${KERNEL_TARGET})
 tilec_add_kernel(layer FILE kernels.py KERNEL activate TARGETS ${KERNEL_TARGET})
 

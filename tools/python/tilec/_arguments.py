@@ -36,7 +36,8 @@ def read(arguments: Sequence[object], keep: list[object]) -> tuple[list[Value], 
     """Each argument's address or number, and a key that settles all else about them."""
     values, keys = [], []
     for argument in arguments:
-        value, key = reader_for(type(argument))(argument, keep)
+        kind: type = type(argument)
+        value, key = reader_for(kind)(argument, keep)
         values.append(value)
         keys.append(key)
     return values, tuple(keys)

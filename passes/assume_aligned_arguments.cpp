@@ -1,3 +1,5 @@
+#include <unordered_set>
+
 #include "passes/build.h"
 #include "passes/passes.h"
 #include "src/analysis/accesses.h"
@@ -37,8 +39,11 @@ PrimFunc assume_aligned(const PrimFunc& func, PassContext& context) {
     if (factor > 1) body.emplace_back(Assume{equal(floormod(size, factor), 0)}, func.span());
   }
   body.push_back(func->body);
+  std::unordered_set<const Node*> computed;  // the launch cannot check an address that the kernel works out
+  for_each<Let>(func->body, [&](const Let& let, const Object&) { computed.insert(let.var.get()); });
   return change_buffers(with_body(func, seq(body)), [&](const Buffer& buffer, BufferNode& fields) {
-    if (buffer->scope != Scope::Global || buffer->byte_offset % alignment != 0) return false;
+    if (computed.contains(buffer->data.get()) || buffer->scope != Scope::Global || buffer->byte_offset % alignment != 0)
+      return false;
     fields.alignment = alignment;
     return buffer->alignment < alignment;
   });

@@ -65,6 +65,8 @@ class CEmitter {
   virtual std::string intrinsic(const Call& applied, const Span& span) = 0;
   /// An expression that performs the update and gives the old value.
   virtual std::string atomic(const Atomic& update, const std::string& pointer) = 0;
+  /// The type that code of a prelude expects. Where it is not `type_name`, the function `tl_bit_cast` must be defined.
+  virtual std::string foreign_type(DType dtype) { return type_name(dtype); }
   virtual std::string memory_fence() = 0;
   virtual std::string abort_with(const std::string& message) = 0;
 
@@ -101,6 +103,7 @@ class CEmitter {
   Printed print_floor_division(const Binary& operation);
   Printed print_sum(const Expr& value, bool as_unsigned);
   Printed print_call(const Expr& value, const Call& applied);
+  Printed print_foreign_call(const Call& applied);
   Printed print_math(const Call& applied);
   Printed infix(BinaryOp op, const Expr& a, const Expr& b);
   Printed converted(DType dtype, const Printed& value);
@@ -118,6 +121,7 @@ class CEmitter {
   std::unordered_set<const Node*> written_;    ///< storages
   std::unordered_set<const Node*> addressed_;  ///< storages
   std::unordered_map<const Node*, Buffer> owners_;
+  std::unordered_map<const Node*, Var> addresses_;  ///< of the storages that the kernel computes the place of
 };
 
 constexpr bool is_narrow_float(DType dtype) { return is_float(dtype) && bytes_of(dtype) < 4; }

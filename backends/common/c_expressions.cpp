@@ -267,17 +267,31 @@ CEmitter::Printed CEmitter::print_math(const Call& applied) {
   return {rounded(applied.dtype, text), kAtom};
 }
 
+CEmitter::Printed CEmitter::print_foreign_call(const Call& applied) {
+  const auto is_foreign = [&](DType dtype) {
+    return is_narrow_float(dtype) && foreign_type(dtype) != type_name(dtype);
+  };
+  std::vector<std::string> args;
+  for (const Expr& arg : std::span(applied.args).subspan(1)) {
+    const auto* place = arg.as<Address>();
+    std::string& text = args.emplace_back(expr(arg));
+    if (place != nullptr && is_foreign(place->buffer->dtype))
+      text = fmt::format("({}*){}", foreign_type(place->buffer->dtype), text);
+    if (is_foreign(arg.dtype()))
+      text = fmt::format("tl_bit_cast<{}, {}>({})", foreign_type(arg.dtype()), type_name(arg.dtype()), text);
+  }
+  const std::string text = fmt::format("{}({})", applied.args[0].as<StringImm>()->value, comma_separated(args));
+  if (!is_foreign(applied.dtype)) return {text, kAtom};
+  return {fmt::format("tl_bit_cast<{}, {}>({})", type_name(applied.dtype), foreign_type(applied.dtype), text), kAtom};
+}
+
 CEmitter::Printed CEmitter::print_call(const Expr& value, const Call& applied) {
   const std::string& name = applied.op->name;
   if (name == "reinterpret") return {reinterpret(applied.args[0].dtype(), applied.dtype, expr(applied.args[0])), kAtom};
   if (name == "abs" && !is_float(applied.dtype)) {
     return is_signed_int(applied.dtype) ? print(maximum(applied.args[0], -applied.args[0])) : print(applied.args[0]);
   }
-  if (name == "call_extern") {
-    std::vector<std::string> args;
-    for (size_t i = 1; i < applied.args.size(); ++i) args.push_back(expr(applied.args[i]));
-    return {fmt::format("{}({})", applied.args[0].as<StringImm>()->value, comma_separated(args)), kAtom};
-  }
+  if (name == "call_extern") return print_foreign_call(applied);
   const bool is_math = applied.op->dialect == "common" && applied.op->effect == Effect::Pure && !applied.args.empty() &&
                        is_float(applied.args[0].dtype());
   return is_math ? print_math(applied) : Printed{intrinsic(applied, value.span()), kAtom};

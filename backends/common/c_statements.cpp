@@ -3,6 +3,7 @@
 #include "src/ir/reflection.h"
 #include "src/pass/origin_marks.h"
 #include "src/support/errors.h"
+#include "tilec/ir/op.h"
 #include "tilec/ir/operators.h"
 #include "tilec/ir/rewrite.h"
 
@@ -76,7 +77,7 @@ void CEmitter::emit_function(const std::string& name, const PrimFunc& func) {
     for (const Expr& size : buffer->shape) facts_.assume(size >= 0);
     // `__restrict__` would let a toolchain move the accesses of an updated tensor across a barrier.
     const bool is_written = written_.contains(buffer->data.get());
-    const bool is_updated = is_written && read.contains(buffer->data.get());
+    const bool is_updated = (is_written && read.contains(buffer->data.get())) || launch->overlaps_previous;
     parameters.push_back(fmt::format("{} {}{}", pointer_type(buffer->dtype, Scope::Global, !is_written),
                                      is_updated ? "" : "__restrict__ ", names_.declare(buffer, buffer->name)));
   }
@@ -116,6 +117,12 @@ void CEmitter::emit_alloc(const Buffer& buffer) {
 }
 
 void CEmitter::emit_view(const Buffer& buffer) {
+  if (const auto found = addresses_.find(buffer->data.get()); found != addresses_.end()) {
+    const std::string type = pointer_type(buffer->dtype, Scope::Global, /*is_const=*/false);
+    const std::string start = fmt::format("({} + {})", names_[found->second], buffer->byte_offset);
+    return line(
+        fmt::format("{} const {} = {};", type, names_.declare(buffer, buffer->name), pointer_cast(type, start)));
+  }
   const Buffer& owner = owners_.at(buffer->data.get());
   if (owner->dtype == buffer->dtype && buffer->byte_offset == 0) return names_.alias(buffer, owner);
   const bool is_const = buffer->scope == Scope::Global && !written_.contains(buffer->data.get());
@@ -193,6 +200,8 @@ void CEmitter::emit_by_kind(const Stmt& stmt) {
       return;
     case NodeKind::Let: {
       const auto& [value, var] = *stmt.as<Let>();
+      if (const Call* pointer = as_call(value, "pointer_at"))
+        return define(addresses_[var.get()] = Var(var.name() + "_address", DType::UInt64), expr(pointer->args[0]));
       define(var, expr(value));
       return facts_.bind_value(var, value);
     }

@@ -28,14 +28,24 @@ Target target_of(std::string_view arch) {
                   .max_shared_bytes = shared_kilobytes * 1024,
                   .processors = processors,
                   .named_barriers = 15};
+    target.features = {"cooperative", "dp4a", "approximate math"};
     if (capability >= 80) target.features.insert(target.features.end(), {"mma", "cp.async"});
     if (capability >= 89) target.features.emplace_back("fp8");
-    if (capability >= 90) target.features.insert(target.features.end(), {"tma", "stmatrix", "bf16x2"});
+    if (capability >= 90) target.features.insert(target.features.end(), {"tma", "stmatrix", "bf16x2", "cluster"});
+    if (has_suffix) target.features.emplace_back("setmaxnreg");
     if (arch == "sm_90a") target.features.emplace_back("wgmma");
     return target;
   }
   throw UsageError(
       fmt::format("unknown CUDA architecture '{}'; try sm_80, sm_86, sm_89, sm_90a, sm_100a or sm_120a", arch));
+}
+
+std::string architecture_with(std::string_view feature) {
+  if (feature == "wgmma") return "sm_90a";
+  for (const char* arch : {"sm_80", "sm_89", "sm_90", "sm_90a"}) {
+    if (target_of(arch).has(feature)) return fmt::format("{} or later", arch);
+  }
+  return "sm_100a";
 }
 
 std::string arch_of_device(int capability) { return fmt::format("sm_{}{}", capability, capability >= 90 ? "a" : ""); }

@@ -12,4 +12,7 @@ Target target_of(std::string_view arch);
 /// The architecture to compile for on a device of that compute capability, such as 90.
 std::string arch_of_device(int capability);
 
+/// What to compile for to have a feature, for a message.
+std::string architecture_with(std::string_view feature);
+
 }  // namespace tilec::cuda

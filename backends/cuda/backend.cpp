@@ -22,8 +22,9 @@ constexpr std::string_view kDefaultArch = "sm_80";
 passes::GpuSlots own_passes() {
   const passes::CopyQueue cp_async{[] { return perform("ptx_commit_group"); },
                                    [](int64_t pending) { return perform("ptx_wait_group", {pending}); }};
-  return {.schedule = {persist_blocks(), rotate_loops(), specialize_warps(), passes::pipeline_loops(cp_async),
-                       overlap_gemms(), stage_stores()},
+  return {.first = {check_instructions()},
+          .schedule = {hold_awaited_operands(), persist_blocks(), rotate_loops(), specialize_warps(),
+                       passes::pipeline_loops(cp_async), overlap_gemms(), stage_stores()},
           .after_lowering = {pack_halves()},
           .after_sync = {insert_proxy_fences()}};
 }
@@ -68,7 +69,8 @@ void register_backend() {
   add_tma_copies(Dispatcher::global());
   add_stmatrix_copy(Dispatcher::global());
   const passes::GpuSlots slots = own_passes();
-  for (const auto* slot : {&slots.before_layouts, &slots.schedule, &slots.after_lowering, &slots.after_sync}) {
+  for (const auto* slot :
+       {&slots.first, &slots.before_layouts, &slots.schedule, &slots.after_lowering, &slots.after_sync}) {
     for (const Pass& pass : *slot) register_pass(pass);
   }
   tilec::register_backend(std::make_unique<CudaBackend>());

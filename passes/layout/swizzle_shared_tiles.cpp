@@ -20,6 +20,7 @@ bool walks_down_columns(const Access& access, const std::optional<Parallel>& par
 PrimFunc swizzle(const PrimFunc& func, PassContext& /*context*/) {
   StorageSet by_adjacent_rows;
   StorageSet by_runs_of_rows;
+  StorageSet by_copy_engine;
   StorageSet seen_as_bytes;
   for (const Access& access : accesses_of(func->body)) {
     const bool is_narrow = access.op != nullptr && access.op->is_narrow;
@@ -32,6 +33,14 @@ PrimFunc swizzle(const PrimFunc& func, PassContext& /*context*/) {
     }
     if (!is_tile_op(node.kind())) return true;
     const Stmt op(node.get());
+    if (const auto* copy = op.as<Copy>();
+        copy != nullptr && copy->async && (copy->barrier || is_shared(copy->src->buffer->scope))) {
+      const Region& tile = is_shared(copy->dst->buffer->scope) ? copy->dst : copy->src;
+      by_copy_engine.insert(tile->buffer->data.get());
+      const size_t rank = tile->extents.size();
+      if (rank < 2 || constant_of(tile->extents[rank - 2]).value_or(1) % 8 != 0)
+        seen_as_bytes.insert(tile->buffer->data.get());
+    }
     const auto parallel = as_parallel(op);
     const std::vector<Access> accesses = accesses_of(parallel ? parallel->body : op);
     const bool with_fragment =
@@ -50,7 +59,7 @@ PrimFunc swizzle(const PrimFunc& func, PassContext& /*context*/) {
     if (layout.is_row_major()) {
       layout = bank_friendly_layout(fields);
       // In a transposing loop each thread takes a vector's worth of rows, so neighbours are that far apart.
-      if (!by_adjacent_rows.contains(storage)) layout.period = layout.chunk;
+      if (!by_adjacent_rows.contains(storage) && !by_copy_engine.contains(storage)) layout.period = layout.chunk;
     }
     fields.alignment = std::max(fields.alignment, swizzle_alignment(fields));
     return fields.shared_layout != buffer->shared_layout || fields.alignment != buffer->alignment;

@@ -3,7 +3,7 @@
 #include "src/ir/arithmetic.h"
 #include "src/runtime/host_steps.h"
 #include "src/support/errors.h"
-#include "tilec/ir/operators.h"
+
 #include "tilec/ir/rewrite.h"
 
 namespace tilec {
@@ -82,9 +82,9 @@ LaunchPlan make_launch_plan(const Module& lowered) {
     if (name == lowered->entry) continue;
     const auto* launch = entry.second->body.as<Launch>();
     if (launch == nullptr) throw error(entry.second.span(), "the body of device function '{}' is not one launch", name);
-    const auto is_set = [&](const char* flag) { return constant_of(entry.second->attrs.get(flag)).value_or(0) != 0; };
+
     plan.functions.push_back({name, entry.second, launch->grid, launch->threads, shared_bytes_of(launch->body),
-                              is_set("cooperative"), is_set("overlaps_previous")});
+                              launch->cooperative, launch->overlaps_previous});
   }
   return plan;
 }

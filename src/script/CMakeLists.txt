@@ -1,1 +1,2 @@
 tilec_add_sources(syntax text python kernel)
+tilec_embed_scripts(kernel/dialect.cpp library/portable.py)

@@ -15,12 +15,14 @@ Exits with 69, which ctest takes as skipped, if the target's device or toolchain
 """
 
 import argparse
+import re
 import runpy
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 from unittest.mock import MagicMock
@@ -117,9 +119,9 @@ class Case:
 
 def load_cases(path: Path) -> list[Case]:
     """Executes the file with an inert `tilelang`."""
-    dialects = [f".{name}{tail}" for name in ("cuda", "rocm", "metal", "cpu", "webgpu") for tail in ("", ".language")]
-    for name in ["", ".language", ".language.common", ".transform", ".layout", ".autotuner", *dialects]:
-        sys.modules["tilelang" + name] = MagicMock()
+    for module in re.findall(r"^(?:from|import) (tilelang[\w.]*)", path.read_text(), re.MULTILINE):
+        for name in accumulate(module.split("."), lambda package, part: f"{package}.{part}"):
+            sys.modules[name] = MagicMock()
     generated = runpy.run_path(str(path))["cases"](np.random.default_rng(0))
     return [Case(path, number, fields) for number, fields in enumerate(generated)]
 

@@ -36,3 +36,16 @@ function(tilec_add_sources)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp ${patterns})
   target_sources(tilec PRIVATE ${sources})
 endfunction()
+
+# Makes each script library of the calling folder, such as library/x.py, a string literal in "library/x.inc", for
+# the source file `includer`.
+function(tilec_embed_scripts includer)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  foreach(script IN LISTS ARGN)
+    file(READ ${script} text)
+    string(REGEX REPLACE "\\.py$" ".inc" name ${script})
+    file(CONFIGURE OUTPUT ${name} CONTENT "R\"script(@text@)script\"" @ONLY)
+  endforeach()
+  set_property(SOURCE ${includer} TARGET_DIRECTORY tilec APPEND PROPERTY INCLUDE_DIRECTORIES
+               ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()

@@ -65,6 +65,21 @@ std::string emit_wait(const Call& applied, CEmitter& /*out*/) {
   return fmt::format(R"(asm volatile("cp.async.wait_group {};" ::: "memory"))", immediate(applied, 0));
 }
 
+// cp_async_signal(mbarrier, arrives) makes the mbarrier's phase wait for the thread's copies so far. If it `arrives`,
+// that also counts as one of the arrivals.
+
+void model_signal(Machine& machine) {
+  for (const int lane : machine.lanes()) {
+    machine.signal_queue(lane, kQueue, machine.pointer(0, lane));
+    if (int_arg(machine, 1) != 0) machine.mbarrier_arrive(lane, machine.pointer(0, lane));
+  }
+}
+
+std::string emit_signal(const Call& applied, CEmitter& out) {
+  return fmt::format(R"(asm volatile("cp.async.mbarrier.arrive{}.shared::cta.b64 [%0];" :: "r"({}) : "memory"))",
+                     immediate(applied, 1) != 0 ? ".noinc" : "", shared_address(applied.args[0], out));
+}
+
 }  // namespace
 
 std::vector<Intrinsic> async_copy_intrinsics() {
@@ -75,7 +90,9 @@ std::vector<Intrinsic> async_copy_intrinsics() {
       {effect_op("ptx_wait_group", Effect::Wait, {Value}, model_wait), "cp.async", emit_wait},
   };
   family[0].op.variadic = true;
+  family[0].op.is_narrow = true;
   for (Intrinsic& intrinsic : family) intrinsic.op.dialect = "common";
+  family.push_back({effect_op("cp_async_signal", Effect::Signal, {Updates, Value}, model_signal), "tma", emit_signal});
   return family;
 }
 

@@ -9,12 +9,19 @@ const std::vector<Intrinsic>& all_intrinsics() {
   static const std::vector<Intrinsic> all = [] {
     std::vector<Intrinsic> joined;
     for (const auto& family : {warp_matrix_intrinsics(), warpgroup_matrix_intrinsics(), async_copy_intrinsics(),
-                               tensor_copy_intrinsics(), mbarrier_intrinsics(), conversion_intrinsics()}) {
+                               tensor_copy_intrinsics(), mbarrier_intrinsics(), conversion_intrinsics(),
+                               grid_intrinsics(), thread_intrinsics(), tensor_memory_intrinsics()}) {
       joined.insert(joined.end(), family.begin(), family.end());
     }
     return joined;
   }();
   return all;
+}
+
+const Intrinsic* intrinsic_of(const Op& op) {
+  const std::vector<Intrinsic>& all = all_intrinsics();
+  const auto found = std::ranges::find_if(all, [&](const Intrinsic& known) { return known.op.name == op.name; });
+  return found != all.end() ? &*found : nullptr;
 }
 
 Op effect_op(std::string name, Effect effect, std::vector<ArgUse> args, void (*model)(Machine&)) {

@@ -14,7 +14,7 @@ struct Intrinsic {
   Op op;
   /// The target feature that it needs, or empty.
   std::string feature;
-  /// Null for a tensor copy, which also needs its map.
+  /// Null for a tensor copy, which also needs its map, and for an op that no target has the feature of.
   std::string (*emit)(const Call& applied, CEmitter& out);
 };
 
@@ -24,12 +24,26 @@ std::vector<Intrinsic> async_copy_intrinsics();
 std::vector<Intrinsic> tensor_copy_intrinsics();
 std::vector<Intrinsic> mbarrier_intrinsics();
 std::vector<Intrinsic> conversion_intrinsics();
+std::vector<Intrinsic> grid_intrinsics();
+std::vector<Intrinsic> thread_intrinsics();
+std::vector<Intrinsic> tensor_memory_intrinsics();
 
 /// All of the above.
 const std::vector<Intrinsic>& all_intrinsics();
 
+/// Null for an op that is none of them.
+const Intrinsic* intrinsic_of(const Op& op);
+
 /// An op that is called for its effect.
 Op effect_op(std::string name, Effect effect, std::vector<ArgUse> args, void (*model)(Machine&));
+
+/// The same op, marked as keeping within 16 aligned bytes.
+inline Op narrow_op(Op op) {
+  op.is_narrow = true;
+  return op;
+}
+/// The model of what only steers the hardware's or the toolchain's scheduling.
+inline void model_nothing(Machine& /*machine*/) {}
 
 /// An argument that is the same in all lanes.
 inline int64_t int_arg(const Machine& machine, int arg) { return machine.value(arg, machine.lanes().front()).as_int(); }

@@ -20,6 +20,14 @@ void model_arrive(Machine& machine) {
   for (const int lane : machine.lanes()) machine.mbarrier_arrive(lane, machine.pointer(0, lane));
 }
 
+void model_remote_arrive(Machine& machine) {
+  for (const int lane : machine.lanes()) {
+    const int64_t rank = machine.value(1, lane).as_int();
+    if (rank < 0) machine.fault(fmt::format("there is no block of rank {}", rank));
+    machine.mbarrier_arrive(lane, machine.pointer(0, lane).in_block(static_cast<int32_t>(rank)));
+  }
+}
+
 void model_wait(Machine& machine) {
   for (const int lane : machine.lanes())
     machine.mbarrier_wait(lane, machine.pointer(0, lane), machine.value(1, lane).as_int());
@@ -54,6 +62,16 @@ std::string emit_arrive(const Call& applied, CEmitter& out) {
   return on_barrier(applied, out, "mbarrier.arrive.shared::cta.b64 _, [%0];");
 }
 
+std::string emit_remote_arrive(const Call& applied, CEmitter& out) {
+  return on_barrier(
+      applied, out,
+      "{ .reg .b32 peer; mapa.shared::cluster.u32 peer, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [peer]; }");
+}
+
+std::string emit_init_fence(const Call& /*applied*/, CEmitter& /*out*/) {
+  return R"(asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"))";
+}
+
 std::string emit_wait(const Call& applied, CEmitter& out) {
   return on_barrier(
       applied, out,
@@ -81,8 +99,12 @@ std::vector<Intrinsic> mbarrier_intrinsics() {
   };
   for (Intrinsic& intrinsic : family) intrinsic.op.dialect = "common";
   family.push_back({effect_op("fence_proxy_async", Effect::Signal, {}, model_proxy_fence), "tma", emit_proxy_fence});
+  family.push_back({effect_op("set_max_nreg", Effect::Signal, {Value, Value}, model_register_limit), "setmaxnreg",
+                    emit_register_limit});
+  family.push_back({effect_op("mbarrier_arrive_in_block", Effect::Signal, {Updates, Value}, model_remote_arrive),
+                    "cluster", emit_remote_arrive});
   family.push_back(
-      {effect_op("set_max_nreg", Effect::Signal, {Value, Value}, model_register_limit), "wgmma", emit_register_limit});
+      {effect_op("ptx_fence_barrier_init", Effect::Signal, {}, model_nothing), "cluster", emit_init_fence});
   return family;
 }
 

@@ -1,4 +1,5 @@
 #include <array>
+#include <bit>
 
 #include "backends/cuda/ops/intrinsics.h"
 #include "backends/cuda/ops/matrix_model.h"
@@ -37,17 +38,17 @@ std::vector<BoxAxis> read_axes(Machine& machine, int first, int lane, int64_t el
 }
 
 /// The box lies densely in shared memory. Elements outside the tensor load as zero and are not stored.
-void copy_box(Machine& machine, int lane, bool is_load) {
+void copy_box(Machine& machine, int lane, bool is_load, int32_t rank = -1) {
   constexpr std::array<std::byte, kChunkBytes> kZeros{};
   const int64_t element = bytes_of(machine.element_type(1));
   const int64_t swizzle = int_arg(machine, 2);
-  const std::vector<BoxAxis> axes = read_axes(machine, is_load ? 4 : 3, lane, element);
+  const std::vector<BoxAxis> axes = read_axes(machine, rank >= 0 ? 5 : is_load ? 4 : 3, lane, element);
   if (swizzle != 0 && axes[0].box * element != swizzle) machine.fault("a swizzled box must be as wide as its swizzle");
   machine.require_aligned(machine.pointer(0, lane), 128, "a tensor copy");
   machine.require_aligned(machine.pointer(1, lane), kChunkBytes, "a tensor map");
   int64_t bytes = element;
   for (const BoxAxis& axis : axes) bytes *= axis.box;
-  if (is_load) machine.issue_on_mbarrier(lane, machine.pointer(3, lane), bytes);
+  if (is_load) machine.issue_on_mbarrier(lane, machine.pointer(3, lane).in_block(rank), bytes);
   if (!is_load) machine.issue_on_queue(lane, kStoreQueue, Machine::Proxy::Async);
 
   for (int64_t offset = 0; offset < bytes; offset += kChunkBytes) {
@@ -61,7 +62,7 @@ void copy_box(Machine& machine, int lane, bool is_load) {
       global = global + index * axis.stride;
       rest /= axis.box;
     }
-    const Pointer shared = swizzled(machine.pointer(0, lane) + offset, swizzle);
+    const Pointer shared = swizzled(machine.pointer(0, lane).in_block(rank) + offset, swizzle);
     if (inside > 0) machine.move(lane, is_load ? shared : global, lane, is_load ? global : shared, inside);
     if (is_load && inside < kChunkBytes) machine.write(lane, shared + inside, std::span(kZeros).subspan(inside));
   }
@@ -70,6 +71,36 @@ void copy_box(Machine& machine, int lane, bool is_load) {
 template <bool IsLoad>
 void model_copy(Machine& machine) {
   for (const int lane : machine.lanes()) copy_box(machine, lane, IsLoad);
+}
+
+void model_multicast(Machine& machine) {
+  for (const int lane : machine.lanes()) {
+    for (uint64_t mask = machine.value(4, lane).bits & UINT16_MAX; mask != 0; mask &= mask - 1)
+      copy_box(machine, lane, /*is_load=*/true, std::countr_zero(mask));
+  }
+}
+
+// bulk_load(shared, global, bytes, mbarrier) copies a run of bytes, and pays them to the mbarrier.
+
+void model_bulk_load(Machine& machine) {
+  for (const int lane : machine.lanes()) {
+    const int64_t bytes = machine.value(2, lane).as_int();
+    if (bytes <= 0 || bytes % kChunkBytes != 0)
+      machine.fault(fmt::format("a bulk copy takes a multiple of 16 bytes, not {}", bytes));
+    for (const int side : {0, 1}) machine.require_aligned(machine.pointer(side, lane), kChunkBytes, "a bulk copy");
+    machine.issue_on_mbarrier(lane, machine.pointer(3, lane), bytes);
+    machine.move(lane, machine.pointer(0, lane), lane, machine.pointer(1, lane), bytes);
+  }
+}
+
+std::string emit_bulk_load(const Call& applied, CEmitter& out) {
+  const std::string name = device_function(
+      out, "void", "tl_bulk_load", "unsigned dst, const void* src, unsigned bytes, unsigned barrier",
+      R"(asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+      :: "r"(dst), "l"(src), "r"(bytes), "r"(barrier) : "memory");)");
+  return fmt::format("{}({})", name,
+                     comma_separated({shared_address(applied.args[0], out), out.expr(applied.args[1]),
+                                      out.expr(applied.args[2]), shared_address(applied.args[3], out)}));
 }
 
 void model_commit(Machine& machine) {
@@ -91,10 +122,21 @@ std::string emit_drain(const Call& applied, CEmitter& /*out*/) {
   return fmt::format(R"(asm volatile("cp.async.bulk.wait_group.read {};" ::: "memory"))", immediate(applied, 1));
 }
 
+// tma_store_wait(pending, only_read) names no source. Unless `only_read`, it waits for the writes as well.
+
+void model_store_wait(Machine& machine) {
+  for (const int lane : machine.lanes()) machine.wait_queue(lane, kStoreQueue, int_arg(machine, 0));
+}
+
+std::string emit_store_wait(const Call& applied, CEmitter& /*out*/) {
+  return fmt::format(R"(asm volatile("cp.async.bulk.wait_group{} {};" ::: "memory"))",
+                     immediate(applied, 1) != 0 ? ".read" : "", immediate(applied, 0));
+}
+
 }  // namespace
 
 std::string emit_tensor_copy(const Call& copy, const std::string& map, CEmitter& out) {
-  const bool is_load = copy.op->name == "tma_load";
+  const bool is_load = copy.op->name != "tma_store";
   std::vector<std::string> args{shared_address(copy.args[0], out), "&" + map};
   std::string parameters = "unsigned box, const void* map";
   std::string operands = R"("r"(box), "l"(map))";
@@ -109,8 +151,15 @@ std::string emit_tensor_copy(const Call& copy, const std::string& map, CEmitter&
     args.push_back(shared_address(copy.args[3], out));
     parameters += ", unsigned barrier";
     operands += R"(, "r"(barrier))";
-    instruction = fmt::format("shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {{{}}}], [%{}]",
+    const char* mode = copy.op->name == "tma_multicast" ? ".multicast::cluster" : "";
+    instruction = fmt::format("shared::cluster.global.mbarrier::complete_tx::bytes{} [%0], [%1, {{{}}}], [%{}]", mode,
                               placeholders(2, rank), rank + 2);
+  }
+  if (copy.op->name == "tma_multicast") {
+    args.push_back(out.expr(copy.args[4]));
+    parameters += ", unsigned short ranks";
+    operands += R"(, "h"(ranks))";
+    instruction += fmt::format(", %{}", rank + 3);
   }
   const std::string body = fmt::format("asm volatile(\"cp.async.bulk.tensor.{}d.{};\"\n      :: {} : \"memory\");",
                                        rank, instruction, operands);
@@ -124,11 +173,14 @@ std::vector<Intrinsic> tensor_copy_intrinsics() {
   std::vector<Intrinsic> family = {
       {effect_op("tma_load", Effect::Issue, {Writes, Reads, Value, Updates}, model_copy<true>), "tma", nullptr},
       {effect_op("tma_store", Effect::Issue, {Reads, Writes, Value}, model_copy<false>), "tma", nullptr},
+      {effect_op("tma_multicast", Effect::Issue, {Writes, Reads, Value, Updates, Value}, model_multicast), "cluster",
+       nullptr},
+      {effect_op("bulk_load", Effect::Issue, {Writes, Reads, Value, Updates}, model_bulk_load), "tma", emit_bulk_load},
+      {effect_op("tma_store_wait", Effect::Signal, {Value, Value}, model_store_wait), "tma", emit_store_wait},
       {effect_op("tma_store_commit", Effect::Signal, {}, model_commit), "tma", emit_commit},
       {effect_op("tma_store_drain", Effect::Memory, {Reads, Value}, model_drain), "tma", emit_drain},
   };
-  family[0].op.variadic = true;
-  family[1].op.variadic = true;
+  for (Intrinsic& intrinsic : family) intrinsic.op.variadic = is_tensor_copy(intrinsic.op);
   return family;
 }
 

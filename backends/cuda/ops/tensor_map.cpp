@@ -21,7 +21,7 @@ bool TensorMap::operator==(const TensorMap& other) const {
 std::vector<TensorMap> tensor_maps_of(const Launch& launch) {
   std::vector<TensorMap> maps;
   for_each<Call>(launch.body, [&](const Call& applied, const Object&) {
-    if (applied.op->name != "tma_load" && applied.op->name != "tma_store") return;
+    if (!is_tensor_copy(*applied.op)) return;
     TensorMap map(applied);
     if (std::ranges::find(maps, map) == maps.end()) maps.push_back(std::move(map));
   });

@@ -4,10 +4,12 @@
 #include <vector>
 
 #include "backends/common/c_emitter.h"
+#include "tilec/ir/op.h"
 
 // The arguments of the tensor-copy ops:
 //
 //     tma_load(shared, tensor, swizzle bytes, mbarrier, axes...)
+//     tma_multicast(shared, tensor, swizzle bytes, mbarrier, mask of ranks, axes...)
 //     tma_store(shared, tensor, swizzle bytes, axes...)
 //
 // `tensor` is the address of its first element. Each axis, innermost first, is four arguments: its extent, its stride
@@ -28,6 +30,10 @@ struct TensorMap {
   explicit TensorMap(const Call& copy);
   bool operator==(const TensorMap& other) const;
 };
+
+inline bool is_tensor_copy(const Op& op) {
+  return op.name == "tma_load" || op.name == "tma_multicast" || op.name == "tma_store";
+}
 
 /// The different maps that a launch needs. They follow the function's own parameters, in this order.
 std::vector<TensorMap> tensor_maps_of(const Launch& launch);

@@ -7,22 +7,62 @@ namespace {
 
 // mma_sync(d, a, b): d += a @ b for a 16x8 accumulator and 32 bytes of depth, all in registers.
 
-void model_mma(Machine& machine) {
-  machine.require_whole_warp("mma.sync");
-  const Matrix a = read_a_registers(machine, 1);
+Matrix read_b_registers(Machine& machine, int count) {
   const DType dtype = machine.element_type(2);
   const int per_register = 4 / bytes_of(dtype);
-  Matrix b{8, a.columns};
+  Matrix b{8, count * 4 * per_register};
   for (const int lane : machine.lanes()) {
-    for (int reg = 0; reg < 2; ++reg) {
+    for (int reg = 0; reg < count; ++reg) {
       double& first = b.at(lane / 4, (reg * 4 + lane % 4) * per_register);
       read_operands(machine, lane, machine.pointer(2, lane) + reg * 4, dtype, per_register, &first);
     }
   }
+  return b;
+}
+
+void model_mma(Machine& machine) {
+  machine.require_whole_warp("mma.sync");
+  const Matrix a = read_a_registers(machine, 1);
+  const Matrix b = read_b_registers(machine, 2);
+  for (const int lane : machine.lanes()) accumulate(machine, lane, 0, a, b, /*keeps_old=*/true);
+}
+
+// mma_sparse(d, a, b, metadata) is the same with twice the depth, of which `a` has half the elements. Each 16 bits of
+// a lane's 32 of metadata say where the kept elements of a part of a row lie.
+
+/// The 16 bits of metadata for `part` of a row. Of 8-bit elements a lane has two parts of one row, and otherwise one
+/// part of two rows.
+uint64_t metadata_part(Machine& machine, int row, int part, bool of_bytes) {
+  const int lane = row % 8 * 4 + (of_bytes ? part / 2 * 2 + row / 8 : part);
+  uint16_t bits = 0;
+  machine.read(lane, machine.pointer(3, lane) + (of_bytes ? part % 2 : row / 8) * 2,
+               std::as_writable_bytes(std::span(&bits, 1)));
+  return bits;
+}
+
+void model_sparse_mma(Machine& machine) {
+  machine.require_whole_warp("mma.sp");
+  const Matrix kept = read_a_registers(machine, 1);
+  const int size = bytes_of(machine.element_type(1));
+  const int per_nibble = size == 4 ? 1 : 2;
+  Matrix a{16, 2 * kept.columns};
+  for (int row = 0; row < a.rows; ++row) {
+    for (int k = 0; k < kept.columns; ++k) {
+      const int group = k / per_nibble;
+      const int nibble = static_cast<int>(metadata_part(machine, row, group / 4, size == 1) >> group % 4 * 4 & 15);
+      const bool is_valid = size == 4 ? nibble == 0b0100 || nibble == 0b1110 : nibble % 4 != nibble / 4;
+      if (!is_valid) machine.fault(fmt::format("{:#06b} is not valid metadata for a sparse operand", nibble));
+      const int place = size == 4 ? (nibble == 0b1110 ? 1 : 0) : nibble >> k % 2 * 2 & 3;
+      a.at(row, group * 2 * per_nibble + place) = kept.at(row, k);
+    }
+  }
+  const Matrix b = read_b_registers(machine, 4);
   for (const int lane : machine.lanes()) accumulate(machine, lane, 0, a, b, /*keeps_old=*/true);
 }
 
 std::string emit_mma(const Call& applied, CEmitter& out) {
+  const bool is_sparse = applied.args.size() > 3;
+  const int b_words = is_sparse ? 4 : 2;
   const DType accumulator = element_type(applied, 0);
   const bool is_float32 = accumulator == DType::Float32;
   const std::string d = is_float32 ? "f32" : ptx_type(accumulator);
@@ -30,16 +70,21 @@ std::string emit_mma(const Call& applied, CEmitter& out) {
   const std::string b = ptx_type(element_type(applied, 2));
   const int count = bytes_of(accumulator);  // four elements, in 32-bit registers
   const std::string word = is_float32 ? "float" : "unsigned";
-  const std::string body = fmt::format(
-      "asm(\"mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {{{4}}}, {{{5}}}, {{{6}}}, {{{4}}};\"\n      : {7}\n   "
-      "   : {8}, {9});",
-      32 / bytes_of(element_type(applied, 1)), d, a, b, placeholders(0, count), placeholders(count, 4),
-      placeholders(count + 4, 2), array_operands(is_float32 ? "+f" : "+r", "d", count), array_operands("r", "a", 4),
-      array_operands("r", "b", 2));
-  const std::string name = device_function(out, "void", fmt::format("tl_mma_{}_{}_{}", d, a, b),
-                                           word + "* d, const unsigned* a, const unsigned* b", body);
-  return fmt::format("{}({}{}, (unsigned*){}, (unsigned*){})", name, is_float32 ? "" : "(unsigned*)",
-                     out.expr(applied.args[0]), out.expr(applied.args[1]), out.expr(applied.args[2]));
+  const std::string operation = fmt::format("mma{}.sync.aligned.m16n8k{}.row.col.{}.{}.{}.{}", is_sparse ? ".sp" : "",
+                                            b_words * 16 / bytes_of(element_type(applied, 1)), d, a, b, d);
+  const std::string metadata = is_sparse ? fmt::format(", %{}, 0", count + 4 + b_words) : "";
+  const std::string body =
+      fmt::format("asm(\"{0} {{{1}}}, {{{2}}}, {{{3}}}, {{{1}}}{4};\"\n      : {5}\n      : {6}, {7}{8});", operation,
+                  placeholders(0, count), placeholders(count, 4), placeholders(count + 4, b_words), metadata,
+                  array_operands(is_float32 ? "+f" : "+r", "d", count), array_operands("r", "a", 4),
+                  array_operands("r", "b", b_words), is_sparse ? R"(, "r"(*e))" : "");
+  const std::string name = device_function(
+      out, "void", fmt::format("tl_mma{}_{}_{}_{}", is_sparse ? "_sp" : "", d, a, b),
+      word + "* d, const unsigned* a, const unsigned* b" + (is_sparse ? ", const unsigned* e" : ""), body);
+  std::vector<std::string> operands;
+  for (const Expr& place : applied.args)
+    operands.push_back((is_float32 && operands.empty() ? "" : "(unsigned*)") + out.expr(place));
+  return fmt::format("{}({})", name, comma_separated(operands));
 }
 
 // ldmatrix(registers, row, count, transposed) and stmatrix(row, registers, count, transposed) move `count` matrices of
@@ -100,10 +145,11 @@ std::vector<Intrinsic> warp_matrix_intrinsics() {
   using enum ArgUse;
   return {
       {effect_op("mma_sync", Effect::Memory, {Updates, Reads, Reads}, model_mma), "mma", emit_mma},
-      {effect_op("ldmatrix", Effect::Memory, {Writes, Reads, Value, Value}, model_matrix_move<true>), "",
+      {effect_op("mma_sparse", Effect::Memory, {Updates, Reads, Reads, Reads}, model_sparse_mma), "mma", emit_mma},
+      {narrow_op(effect_op("ldmatrix", Effect::Memory, {Writes, Reads, Value, Value}, model_matrix_move<true>)), "",
        emit_ldmatrix},
-      {effect_op("stmatrix", Effect::Memory, {Writes, Reads, Value, Value}, model_matrix_move<false>), "stmatrix",
-       emit_stmatrix},
+      {narrow_op(effect_op("stmatrix", Effect::Memory, {Writes, Reads, Value, Value}, model_matrix_move<false>)),
+       "stmatrix", emit_stmatrix},
   };
 }
 

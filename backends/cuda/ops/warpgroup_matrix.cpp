@@ -8,8 +8,20 @@ namespace {
 // wgmma_async(d, a, b, n, accumulate, a transposed, a swizzle, a leading, b transposed, b swizzle, b leading) starts
 // d = a @ b (+ d) for 64 x n results and 32 bytes of depth. `a` is in registers if its swizzle is 0. An operand in
 // shared memory has its depth along its rows, unless it is transposed; its groups of 8 rows follow one another, and
-// `leading` is the distance in bytes between the panels of a transposed one.
-enum Argument : uint8_t { kD, kA, kB, kN, kAccumulate, kLayoutOfA, kLayoutOfB = kLayoutOfA + 3 };
+// `leading` is the distance in bytes between the panels of a transposed one. A swizzle of 16 is none.
+// Four more arguments, two for each operand, may give the distance between its groups of rows and an offset in bytes.
+enum Argument : uint8_t {
+  kD,
+  kA,
+  kB,
+  kN,
+  kAccumulate,
+  kLayoutOfA,
+  kLayoutOfB = kLayoutOfA + 3,
+  kStrides = kLayoutOfB + 3
+};
+
+int stride_argument(int operand) { return kStrides + (operand - kA) * 2; }
 
 constexpr std::string_view kQueue = "wgmma";
 
@@ -20,8 +32,11 @@ Matrix read_shared(Machine& machine, int arg, int layout, int first, int count) 
   const int per_chunk = 16 / size;
   const bool transposed = int_arg(machine, layout) != 0;
   const int64_t row_bytes = int_arg(machine, layout + 1);
-  const int64_t leading = int_arg(machine, layout + 2);
-  const Pointer start = machine.pointer(arg, 0);
+  const bool has_strides = machine.arg_count() > kStrides;
+  int64_t leading = int_arg(machine, layout + 2);
+  int64_t stride = has_strides ? int_arg(machine, stride_argument(arg)) : 8 * row_bytes;
+  if (transposed && row_bytes == 16) std::swap(leading, stride);
+  const Pointer start = machine.pointer(arg, 0) + (has_strides ? int_arg(machine, stride_argument(arg) + 1) : 0);
   machine.require_aligned(start, 16, "a matrix descriptor");
 
   Matrix operand{count, 32 / size};
@@ -29,9 +44,9 @@ Matrix read_shared(Machine& machine, int arg, int layout, int first, int count) 
   int turn = 0;
   for (int line = 0; line < count; line += transposed ? per_chunk : 1) {
     for (int depth = 0; depth < operand.columns; depth += transposed ? 1 : per_chunk) {
-      const int64_t along = static_cast<int64_t>(first + line) * size;
-      const int64_t offset = transposed ? along / row_bytes * leading + depth * row_bytes + along % row_bytes
-                                        : (first + line) * row_bytes + depth * size;
+      const int64_t along = static_cast<int64_t>(transposed ? first + line : depth) * size;
+      const int64_t row = transposed ? depth : first + line;
+      const int64_t offset = along / row_bytes * leading + row / 8 * stride + row % 8 * row_bytes + along % row_bytes;
       read_operands(machine, turn++ % machine.warp_size(), swizzled(start + offset, row_bytes), dtype, per_chunk,
                     chunk.data());
       for (int i = 0; i < per_chunk; ++i)
@@ -54,13 +69,18 @@ void model_wgmma(Machine& machine) {
 /// The offset is added last, so that neighbouring descriptors differ by a constant.
 std::string descriptor(const Call& applied, int arg, int layout, CEmitter& out) {
   const auto [base, chunks] = out.base_and_offset(*applied.args[arg].as<Address>(), 16);
-  const std::string name = device_function(
-      out, "unsigned long long", "tl_descriptor", "const void* base, int chunks, unsigned leading, unsigned swizzle",
-      R"(const unsigned address = (unsigned)__cvta_generic_to_shared(base) & 0x3ffff;
-  const unsigned high = (8 * swizzle >> 4) | (swizzle == 128 ? 1u : swizzle == 64 ? 2u : 3u) << 30;
+  const std::string name =
+      device_function(out, "unsigned long long", "tl_descriptor",
+                      "const void* base, int chunks, unsigned leading, unsigned stride, unsigned swizzle",
+                      R"(const unsigned address = (unsigned)__cvta_generic_to_shared(base) & 0x3ffff;
+  const unsigned high = stride >> 4 | (swizzle == 128 ? 1u : swizzle == 64 ? 2u : swizzle == 32 ? 3u : 0u) << 30;
   return (unsigned long long)high << 32 | (address >> 4 | leading >> 4 << 16) + chunks;)");
-  return fmt::format("{}({}, {}, {}, {})", name, base, chunks, immediate(applied, layout + 2),
-                     immediate(applied, layout + 1));
+  const int64_t swizzle = immediate(applied, layout + 1);
+  const bool has_strides = applied.args.size() > kStrides;
+  const std::string moved =
+      has_strides ? fmt::format(" + (({}) >> 4)", out.expr(applied.args[stride_argument(arg) + 1])) : "";
+  return fmt::format("{}({}, {}{}, {}, {}, {})", name, base, chunks, moved, immediate(applied, layout + 2),
+                     has_strides ? immediate(applied, stride_argument(arg)) : 8 * swizzle, swizzle);
 }
 
 /// The immediates after the accumulate flag: signs for float types, then transposes for 16-bit ones.
@@ -130,8 +150,6 @@ std::string emit_wait(const Call& applied, CEmitter& /*out*/) {
 // hold_operand(place, registers) is no instruction. It tells the passes that a buffer is in use up to here, and keeps
 // the toolchain from moving work on that many 32-bit registers across this point.
 
-void model_nothing(Machine& /*machine*/) {}
-
 std::string emit_hold(const Call& applied, CEmitter& out) {
   if (immediate(applied, 1) == 0) return {};
   const bool is_float32 = element_type(applied, 0) == DType::Float32;
@@ -159,16 +177,38 @@ std::string emit_block_end(const Call& /*applied*/, CEmitter& out) {
 
 std::vector<Intrinsic> warpgroup_matrix_intrinsics() {
   using enum ArgUse;
+  Op wgmma = effect_op("wgmma_async", Effect::Issue,
+                       {Updates, Reads, Reads, Value, Value, Value, Value, Value, Value, Value, Value}, model_wgmma);
+  wgmma.variadic = true;
+  wgmma.result = [](std::span<const Expr> args) {
+    if (args.size() != kStrides && args.size() != kStrides + 4) throw error({}, "takes 11 or 15 arguments");
+    return DType::Void;
+  };
   return {
-      {effect_op("wgmma_async", Effect::Issue,
-                 {Updates, Reads, Reads, Value, Value, Value, Value, Value, Value, Value, Value}, model_wgmma),
-       "wgmma", emit_wgmma},
+      {wgmma, "wgmma", emit_wgmma},
       {effect_op("warpgroup_arrive", Effect::Signal, {}, model_arrive), "wgmma", emit_arrive},
       {effect_op("warpgroup_commit_batch", Effect::Signal, {}, model_commit), "wgmma", emit_commit},
       {effect_op("wait_wgmma", Effect::Signal, {Value}, model_wait), "wgmma", emit_wait},
       {effect_op("hold_operand", Effect::Memory, {Reads, Value}, model_nothing), "", emit_hold},
       {effect_op("end_basic_block", Effect::Signal, {}, model_nothing), "", emit_block_end},
   };
+}
+
+/// Blackwell's ops, with the types of their operands. No target has their feature, so none is ever lowered.
+std::vector<Intrinsic> tensor_memory_intrinsics() {
+  using enum ArgUse;
+  const auto unlowered = [](const char* name, std::vector<ArgUse> places, size_t values) -> Intrinsic {
+    places.insert(places.end(), values, Value);
+    return {effect_op(name, Effect::Opaque, std::move(places), nullptr), "tcgen05", nullptr};
+  };
+  return {unlowered("tcgen05_gemm", {Reads, Reads, Updates}, 7),
+          unlowered("tcgen05_gemm_blockscaled", {Reads, Reads, Reads, Reads, Updates}, 10),
+          unlowered("tcgen05_mma_arrive", {Updates}, 1),
+          unlowered("tcgen05_cp_warpx4", {Reads, Writes}, 2),
+          unlowered("tcgen05_sf_warp_transpose", {Updates}, 0),
+          unlowered("tcgen05_before_thread_sync", {}, 0),
+          unlowered("tcgen05_after_thread_sync", {}, 0),
+          unlowered("deallocate_tmem", {Updates}, 0)};
 }
 
 }  // namespace tilec::cuda

@@ -6,6 +6,8 @@
 
 namespace tilec::cuda {
 
+Pass check_instructions();
+Pass hold_awaited_operands();
 Pass persist_blocks();
 Pass rotate_loops();
 Pass specialize_warps();

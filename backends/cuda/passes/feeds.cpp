@@ -17,10 +17,12 @@ int64_t count_accesses(const Object& root, const Buffer& buffer) {
 /// Why no thread can be set aside as a producer, or nothing.
 std::string obstacle_to_roles(const Launch& launch, const PassContext& context) {
   if (context.enabled("tl.disable_warp_specialized")) return "TL_DISABLE_WARP_SPECIALIZED is set";
+  if (!launch.cluster.empty()) return "the blocks are in clusters";
   if (launch.threads + kWarpgroupSize > context.target.max_threads) return "the block has no room for a producer";
   const auto synchronises = [](const Object& node) {
     const auto* applied = node.as<Call>();
     const auto* jump = node.as<Jump>();
+    if (node.as<Copy>() != nullptr && node.as<Copy>()->async) return true;
     return (applied != nullptr && applied->op->effect >= Effect::Issue) ||
            (jump != nullptr && jump->kind == JumpKind::Return);
   };
@@ -113,7 +115,7 @@ class FeedFinder final : public SiteRewriter {
 
     auto candidate =
         std::ranges::find_if(candidates_, [&](const Candidate& known) { return known.feed.buffer.same_as(dst); });
-    if (candidate == candidates_.end()) candidate = candidates_.insert(candidate, {{dst}});
+    if (candidate == candidates_.end()) candidate = candidates_.insert(candidate, {.feed = {.buffer = dst}});
     candidate->feed.stages = std::max(candidate->feed.stages, stages_);
     candidate->accesses += count_accesses(seq({position, position + static_cast<ptrdiff_t>(length) + 1}), dst);
   }

@@ -1,3 +1,4 @@
+#include "backends/cuda/ops/tensor_map.h"
 #include "backends/cuda/passes/cuda_passes.h"
 #include "passes/build.h"
 #include "passes/sync/hazards.h"
@@ -7,7 +8,7 @@ namespace tilec::cuda {
 namespace {
 
 bool uses_async_proxy(const Op* op) {
-  return op != nullptr && (op->name == "wgmma_async" || op->name == "tma_load" || op->name == "tma_store");
+  return op != nullptr && (op->name == "wgmma_async" || op->name == "bulk_load" || is_tensor_copy(*op));
 }
 
 class FencePlacer {
@@ -20,6 +21,8 @@ class FencePlacer {
     for (const Access& access : accesses_of(body)) {
       waits_write_ =
           waits_write_ || (is_watched_write(access) && access.op != nullptr && access.op->effect == Effect::Issue);
+      is_ordered_by_hand_ = is_ordered_by_hand_ || access.buffer->unordered;
+      signals_copies_ = signals_copies_ || (access.op != nullptr && access.op->name == "cp_async_signal");
     }
   }
 
@@ -31,7 +34,8 @@ class FencePlacer {
       const Op& op = *evaluated->value.as<Call>()->op;
       if (op.name == "fence_proxy_async") unfenced = false;
       if (op.effect == Effect::Wait && waits_write_) unfenced = true;
-      if (op.effect == Effect::Barrier && std::exchange(unfenced, false))
+      if (op.name == "mbarrier_wait_parity" && waits_write_ && signals_copies_) unfenced = true;
+      if (needs_fence_before(op) && std::exchange(unfenced, false))
         return with_default_span(seq({perform("fence_proxy_async"), stmt}), stmt.span());
     }
     const bool repeats = stmt.kind() == NodeKind::For || stmt.kind() == NodeKind::While;
@@ -51,6 +55,14 @@ class FencePlacer {
   }
 
  private:
+  bool needs_fence_before(const Op& op) const {
+    if (op.effect == Effect::Barrier) return true;
+    const bool hands_over = op.name.find("_arrive") != std::string::npos || op.name == "sync_warp";
+    if (op.name == "warpgroup_arrive" || (uses_async_proxy(&op) && op.name != "wgmma_async"))
+      return is_ordered_by_hand_ || signals_copies_;
+    return hands_over && !is_ordered_by_hand_;
+  }
+
   bool is_watched_write(const Access& access) const {
     if (!access.writes || !is_shared(access.buffer->scope) || uses_async_proxy(access.op)) return false;
     Hazards write;
@@ -66,12 +78,16 @@ class FencePlacer {
 
   Hazards watched_;
   bool waits_write_ = false;
+  bool is_ordered_by_hand_ = false;
+  bool signals_copies_ = false;
 };
 
 }  // namespace
 
 /// The tensor cores and the copy engine see an ordinary write to shared memory only after its thread has fenced. A
-/// barrier always stands between such a write and such a use, so the fence goes before it.
+/// barrier always stands between such a write and such a use, or an arrival
+/// that hands the tile to another role, so the fence goes before it. A kernel that does without implicit order also
+/// fences such hand-overs itself, and gets fences only for what one role both writes and uses.
 Pass insert_proxy_fences() {
   return {.name = "InsertProxyFences",
           .summary = "fences shared writes that wgmma or a tensor copy will read",

@@ -124,7 +124,12 @@ std::string nvrtc_identity() {
 
 std::string compile_with_nvrtc(const std::string& source, const PassContext& context, const BuildOptions& options) {
   static const Nvrtc nvrtc;
-  const std::vector<std::string> flags = flags_for(nvrtc, context, options);
+  std::vector<std::string> flags = flags_for(nvrtc, context, options);
+  if (source.find("#include") != std::string::npos) {  // only foreign code does
+    const char* toolkit = std::getenv("CUDA_HOME");
+    if (toolkit != nullptr) flags.push_back(fmt::format("-I{}/include", toolkit));
+    flags.insert(flags.end(), {fmt::format("-I{}/../include", TILEC_CUDA_LIBRARY_DIR), "-I/usr/local/cuda/include"});
+  }
   std::vector<const char*> arguments;
   arguments.reserve(flags.size());
   for (const std::string& flag : flags) arguments.push_back(flag.c_str());

@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kLongestBoxSide = 256;
 constexpr int64_t kBoxAlignment = 128;
 
-/// A copy between a tensor and a tile of whole rows in shared memory, cut into boxes.
+/// A copy between a tensor and a tile in shared memory, cut into boxes.
 struct Boxes {
   Region tensor;
   Region tile;
@@ -29,10 +29,13 @@ struct Boxes {
     rows = extents.size() == 2 ? *constant_of(extents[0]) : 1;
     columns = *constant_of(extents.back());
     const SharedLayout& layout = tile->buffer->shared_layout;
+    const bool has_whole_rows = columns <= kLongestBoxSide && constant_of(tile->buffer->shape.back()) == columns;
+    // A box for each row is slow, so it is only for a user who asks for a tensor copy.
+    const bool goes_by_rows = rows == 1 || (layout.is_row_major() && !has_whole_rows && !copy.dispatch.empty());
     box_columns = !layout.is_row_major() ? layout.panel
-                  : rows == 1            ? longest_side(columns, bytes_of(tile->buffer->dtype))
+                  : goes_by_rows         ? longest_side(columns, bytes_of(tile->buffer->dtype))
                                          : columns;
-    box_rows = rows == 1 ? 1 : longest_side(rows, box_columns * bytes_of(tile->buffer->dtype));
+    box_rows = goes_by_rows ? 1 : longest_side(rows, box_columns * bytes_of(tile->buffer->dtype));
   }
 
   /// The longest piece of `extent` that a box can span and after which the next box is aligned, or 0.
@@ -46,6 +49,7 @@ struct Boxes {
 };
 
 Verdict is_enabled(const Copy& copy, const Site& site) {
+  if (!copy.dispatch.empty()) return Verdict::yes();
   if (copy.disable_tma) return Verdict::no("disable_tma is given");
   return site.context.enabled("tl.disable_tma_lower") ? Verdict::no("TL_DISABLE_TMA_LOWER is set") : Verdict::yes();
 }
@@ -97,10 +101,16 @@ Verdict fits_boxes(const Copy& copy, const Site& site) {
   fits = fits && tile->strides.empty() && tile->byte_offset % kBoxAlignment == 0 &&
          site.proves(in_bounds(tile, boxes.tile->mins));
   for (size_t axis = first; fits && axis < tile->shape.size(); ++axis) {
-    const int64_t extent = axis + 1 == tile->shape.size() ? boxes.columns : boxes.rows;
-    fits = constant_of(boxes.tile->mins[axis]) == 0 && constant_of(tile->shape[axis]) == extent &&
-           constant_of(boxes.tile->extents[axis]) == extent;
+    const bool is_last = axis + 1 == tile->shape.size();
+    const int64_t extent = is_last ? boxes.columns : boxes.rows;
+    const int64_t side = is_last ? boxes.box_columns : boxes.box_rows;
+    const Expr& start = boxes.tile->mins[axis];
+    fits = constant_of(boxes.tile->extents[axis]) == extent && extent % side == 0 &&
+           site.proves_multiple(start, side) && site.proves_multiple(tile->shape[axis], side) &&
+           site.proves(start + extent <= tile->shape[axis]);
   }
+  if (tile->shared_layout.is_row_major() && boxes.box_rows > 1)
+    fits = fits && constant_of(tile->shape.back()) == boxes.columns;
   if (!tile->shared_layout.is_row_major()) {
     fits = fits && boxes.rows % 8 == 0 && tile->shared_layout == bank_friendly_layout(*tile) &&
            tile->alignment >= swizzle_alignment(*tile);
@@ -119,20 +129,22 @@ Stmt lower(const Copy& copy, const Site& site) {
     const Exprs start = element_of(boxes.tensor, position);
     Exprs args{address(tile, element_of(boxes.tile, position)), address(tensor, Exprs(start.size(), Expr(0))), swizzle};
     if (copy.barrier) args.push_back(copy.barrier);
+    if (copy.multicast) args.push_back(copy.multicast);
     for (size_t axis = start.size(); axis-- > 0;) {
       const bool is_spanned = constant_of(boxes.tensor->extents[axis]) != 1;
       const int64_t side = axis + 1 == start.size() ? boxes.box_columns : is_spanned ? boxes.box_rows : 1;
       args.insert(args.end(), {tensor->shape[axis], strides[axis], side, start[axis]});
     }
-    return perform(copy.barrier ? "tma_load" : "tma_store", args);
+    return perform(copy.multicast ? "tma_multicast" : copy.barrier ? "tma_load" : "tma_store", args);
   };
   const Stmt copies = unrolled("panel", boxes.columns / boxes.box_columns, [&](const Expr& panel) {
     return unrolled("band", boxes.rows / boxes.box_rows,
                     [&](const Expr& band) { return copy_box(band * boxes.box_rows, panel * boxes.box_columns); });
   });
   const int64_t bytes = boxes.rows * boxes.columns * bytes_of(tile->dtype);
-  const Stmt issue = copy.barrier ? seq({perform("mbarrier_expect_tx", {copy.barrier, bytes}), copies})
-                                  : seq({copies, perform("tma_store_commit")});
+  const bool announces = copy.barrier && !copy.multicast;
+  const Stmt issue = seq({announces ? perform("mbarrier_expect_tx", {copy.barrier, bytes}) : Stmt(), copies,
+                          copy.barrier ? Stmt() : perform("tma_store_commit")});
   return Unordered{only_if(equal(site.thread, site.first_thread), issue)};
 }
 

@@ -7,6 +7,7 @@
 #include "passes/build.h"
 #include "passes/elementwise.h"
 #include "passes/layout/placement.h"
+#include "src/analysis/accesses.h"
 #include "src/dispatch/tile_op.h"
 #include "src/support/errors.h"
 #include "tilec/ir/rewrite.h"
@@ -19,11 +20,6 @@ constexpr int64_t kGroupRows = 64;
 constexpr int64_t kMostColumns = 256;
 
 int64_t words_of(const Buffer& fragment) { return fragment->layout->register_count() * bytes_of(fragment->dtype) / 4; }
-
-Stmt hold(const Buffer& buffer) {
-  return perform("hold_operand",
-                 {address(buffer, Exprs(buffer->shape.size(), Expr(0))), buffer->layout ? words_of(buffer) : 0});
-}
 
 WarpTiling tiling_of(const Gemm& gemm, const Site& site) {
   // Whole rows for each warpgroup cost the least shared-memory traffic, and keep a row's reductions within a warp.
@@ -88,7 +84,8 @@ Stmt lower(const Gemm& gemm, const Site& site) {
                         perform("warpgroup_arrive"), instructions, perform("warpgroup_commit_batch"), finish})};
 }
 
-Verdict is_enabled(const Gemm& /*gemm*/, const Site& site) {
+Verdict is_enabled(const Gemm& gemm, const Site& site) {
+  if (!gemm.dispatch.empty()) return Verdict::yes();
   return site.context.enabled("tl.disable_wgmma") ? Verdict::no("TL_DISABLE_WGMMA is set") : Verdict::yes();
 }
 
@@ -141,6 +138,11 @@ const Gemm* as_wgmma(const Object& stmt) {
   return gemm != nullptr && gemm->dispatch == kWgmmaVariant ? gemm : nullptr;
 }
 
+Stmt hold(const Buffer& buffer) {
+  const int64_t words = buffer->layout ? words_of(buffer) : buffer->scope == Scope::Local ? bytes_of(buffer) / 4 : 0;
+  return perform("hold_operand", {address(buffer, Exprs(buffer->shape.size(), Expr(0))), words});
+}
+
 Stmt hold_operands(const Gemm& gemm) { return seq({hold(gemm.c->buffer), hold(gemm.a->buffer), hold(gemm.b->buffer)}); }
 
 int64_t gemm_registers(const Stmt& body) {
@@ -164,6 +166,10 @@ void add_wgmma_gemm(Dispatcher& table) {
                 predicate("warpgroup-tiles", suits_warpgroups), predicate("descriptors", has_describable_operands)},
        .lower = lowering(lower),
        .layouts = layouts});
+  const Predicate unconfirmed{"confirmed", [](const Stmt&, const Site&) { return Verdict::no(kUnconfirmed); }};
+
+  table.add(
+      {.primitive = "gemm", .target_kind = "cuda", .name = "cuda.tcgen05", .priority = -1, .when = {unconfirmed}});
 }
 
 }  // namespace tilec::cuda

@@ -5,11 +5,15 @@
 namespace tilec::cuda {
 
 inline constexpr const char* kWgmmaVariant = "cuda.wgmma";
+inline constexpr const char* kUnconfirmed =
+    "tcgen05 needs sm_100a, and has no lowering until one has been confirmed on such a card";
 constexpr int64_t kWarpgroupSize = 128;
 
 /// The statement's fields if it is a gemm that was given to wgmma, else null.
 const Gemm* as_wgmma(const Object& stmt);
 
+/// Keeps a buffer's registers or memory up to this point.
+Stmt hold(const Buffer& buffer);
 /// What must follow the wait for an asynchronous gemm: it keeps its operands' registers and memory until then.
 Stmt hold_operands(const Gemm& gemm);
 

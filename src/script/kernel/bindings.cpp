@@ -71,7 +71,7 @@ std::optional<Value> tile_attribute(Evaluator& ev, const T::Tile& tile, const st
   if (name == "shape") return sizes(ev, tile.region->extents);
   if (name == "strides") return sizes(ev, strides_of(buffer));
   if (name == "dtype") return buffer->dtype;
-  if (name == "data") return ev.device(buffer->data);
+  if (name == "data") return with_place(ev, buffer->data, buffer);
   if (name == "name") return ev.text(buffer->name);
   if (name == "ndim") return std::ssize(buffer->shape);
   if (name == "buffer") return ev.tile(buffer);

@@ -1,5 +1,7 @@
 // The names of the language for launches, loops, branches and hardware indices.
 
+#include <set>
+
 #include "src/script/kernel/trace.h"
 
 namespace tilec::script {
@@ -36,12 +38,28 @@ std::pair<Expr, Expr> bounds_of(Args args) {
   return args.has("stop") ? std::pair(args.expr("start"), args.expr("stop")) : std::pair(Expr(0), args.expr("start"));
 }
 
+/// The stages that a schedule written by hand asks for. The compiler works out the order of the statements itself.
+int64_t stages_of(Evaluator& ev, Args args) {
+  const auto list = [&](std::string_view name) { return args.has(name) ? ev.items(args[name]) : Values(); };
+  const Values order = list("order");
+  const Values stage = list("stage");
+  if (order.size() != stage.size() || (!list("group").empty() && list("group").size() != order.size()))
+    throw ev.fail("order, stage and group must have one entry each for every statement or group");
+  int64_t last = 0;
+  std::set<int64_t> places;
+  for (size_t n = 0; n < order.size(); ++n) {
+    const int64_t place = ev.to_int(order[n]);
+    if (place >= 0 && !places.insert(place).second) throw ev.fail("two statements have place {} in order", place);
+    last = std::max(last, ev.to_int(stage[n]));
+  }
+  return std::max(args.integer("num_stages", 0), order.empty() ? 0 : last + 1);
+}
+
 template <LoopKind kKind>
 Value loop(Evaluator& ev, Args args) {
   if (args.flag("explicit") && args.has("unroll_factor"))
     throw ev.fail("T.unroll takes explicit or unroll_factor, not both");
-  const T::LoopOptions options{
-      .kind = kKind, .num_stages = args.integer("num_stages", 0), .step = args.expr_or("step", {})};
+  const T::LoopOptions options{.kind = kKind, .num_stages = stages_of(ev, args), .step = args.expr_or("step", {})};
   return construct(ev, args, true, [&ev, options, bounds = bounds_of(args)](const T::Names& names, Body body) {
     T::LoopOptions named = options;
     if (!names.empty()) named.name = names[0];

@@ -31,9 +31,27 @@ Value tensor_type(Evaluator& ev, Args args) {
   auto* type = ev.make<TensorType>();
   type->shape = ev.to_exprs(args["shape"]);
   type->strides = strides_of(ev, args);
-  type->dtype = args.dtype("dtype", DType::Float32);
+  const bool holds_addresses = args["dtype"].is<Builtin>() && args["dtype"].as<Builtin>()->name == "T.ptr";
+  type->dtype = holds_addresses ? DType::Int64 : args.dtype("dtype", DType::Float32);
   return type;
 }
+
+/// A parameter that is a T.ptr becomes a tensor like any other, and is checked at launch.
+Value make_tensor(Evaluator& ev, Args args) {
+  const Exprs shape = ev.to_exprs(args["shape"]);
+  const DType dtype = args.dtype("dtype", DType::Float32);
+  T::Builder& builder = ev.builder();
+  const auto* pointer = args["ptr"].as<Untyped>();
+  if (pointer == nullptr)
+    return ev.tile(builder.tensor_at(args.target_or("tensor"), args.expr("ptr"), shape, dtype, strides_of(ev, args)));
+  if (ev.trace->params.contains(pointer->name))
+    throw ev.fail("'{}' is already a tensor", pointer->name).help("use T.view to see it in another way");
+  const Buffer tensor = builder.tensor(pointer->name, shape, dtype, strides_of(ev, args));
+  ev.trace->params[pointer->name] = tensor->data;
+  return ev.tile(tensor);
+}
+
+Value pointer_type(Evaluator& ev, Args /*args*/) { return *dialect_attribute(ev, "common", "ptr"); }
 
 Value sizes(Evaluator& ev, Args args) {
   const bool has_commas = args.text("name").find(',') != std::string::npos;
@@ -137,6 +155,8 @@ constexpr Native kNames[] = {
     {"FragmentBuffer", kTypeSignature, tensor_type},
     {"LocalBuffer", kTypeSignature, tensor_type},
     {"StridedTensor", "shape strides dtype? scope?", tensor_type},
+    {"ptr", "dtype? storage_scope?", pointer_type},
+    {"make_tensor", "ptr shape dtype? strides?", make_tensor},
     {"Ref", "value", as_given},
     {"dtype", "dtype", as_dtype},
     {"type_annotation", "dtype", as_dtype},

@@ -15,61 +15,38 @@ struct Registered {
   std::string dialect;
   ScriptFunction function;
   std::string original;  ///< of an alias
+  std::string library;   ///< that defines it, if one does
 };
 
 /// The names of the common dialect that have no lowering.
-constexpr const char* kReserved[] = {"alloc_barrier",
-                                     "async_copy",
-                                     "gemm_sp",
-                                     "dp4a",
-                                     "ptr",
-                                     "make_tensor",
-                                     "attr",
-                                     "comm_reducer",
-                                     "tvm_thread_allreduce",
-                                     "tvm_warp_shuffle",
-                                     "tvm_warp_shuffle_up",
-                                     "tvm_warp_shuffle_down",
-                                     "tvm_warp_shuffle_xor",
-                                     "sync_grid",
-                                     "any_sync",
-                                     "all_sync",
-                                     "ballot",
-                                     "ballot_sync",
-                                     "match_any_sync",
-                                     "match_all_sync",
-                                     "syncthreads_count",
-                                     "syncthreads_and",
-                                     "syncthreads_or",
-                                     "atomic_load",
-                                     "atomic_store",
-                                     "ieee_add",
-                                     "ieee_sub",
-                                     "ieee_mul",
-                                     "ieee_fmaf",
-                                     "ieee_frcp",
-                                     "ieee_fsqrt",
-                                     "ieee_frsqrt",
-                                     "ieee_fdiv",
-                                     "add2",
-                                     "sub2",
-                                     "mul2",
-                                     "fma2",
-                                     "max2",
-                                     "min2",
-                                     "abs2",
-                                     "ptx_cp_async_barrier",
-                                     "ptx_arrive_barrier",
-                                     "ptx_arrive_barrier_expect_tx",
-                                     "ptx_init_barrier_thread_count"};
+constexpr const char* kReserved[] = {"add2", "sub2", "mul2", "fma2", "max2", "min2", "abs2"};
+
+/// The names that lines of the source define at its top level, apart from the private ones.
+std::vector<std::string> public_names(std::string_view source) {
+  std::vector<std::string> names;
+  for (size_t end = source.find('\n'); end != std::string::npos; end = source.find('\n', end + 1)) {
+    std::string_view line = source.substr(end + 1);
+    const bool is_definition = line.starts_with("def ") || line.starts_with("class ");
+    if (is_definition) line.remove_prefix(line.find(' ') + 1);
+    const std::string_view name = line.substr(0, line.find_first_of(" (:\n"));
+    const bool is_private = name.starts_with('_') && !name.starts_with("__");
+    if ((is_definition || line.substr(name.size()).starts_with(" = ")) && !is_private) names.emplace_back(name);
+  }
+  return names;
+}
 
 struct Registry {
   Registry() {
+    const std::string& portable = libraries["portable"] =
+#include "library/portable.inc"
+        ;
+    for (const std::string& name : public_names(portable)) names[name] = {.dialect = "common", .library = "portable"};
     for (const char* name : kReserved) reserved.emplace(name, "common");
   }
 
   std::mutex mutex;
-  std::map<std::string, std::string> reserved;  ///< names, with their dialects
+  std::map<std::string, std::string> reserved;   ///< names, with their dialects
+  std::map<std::string, std::string> libraries;  ///< their sources, by name; entries never change
   std::map<std::string, Registered> names{
       {"Serial", {"common", {}, "serial"}},
       {"Unroll", {"common", {}, "unroll"}},
@@ -81,14 +58,6 @@ struct Registry {
       {"nearbyint", {"common", {}, "round"}},
       {"Min", {"common", {}, "min"}},
       {"Max", {"common", {}, "max"}},
-      {"__exp", {"common", {}, "exp"}},
-      {"__exp10", {"common", {}, "exp10"}},
-      {"__log", {"common", {}, "log"}},
-      {"__log2", {"common", {}, "log2"}},
-      {"__log10", {"common", {}, "log10"}},
-      {"__sin", {"common", {}, "sin"}},
-      {"__cos", {"common", {}, "cos"}},
-      {"__tan", {"common", {}, "tan"}},
       {"fabs", {"common", {}, "abs"}},
   };
 };
@@ -102,6 +71,11 @@ std::optional<Registered> find_registered(const std::string& name) {
   const std::scoped_lock lock(registry().mutex);
   const auto found = registry().names.find(name);
   return found != registry().names.end() ? std::optional(found->second) : std::nullopt;
+}
+
+const std::string& library_source(const std::string& name) {
+  const std::scoped_lock lock(registry().mutex);
+  return registry().libraries.at(name);
 }
 
 std::optional<std::string> reserving_dialect(const std::string& name) {
@@ -195,6 +169,15 @@ void register_script_name(const std::string& dialect, const std::string& name, S
   add(name, {dialect, std::move(function)});
 }
 
+void register_script_library(const std::string& dialect, const std::string& name, std::string_view source) {
+  {
+    const std::scoped_lock lock(registry().mutex);
+    if (!registry().libraries.emplace(name, source).second)
+      throw UsageError(fmt::format("there is already a script library named '{}'", name));
+  }
+  for (const std::string& defined : public_names(source)) add(defined, {.dialect = dialect, .library = name});
+}
+
 void register_script_alias(const std::string& dialect, const std::string& name, const std::string& original) {
   if (!all_names().contains(original))
     throw UsageError(fmt::format("there is no T.{} for T.{} to stand for", original, name));
@@ -235,7 +218,8 @@ Expr op_argument(Evaluator& ev, const Value& value, ArgUse use) {
   const std::optional<T::Tile> place = value.is<TileValue>() ? value.as<TileValue>()->tile
                                        : scalar != nullptr   ? scalar->place
                                                              : std::nullopt;
-  if (use == ArgUse::Value || !place) return ev.to_expr(value);
+  const bool is_data = scalar != nullptr && scalar->expr.dtype() == DType::Handle;
+  if ((use == ArgUse::Value && !is_data) || !place) return ev.to_expr(value);
   return {Address{place->buffer(), place->region->mins}, ev.here()};
 }
 
@@ -263,8 +247,9 @@ std::optional<Value> dialect_attribute(Evaluator& ev, const std::string& dialect
   }
   if (const auto entry = find_registered(name)) {
     if (entry->function) return if_visible(entry->dialect, kRegistered);
-    return entry->dialect == "common" || entry->dialect == dialect ? dialect_attribute(ev, dialect, entry->original)
-                                                                   : std::nullopt;
+    if (entry->dialect != "common" && entry->dialect != dialect) return std::nullopt;
+    if (entry->library.empty()) return dialect_attribute(ev, dialect, entry->original);
+    return ev.global(ev.library_module(entry->library, library_source(entry->library)), name);
   }
   if (const Op* op = find_op(name)) return if_visible(op->dialect, kOp);
   if (const auto home = reserving_dialect(name)) return if_visible(*home, kUnsupported);

@@ -44,7 +44,8 @@ void bind_parameter(Evaluator& ev, const Function& function, const ast::Paramete
     untyped->name = param.name;
     return ev.bind(param.name, untyped);
   }
-  if (is_prim_func || names_tensor || annotation.is<TensorType>() || annotation.plain<DType>() != nullptr)
+  const bool is_pointer = annotation.is<Builtin>() && annotation.as<Builtin>()->name == "T.ptr";
+  if (is_prim_func || names_tensor || is_pointer || annotation.is<TensorType>() || annotation.plain<DType>() != nullptr)
     return type_parameter(ev, param.name, annotation);
   if (given == nullptr && ev.options.inputs.contains(param.name)) return type_parameter(ev, param.name, {});
   if (given == nullptr) given = find_named(function.defaults, param.name);
@@ -92,8 +93,8 @@ PrimFunc finish(Evaluator& ev, const ast::Function& code) {
   if (!trace.pass_configs.empty()) trace.builder.set_attr(kPassConfigsAttr, Dict({trace.pass_configs}));
   if (!trace.compile_flags.empty()) trace.builder.set_attr(kCompileFlagsAttr, string_list(trace.compile_flags));
   ev.place = code.place;
+  follow_exposed_layouts(trace);
   const PrimFunc built = ev.builder().finish();
-  require_hidden_layouts(trace, built->body);
 
   // Parameters go in the order of the signature, whatever the order of their annotations.
   PrimFuncNode func = *built;
@@ -101,6 +102,11 @@ PrimFunc finish(Evaluator& ev, const ast::Function& code) {
   func.buffer_map.clear();
   for (const ast::Parameter& param : code.parameters) {
     if (trace.params.contains(param.name)) func.params.push_back(trace.params.at(param.name));
+    const Binding* bound = ev.own_binding(param.name);
+    const auto* untyped = bound != nullptr ? bound->value.as<Untyped>() : nullptr;
+    if (untyped != nullptr && untyped->is_pointer && !trace.params.contains(param.name))
+      throw error(ev.span_of(param.place), "the pointer '{}' needs a T.make_tensor that says what it points at",
+                  param.name);
   }
   for (const Buffer& output : trace.outputs) func.params.push_back(output->data);
   for (const Var& param : func.params) {
@@ -215,7 +221,10 @@ void type_parameter(Evaluator& ev, const std::string& name, const Value& annotat
   } else if (annotation.text() || (annotation.is<Builtin>() && parse_dtype(annotation.as<Builtin>()->name))) {
     return ev.bind(name, ev.device(ev.trace->params[name] = ev.builder().scalar(name, ev.to_dtype(annotation))));
   } else if (annotation.is<Builtin>() && annotation.as<Builtin>()->name == "T.ptr") {
-    throw ev.fail("T.ptr is not supported yet").help(fmt::format("declare '{}' as a T.Tensor", name));
+    auto* pointer = ev.make<Untyped>();
+    pointer->name = name;
+    pointer->is_pointer = true;
+    return ev.bind(name, pointer);
   } else if (has_input && !annotation.is<Unknown>()) {
     tensor =
         ev.builder().tensor(name, Exprs(input->second.shape.begin(), input->second.shape.end()), input->second.dtype);

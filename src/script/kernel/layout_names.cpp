@@ -159,7 +159,7 @@ Value storage_layout(Evaluator& ev, size_t rank, const Value& function) {
   return layout;
 }
 
-// On shared or local memory a layout is a hint, and the compiler chooses its own.
+// On shared or local memory a layout is a hint, and the compiler chooses its own, unless it is exposed.
 Value annotate_layout(Evaluator& ev, Args args) {
   if (!args["layout_map"].is<Table>()) throw args.wrong("layout_map", "a dict");
   for (const auto& [key, given] : std::vector(args["layout_map"].as<Table>()->entries)) {
@@ -169,7 +169,7 @@ Value annotate_layout(Evaluator& ev, Args args) {
     const auto* layout = value.as<LayoutValue>();
     if (is_shared(buffer->scope) || buffer->scope == Scope::Local) {
       ev.builder();
-      if (layout == nullptr || !layout->is_row_major) ev.trace->rearranged.push_back(buffer);
+      if (layout == nullptr || !layout->is_row_major) ev.trace->rearranged.emplace_back(buffer, layout);
       continue;
     }
     const bool is_fragment = buffer->scope == Scope::Fragment;
@@ -183,19 +183,19 @@ Value annotate_layout(Evaluator& ev, Args args) {
   return {};
 }
 
-Value hint(Evaluator& ev, Args /*args*/) { return ev.make<LayoutValue>(); }
+template <int64_t kLeast, int64_t kMost>
+Value swizzle(Evaluator& ev, Args args) {
+  auto* layout = ev.make<LayoutValue>();
+  // What further arguments select is not followed.
+  if (args.rest.size() == 1 && args.extra.empty())
+    std::tie(layout->least_swizzle, layout->most_swizzle) = std::pair(kLeast, kMost);
+  return layout;
+}
 
 Value linear_layout(Evaluator& ev, Args /*args*/) {
   auto* layout = ev.make<LayoutValue>();
   layout->is_row_major = true;
   return layout;
-}
-
-/// The storage of a buffer or an address; any other node stands for itself.
-const Node* storage_of(const Object& node) {
-  if (const auto* buffer = node.as<BufferNode>()) return buffer->data.get();
-  if (const auto* place = node.as<Address>()) return place->buffer->data.get();
-  return node.get();
 }
 
 // The first three are names of every dialect.
@@ -206,31 +206,16 @@ constexpr Native kNames[] = {
        return storage_layout(ev, ev.to_exprs(args["shape"]).size(), args["forward_fn"]);
      }},
     {"annotate_layout", "layout_map", annotate_layout},
-    {"make_swizzled_layout", "* **", hint},
-    {"make_mma_swizzle_layout", "* **", hint},
-    {"make_wgmma_swizzled_layout", "* **", hint},
-    {"make_full_bank_swizzled_layout", "* **", hint},
-    {"make_half_bank_swizzled_layout", "* **", hint},
-    {"make_quarter_bank_swizzled_layout", "* **", hint},
+    {"make_swizzled_layout", "* **", swizzle<64, 128>},
+    {"make_mma_swizzle_layout", "* **", swizzle<64, 128>},
+    {"make_wgmma_swizzled_layout", "* **", swizzle<32, 128>},
+    {"make_full_bank_swizzled_layout", "* **", swizzle<128, 128>},
+    {"make_half_bank_swizzled_layout", "* **", swizzle<64, 64>},
+    {"make_quarter_bank_swizzled_layout", "* **", swizzle<32, 32>},
     {"make_linear_layout", "* **", linear_layout},
 };
 
 }  // namespace
-
-void require_hidden_layouts(const Trace& trace, const Stmt& body) {
-  if (trace.rearranged.empty()) return;
-  std::unordered_map<const Node*, Buffer> by_storage;
-  for (const Buffer& buffer : trace.rearranged) by_storage.emplace(buffer->data.get(), buffer);
-  Span statement;
-  walk(body, [&](const Object& node) {
-    if (is_stmt(node.kind())) statement = node.span();
-    const auto found = by_storage.find(storage_of(node));
-    if (found == by_storage.end() || node.same_as(found->second)) return true;
-    throw error(statement, "a view or an address of '{}' is not supported yet, because it has a layout annotation",
-                found->second->name)
-        .help("Tilec does not follow that layout; remove the annotation if the elements may lie in row-major order");
-  });
-}
 
 std::optional<FragmentLayout> loop_layout_of(Args args) {
   if (!args.has("loop_layout")) return std::nullopt;

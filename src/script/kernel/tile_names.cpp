@@ -21,11 +21,7 @@ Value fill(Evaluator& ev, Args args) {
 }
 
 Value gemm(Evaluator& ev, Args args) {
-  const int64_t policy = args.integer("policy", 0);
-  if (policy < 0 || policy > 2) throw ev.fail("policy must be a T.GemmWarpPolicy, not {}", policy);
-  ev.builder().gemm(args.tile("A"), args.tile("B"), args.tile("C"),
-                    {args.flag("transpose_A"), args.flag("transpose_B"), static_cast<WarpPolicy>(policy),
-                     args.expr_or("clear_accum", {}), args.text("dispatch", "")});
+  ev.builder().gemm(args.tile("A"), args.tile("B"), args.tile("C"), gemm_options_of(ev, args));
   return {};
 }
 
@@ -181,6 +177,13 @@ constexpr Native kNames[] = {
 };
 
 }  // namespace
+
+T::GemmOptions gemm_options_of(Evaluator& ev, Args args) {
+  const int64_t policy = args.integer("policy", 0);
+  if (policy < 0 || policy > 2) throw ev.fail("policy must be a T.GemmWarpPolicy, not {}", policy);
+  return {args.flag("transpose_A"), args.flag("transpose_B"), static_cast<WarpPolicy>(policy),
+          args.expr_or("clear_accum", {}), args.text("dispatch", "")};
+}
 
 std::span<const Native> tile_names() { return kNames; }
 

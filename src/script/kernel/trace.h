@@ -30,14 +30,18 @@ struct LayoutValue final : Thing {
   std::string type_name() const override { return fragment ? "T.Fragment" : "T.Layout"; }
   std::optional<FragmentLayout> fragment;
   Vars indices;
-  Exprs stored_at;  ///< empty for a layout that is only a hint
+  Exprs stored_at;  ///< empty for a layout that has only a name
   bool is_row_major = false;
+  /// Of one of the hardware's swizzles: the least and the most bytes that its rows may have. It takes the widest.
+  int64_t least_swizzle = 0;
+  int64_t most_swizzle = 0;
 };
 
 /// A parameter whose annotation in the body has not been reached yet.
 struct Untyped final : Thing {
   std::string type_name() const override { return "parameter without a type"; }
   std::string name;
+  bool is_pointer = false;  ///< T.make_tensor gives it its type
 };
 
 /// The state of building one function.
@@ -47,8 +51,8 @@ struct Trace {
   T::Builder builder;
   std::map<std::string, Var> params;
   std::vector<Buffer> outputs;
-  /// The shared and local buffers that were given a layout other than row-major, which the compiler does not follow.
-  std::vector<Buffer> rearranged;
+  /// The shared and local buffers that were given a layout other than row-major, with that layout if it is known.
+  std::vector<std::pair<Buffer, const LayoutValue*>> rearranged;
   Attrs pass_configs;
   std::vector<std::string> compile_flags;
   /// The compile-time arguments, and the values of `T.const` that inputs have given so far.
@@ -99,10 +103,13 @@ std::span<const Native> control_names();
 std::span<const Native> tile_names();
 std::span<const Native> scalar_names();
 std::span<const Native> cuda_names();
+/// The globals of a script library.
+std::span<const Native> library_names();
+T::GemmOptions gemm_options_of(Evaluator& ev, Args args);
 /// `Layout`, `Fragment`, `annotate_layout`, and the functions of `tilelang.layout`.
 std::span<const Native> layout_names();
-/// Refuses a view of, or a pointer into, a buffer whose layout was taken as a hint.
-void require_hidden_layouts(const Trace& trace, const Stmt& body);
+/// A layout is a hint until a pointer can see the bytes. Then it is followed, or refused if it is no hardware swizzle.
+void follow_exposed_layouts(Trace& trace);
 std::optional<FragmentLayout> loop_layout_of(Args args);
 Value construct(Evaluator& ev, Args args, bool is_loop, Construct::Run run);
 /// An argument of an op: text for a string or a dtype, an Address for a place that `use` needs, else a scalar.

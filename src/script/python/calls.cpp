@@ -101,6 +101,8 @@ Value call_function(Evaluator& ev, const Function& function, const Invocation& c
     return ev.unknown(ev.fail("the kernel '{}' cannot be run at compile time", code.name));
   Values values = match_parameters(ev, function, call);
   Frame* callee = ev.function_frame(function);
+  const bool is_inner_call = ev.frame != nullptr && ev.frame->module->is_library;
+  callee->result_name = is_inner_call ? ev.frame->result_name : call.target;
   if (function.role == Function::Role::Macro) {
     callee->is_traced = true;
     callee->first_block = ev.builder().current_block();
@@ -194,6 +196,8 @@ T::Tile Arguments::tile(std::string_view name) const {
   if (const auto* part = (*this)[name].as<TileValue>()) return *part->tile;
   const auto* element = (*this)[name].as<Device>();
   if (element != nullptr && element->place) return *element->place;
+  if (const auto* address = element != nullptr ? element->expr.as<Address>() : nullptr)
+    return T::at(address->buffer, {address->indices.begin(), address->indices.end()});
   if (element != nullptr)
     throw evaluator_.fail("'{}' of {} must be a buffer, a region or an element, not a computed value", name, callee);
   throw wrong(name, "a buffer, a region or an element");

@@ -79,6 +79,7 @@ const Native* find_native(std::span<const Native> table, std::string_view name) 
 
 Span Evaluator::span_of(ast::Place where) const {
   if (frame == nullptr || where.line == 0) return {};
+  if (frame->module->is_library) return frame->call_site;
   const Span span = (frame->text != nullptr ? *frame->text : *frame->module->tree).span(where);
   return frame->call_site ? span.called_from(frame->call_site, frame->callee) : span;
 }

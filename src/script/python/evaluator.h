@@ -70,6 +70,7 @@ struct Frame final : Thing {
   int open_tries = 0;
   Span call_site;
   std::string callee;
+  std::string result_name;  ///< what the user's call of this function will be bound to, if anything
   Value result;
   Sequence* yielded = nullptr;
 };
@@ -84,6 +85,7 @@ struct ScriptModule final : Thing {
   std::string name;
   std::string folder;  ///< that holds the file
   bool is_package = false;
+  bool is_library = false;      ///< a part of the language, whose code counts as standing at the user's call
   StatementIndex binders;       ///< the statements that may bind a name; star imports are under "*"
   StatementIndex changers;      ///< those that may change what it refers to
   std::vector<Frame*> results;  ///< of each statement that has started
@@ -235,6 +237,7 @@ class Evaluator {
 
   // Modules.
   ScriptModule* open_module(std::unique_ptr<ast::Tree> tree, std::string name);
+  ScriptModule& library_module(const std::string& name, const std::string& source);
   Frame* module_frame(ScriptModule& module);
   std::optional<Value> global(ScriptModule& module, const std::string& name);
   std::optional<Value> module_attribute(ScriptModule& module, const std::string& name);

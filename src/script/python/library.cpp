@@ -262,6 +262,9 @@ constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
     {"tvm.runtime.DataType", "tvm.DataType"},
     {"tilelang.DataType", "tvm.DataType"},
     {"tilelang.language.dtypes", "tilelang.language.common"},
+    {"tilelang.intrinsics", "tilelang.cuda.intrinsics"},
+    {"tilelang.cuda.intrinsics.macro.wgmma_macro_generator.TensorCoreIntrinEmitter",
+     "tilelang.language.WGMMATensorCoreIntrinEmitter"},
     {"tilelang.math", "tilelang"},
     {"tilelang.transform.pass_config", "tilelang.transform"},
     {"tilelang.transform.PassConfigKey", "tilelang.PassConfigKey"},
@@ -323,6 +326,11 @@ std::optional<Value> library_attribute(Evaluator& evaluator, const std::string& 
   if (owner == "tilelang.PassConfigKey") return evaluator.text(pass_config_key(member));
   if (const Native* native = find_native(layout_names(), member); native != nullptr && owner.starts_with("tilelang")) {
     return evaluator.builtin(*native, "T." + member);
+  }
+  if (const size_t cut = (full_name + '.').find(".intrinsics."); cut != std::string::npos) {
+    // However deep the module, what it has is a name of the dialect, and anything else may be a module below it.
+    const auto dialect = dialect_of(full_name.substr(0, cut) + ".language");
+    if (dialect) return dialect_attribute(evaluator, *dialect, member).value_or(evaluator.library(full_name));
   }
   if (owner == "numpy" && member != "ceil" && member != "floor") {
     if (const auto same = library_attribute(evaluator, "math", member)) return same;

@@ -100,6 +100,15 @@ ScriptModule* Evaluator::open_module(std::unique_ptr<ast::Tree> tree, std::strin
   return module;
 }
 
+ScriptModule& Evaluator::library_module(const std::string& name, const std::string& source) {
+  ScriptModule*& module = modules_["<" + name + ">"];
+  if (module == nullptr) {
+    module = open_module(parse_python(std::make_shared<SourceFile>("", source)), name);
+    module->is_library = true;
+  }
+  return *module;
+}
+
 Frame* Evaluator::module_frame(ScriptModule& module) {
   auto* made = make<Frame>();
   made->module = &module;
@@ -201,6 +210,8 @@ Value Evaluator::lookup(const std::string& name) {
   }
   if (const auto found = global(*frame->module, name)) return *found;
   if (const auto found = builtin_name(*this, name)) return *found;
+  if (const Native* native = find_native(library_names(), name); native != nullptr && frame->module->is_library)
+    return builtin(*native, name);
   std::vector<std::string> names;
   for (const Frame* scope = frame; scope != nullptr; scope = scope->parent) {
     for (const auto& entry : scope->names) names.push_back(entry.first);

@@ -223,6 +223,7 @@ bool Evaluator::equal(const Value& left, const Value& right) {
   const auto same = [&](const Value& x, const Value& y) { return equal(x, y); };
   if (a.is<Sequence>() && b.is<Sequence>()) return std::ranges::equal(items(a), items(b), same);
   if (a.is<Device>() && b.is<Device>()) return to_expr(a).same_as(to_expr(b));
+  if (a.type_name() == "buffer") return a.as<TileValue>()->tile->buffer().same_as(b.as<TileValue>()->tile->buffer());
   if (a.is<Table>() && b.is<Table>()) {
     const auto is_shared_entry = [&](const Value& key) {
       return has_item(*this, b, key) && equal(subscript(a, key), subscript(b, key));

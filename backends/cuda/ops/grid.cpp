@@ -1,0 +1,97 @@
+// What goes beyond one block: clusters, the whole grid, and the launches before and after.
+
+#include <array>
+#include <cstring>
+
+#include "backends/cuda/ops/intrinsics.h"
+#include "src/support/errors.h"
+#include "tilec/ir/operators.h"
+
+namespace tilec::cuda {
+namespace {
+
+// A cooperative launch has a word for this at byte 4 of the driver's workspace, whose address is in two special
+// registers. The blocks' shares add up to 2^31, so its top bit turns over when the last has come, ready for next time.
+constexpr const char* kGridBarrier = R"(__syncthreads();
+  if (threadIdx.x == 0) {
+    unsigned high, low;
+    asm("mov.u32 %0, %%envreg1; mov.u32 %1, %%envreg2;" : "=r"(high), "=r"(low));
+    unsigned* const word = (unsigned*)((unsigned long long)high << 32 | low) + 1;
+    const unsigned others = gridDim.x * gridDim.y * gridDim.z - 1;
+    const bool is_first = (blockIdx.x | blockIdx.y | blockIdx.z) == 0;
+    __threadfence();
+    const unsigned before = atomicAdd(word, is_first ? 0x80000000u - others : 1u);
+    while ((*(volatile unsigned*)word ^ before) >> 31 == 0) {}
+    __threadfence();
+  }
+  __syncthreads();)";
+
+std::string instruction(std::string_view text) { return fmt::format(R"(asm volatile("{};" ::: "memory"))", text); }
+
+void model_arrive(Machine& machine) { machine.gang_arrive(int_arg(machine, 0) != 0); }
+void model_wait(Machine& machine) { machine.gang_wait(); }
+
+void model_sync(Machine& machine) {
+  machine.gang_arrive(/*releases=*/true);
+  machine.gang_wait();
+}
+
+std::string emit_arrive(const Call& applied, CEmitter& /*out*/) {
+  return instruction(immediate(applied, 0) != 0 ? "barrier.cluster.arrive" : "barrier.cluster.arrive.relaxed");
+}
+
+// store_in_block(place, value, rank) stores to that place in the shared memory of another block of the cluster.
+
+DType stores_its_type(std::span<const Expr> args) {
+  if (args[0].as<Address>()->buffer->dtype != args[1].dtype()) throw error({}, "needs a value of the buffer's type");
+  return DType::Void;
+}
+
+void model_remote_store(Machine& machine) {
+  for (const int lane : machine.lanes()) {
+    const Scalar value = machine.value(1, lane);
+    const int64_t rank = machine.value(2, lane).as_int();
+    if (rank < 0) machine.fault(fmt::format("there is no block of rank {}", rank));
+    std::array<std::byte, sizeof value.bits> bytes{};
+    std::memcpy(bytes.data(), &value.bits, bytes.size());
+    machine.write(lane, machine.pointer(0, lane).in_block(static_cast<int32_t>(rank)),
+                  std::span(bytes).first(bytes_of(value.dtype)));
+  }
+}
+
+std::string emit_remote_store(const Call& applied, CEmitter& out) {
+  const std::string name = out.function("void*", "tl_in_block", "void* own, unsigned rank", R"(void* peer;
+  asm("mapa.u64 %0, %1, %2;" : "=l"(peer) : "l"(own), "r"(rank));
+  return peer;)");
+  const std::string place = out.expr(applied.args[0]);
+  const std::string rank = out.expr(applied.args[2]);
+  return fmt::format("*({}*){}({}, {}) = {}", out.type_name(element_type(applied, 0)), name, place, rank,
+                     out.expr(applied.args[1]));
+}
+
+}  // namespace
+
+std::vector<Intrinsic> grid_intrinsics() {
+  using enum ArgUse;
+  Op remote_store = narrow_op(effect_op("store_in_block", Effect::Signal, {Writes, Value, Value}, model_remote_store));
+  remote_store.result = stores_its_type;
+  return {
+      {effect_op("cluster_arrive", Effect::Signal, {Value}, model_arrive), "cluster", emit_arrive},
+      {effect_op("cluster_wait", Effect::Signal, {}, model_wait), "cluster",
+       [](const Call&, CEmitter&) { return instruction("barrier.cluster.wait"); }},
+      {effect_op("cluster_sync", Effect::Barrier, {}, model_sync), "cluster",
+       [](const Call&, CEmitter&) { return instruction("barrier.cluster.arrive; barrier.cluster.wait"); }},
+      {effect_op("fence_cluster", Effect::Signal, {}, model_nothing), "cluster",
+       [](const Call&, CEmitter&) { return instruction("fence.acq_rel.cluster"); }},
+      {remote_store, "cluster", emit_remote_store},
+      {effect_op("grid_barrier", Effect::Barrier, {}, model_sync), "cooperative",
+       [](const Call&, CEmitter& out) { return out.function("void", "tl_sync_grid", "", kGridBarrier) + "()"; }},
+      // The interpreter runs launches one after the other, so these two have nothing to do there.
+      {effect_op("pdl_trigger", Effect::Signal, {}, model_nothing), "cluster",
+       [](const Call&, CEmitter&) { return instruction("griddepcontrol.launch_dependents"); }},
+      {effect_op("pdl_sync", Effect::Signal, {}, model_nothing), "cluster",
+       [](const Call&, CEmitter&) { return instruction("griddepcontrol.wait"); }},
+  };
+}
+
+}  // namespace tilec::cuda

@@ -1,0 +1,109 @@
+"""Names of the common dialect that are made of others, and so work on every target."""
+
+import tilelang.language.common as T
+
+# Raw TVM spellings.
+
+_reducer = None
+
+
+class comm_reducer:
+    def __init__(self, combiner, identity):
+        self.combiner = combiner
+
+
+def attr(node, attr_key, value):
+    def enter():
+        global _reducer
+        if attr_key == "reduce_scope":
+            _reducer = node
+        elif attr_key == "pragma_import_c":
+            T.import_source(value)
+
+    return _starting_with(enter)
+
+
+def tvm_thread_allreduce(count, value, condition, result, *thread_indices, dtype=None):
+    if _reducer is None:
+        raise ValueError("T.tvm_thread_allreduce must stand inside 'with T.attr(T.comm_reducer(...), \"reduce_scope\", ...)'")
+    if count.value != 1 or condition.value is not True:
+        raise ValueError("T.tvm_thread_allreduce takes one value, and True as its condition")
+    for index in thread_indices:
+        value = _reduce_threads(index, value, _reducer.combiner)
+    T.fill(result, value)
+
+
+def tvm_warp_shuffle(mask, value, warp_id, width, warp_size):
+    return T.shfl_sync(value, warp_id, width, mask)
+
+
+def tvm_warp_shuffle_up(mask, value, offset, width, warp_size):
+    return T.shfl_up(value, offset, width, mask)
+
+
+def tvm_warp_shuffle_down(mask, value, offset, width, warp_size):
+    return T.shfl_down(value, offset, width, mask)
+
+
+def tvm_warp_shuffle_xor(mask, value, lane_mask, width, warp_size):
+    return T.shfl_xor(value, lane_mask, width, mask)
+
+
+def call_pure_extern(dtype, func_name, *args):
+    return T.call_extern(dtype, func_name, *args)
+
+
+# The grid and the block.
+
+
+def get_block_bindings():
+    return [T.get_block_binding(axis) for axis in range(len(_launch().grid))]
+
+
+def get_block_extents():
+    return list(_launch().grid)
+
+
+def get_thread_extents():
+    return [T.get_thread_extent(axis) for axis in range(3)]
+
+
+def named_barrier_arrive(barrier_id, thread_count):
+    _op("named_barrier_arrive", barrier_id, thread_count)
+
+
+@T.macro
+def syncthreads_count(predicate):
+    votes = T.alloc_shared((1,), T.int32)
+    T.sync_threads()
+    votes[0] = 0
+    T.sync_threads()
+    if predicate:
+        T.atomic_add(votes[0], 1)
+    T.sync_threads()
+    count = votes[0]
+    return count + 0
+
+
+def syncthreads_and(predicate):
+    return T.int32(syncthreads_count(T.Not(T.bool(predicate))) == 0)
+
+
+def syncthreads_or(predicate):
+    return T.int32(syncthreads_count(predicate) != 0)
+
+
+# Sparse products.
+
+
+def gemm_sp(A_sparse, E, B, C, transpose_A=False, transpose_E=False, transpose_B=False, policy=0, clear_accum=False, k_pack=1, wg_wait=0, annotations=None):
+    if transpose_E:
+        metadata = T.alloc_shared((E.shape[-1], E.shape[-2]), E.dtype)
+        T.transpose(E, metadata)
+        E = metadata
+    _gemm(A_sparse, B, C, transpose_A, transpose_B, policy, clear_accum, metadata=E)
+
+
+def get_e_factor(a_dtype, meta_dtype):
+    """How many elements of a dense row one word of metadata covers."""
+    return T.dtype(meta_dtype).bits // (2 if T.dtype(a_dtype).bits == 32 else 1)

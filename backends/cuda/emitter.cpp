@@ -231,6 +231,11 @@ class CudaEmitter final : public CEmitter {
   std::string intrinsic(const Call& applied, const Span& span) override {
     const std::string& name = applied.op->name;
     if (name == "tvm_storage_sync" || name == "sync_threads") return barrier(applied, applied.op->args.size());
+    if (name == "named_barrier_arrive") {
+      const std::string id = expr(applied.args[0]);
+      return fmt::format(R"(asm volatile("bar.arrive %0, %1;" :: "r"({}), "r"({}) : "memory"))", id,
+                         expr(applied.args[1]));
+    }
     if (name == "sync_warp") return fmt::format("__syncwarp({})", applied.args.empty() ? "" : expr(applied.args[0]));
     if (name.starts_with("shfl_")) return shuffle(applied);
     if (name == "vector_move") return vector_move(applied);

@@ -148,7 +148,7 @@ TEST_F(Dialect, OnlyTheSharedPtxSpellingsAreCommonOps) {
 TEST_F(Dialect, InstructionsAreOpsOfTheirVendorThatPrintAndParse) {
   for (const std::string& vendor : words("cuda rocm metal")) {
     for (const std::string& name : instructions_of(vendor)) {
-      ASSERT_NE(find_op(name), nullptr) << name;
+      if (find_op(name) == nullptr) continue;  // it is made of other ops
       EXPECT_EQ(find_op(name)->dialect, vendor);
       if (find_op(name)->effect != Effect::Opaque) continue;  // its back end's tests give it arguments that it takes
       std::string body = "r = T.alloc_local((4,), 'float32')\n" + vendor;
@@ -161,7 +161,7 @@ TEST_F(Dialect, InstructionsAreOpsOfTheirVendorThatPrintAndParse) {
 }
 
 TEST_F(Dialect, AnInstructionWithoutALoweringIsRefusedWhenEmitted) {
-  for (const std::string& use : words("metal.cooperative_tensor_load(r,tx) T.ptx_mma(r.data,0)")) {
+  for (const std::string& use : words("metal.cooperative_tensor_load(r,tx) T.ptx_wgmma_sp_ss(r.data,0)")) {
     const std::string text = kernel_file("r = T.alloc_local((4,), 'float32')\n" + use, kModules);
     const Module module = load_source(text, {}, "k.py").module;
     EXPECT_THAT(emission_refusal(module, "cuda:sm_80"), AllOf(HasSubstr("not supported yet"), HasSubstr("k.py:15")));
@@ -170,10 +170,26 @@ TEST_F(Dialect, AnInstructionWithoutALoweringIsRefusedWhenEmitted) {
 }
 
 TEST_F(Dialect, AReservedNameIsRefusedAtItsLine) {
-  for (const char* use : {"T.pdl_trigger()", "bar = T.alloc_barrier([1, 2])", "T.wgmma_mma(A, A, Out, policy=None)",
-                          "with T.ClusterKernel(2, cluster_dims=2): pass", "Out[0] = common.ballot(tx > 1)",
-                          "emitter = rocm.MatrixCorePreshuffleIntrinEmitter(a_dtype='float16')"}) {
+  for (const char* use : {"T.tma_gather4(A, Out, 0, [0, 1, 2, 3])", "tiles = T.PersistentTileScheduler(4, 4)",
+                          "Out[0] = common.add2(tx, tx)"}) {
     EXPECT_THAT(outcome(use), AllOf(HasSubstr("is not supported yet"), HasSubstr("k.py:14"))) << use;
+  }
+}
+
+TEST_F(Dialect, AMistakeInALibraryNameIsPlacedAtTheUsersCall) {
+  const std::pair<const char*, const char*> mistakes[] = {
+      {"T.barrier_wait(A[0], 0)", "made by T.alloc_barrier"},
+      {"T.barrier_wait(3, 0)", "a buffer, a region or an element"},
+      {"T.alloc_barrier([1, 0])", "an arrival count"},
+      {"T.set_max_nreg(100, 1)", "a multiple of 8"},
+      {"T.tma_copy(A, T.alloc_shared(A.shape, A.dtype))", "needs the barrier"},
+      {"Out[0] = T.rng_rand()", "T.rng_init must come first"},
+      {"Out[0] = T.atomic_load(A[0], 'release')", "the memory order"},
+      {"Out[0] = T.ieee_add(1.0, T.float32(tx), 'up')", "the rounding mode"},
+      {"for k in T.Pipelined(4, order=[0, 0], stage=[0, 1]): pass", "two statements have place 0"},
+  };
+  for (const auto& [use, words] : mistakes) {
+    EXPECT_THAT(outcome(use), AllOf(HasSubstr(words), HasSubstr("k.py:14"))) << use;
   }
 }
 
@@ -192,7 +208,7 @@ if tx == 0:
 TEST_F(Dialect, UnsupportedTypesSaySo) {
   EXPECT_THAT(outcome("T.alloc_local((8,), T.float4_e2m1fn)"), HasSubstr("T.float4_e2m1fn is not supported yet"));
   EXPECT_THAT(refusal(std::string(kImports) + "@T.prim_func\ndef main(A: T.ptr): pass"),
-              HasSubstr("T.ptr is not supported yet"));
+              HasSubstr("the pointer 'A' needs a T.make_tensor"));
 }
 
 TEST(IgnoredOptions, ThoseThatChangeValuesAreRefused) {

@@ -1,6 +1,7 @@
 """The rows of the GPU benchmark, with the tilings that are tried for each."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -99,6 +100,15 @@ def attention(dim: int, length: int, causal: bool, peer_name: str, tunings: list
     return case
 
 
+def by_hand(make_automatic: Callable[[], Case], tunings: list[Defines]) -> Case:
+    """The hand-scheduled example against the plain one."""
+    automatic = make_automatic()
+    automatic.triton_launches = ()
+    sizes = {name: value for name, value in automatic.sizes.items() if name not in ("out_dtype", "transpose_B")}
+    path = EXAMPLES / f"specialized_{automatic.path.name}"
+    return replace(automatic, path=path, sizes=sizes, tunings=tunings, peer_name="the plain kernel", rival=automatic)
+
+
 def streaming(kernel: str) -> Case:
     m, n = STREAMED
     x = random(m, n)
@@ -161,6 +171,12 @@ def hopper_cases() -> Iterator[tuple[str, Callable[[], Case]]]:
             f"attention head {dim} length {length}{' causal' * causal}",
             partial(attention, dim, length, causal, "cuDNN", tunings),
         )
+        if length == 4096 and dim == 128:
+            plain = partial(attention, dim, length, causal, "cuDNN", tunings)
+            yield f"by hand: attention head {dim} length {length}{' causal' * causal}", partial(by_hand, plain, tilings("block_N stages", (128, 2), (160, 2)))
+    for shape, paired in product(LARGE_GEMMS[:2], [False, True]):
+        plain = partial(gemm, shape, "float16", False, large)
+        yield f"by hand: gemm {'x'.join(map(str, shape))}{' in pairs' * paired}", partial(by_hand, plain, tilings("paired", (paired,)))
     for kernel in ["softmax", "rms_norm", "transpose", "add"]:
         yield f"stream {kernel} 32768x8192", partial(streaming, kernel)
 

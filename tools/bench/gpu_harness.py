@@ -60,6 +60,7 @@ class Case:
     tolerance: float = 2e-3
     peer_amount: float | None = None  # where the peer does other work
     triton_launches: Sequence[Work] = ()  # on the same tensors
+    rival: "Case | None" = None  # another kernel of ours, whose fastest tiling then is the peer
 
     def check(self, launch: Work) -> None:
         output = self.tensors[-1]

@@ -66,7 +66,8 @@ void follow_exposed_layouts(Trace& trace) {
     const std::optional<SharedLayout> layout = as_swizzle(buffer, given);
     if (!layout) {
       throw error(pointer->site.span(),
-                  "the address of '{}' is taken, but its layout is not a swizzle of 32, 64 or 128 bytes", buffer->name)
+                  "the address of '{}' is taken, but its layout annotation is not a swizzle of 32, 64 or 128 bytes",
+                  buffer->name)
           .help("remove the annotation, and compute the indices in the kernel");
     }
     trace.builder.set_layout(buffer, *layout);

@@ -69,7 +69,7 @@ def get_thread_extents():
 
 
 def named_barrier_arrive(barrier_id, thread_count):
-    _op("named_barrier_arrive", barrier_id, thread_count)
+    _op("named_barrier_arrive", T.int32(barrier_id), T.int32(thread_count))
 
 
 @T.macro

@@ -108,11 +108,16 @@ void Memory::check_owner(const Accessor& who, bool writes, int64_t granule) {
   const bool held = owner != 0 && holder.completed == AsyncOp::kPending;
   const bool chained = who.operation != 0 && synchroniser.operation(who.operation).queue == holder.queue;
   if (held && !chained && (writes || owner % 2 == 1)) {
-    fault(who.site, fmt::format("thread {} {} '{}' while an asynchronous operation owns it; wait for that first",
-                                program_.gang.within_block(who.thread), writes ? "writes" : "reads",
-                                site(who.site).window->buffer->name));
+    const std::string text =
+        fmt::format("thread {} of {} {} '{}' while an asynchronous operation owns it; wait for that first",
+                    program_.gang.within_block(who.thread), block_name(), writes ? "writes" : "reads",
+                    site(who.site).window->buffer->name);
+    throw Fault(format_message(site(who.site).span, "fault", text) + '\n' +
+                format_message(site(storage.owner_site).span, "note", "the operation was started here"));
   }
-  if (who.operation != 0) owner = who.operation * 2 + (writes || (held && owner % 2 == 1) ? 1 : 0);
+  if (who.operation == 0) return;
+  storage.owner_site = who.site;
+  owner = who.operation * 2 + (writes || (held && owner % 2 == 1) ? 1 : 0);
 }
 
 Poison Memory::read(const Accessor& who, int64_t offset, void* to, int64_t bytes) {

@@ -46,6 +46,8 @@ class Storage {
   std::vector<uint32_t> writer;  ///< one more than the last Site to write; empty unless asked for
   std::vector<uint32_t> owner;   ///< local only: the asynchronous operation that has it; empty if none ever did
 
+  int owner_site = 0;  ///< where the latest of those was started
+
  private:
   Tensor owned_;
 };

@@ -294,8 +294,9 @@ std::string Synchroniser::describe_deadlock(const Lanes& finished, FunctionRef<s
   std::string report;
   const auto add = [&](const Waiter& waiter, std::string_view headline, const std::string& what) {
     const std::string block = block_name(gang_.rank_of(waiter.lanes.first()));
-    const std::string text = fmt::format("{}{} wait {}", gang_.describe(waiter.lanes),
-                                         gang_.blocks > 1 && !report.empty() ? " of " + block : "", what);
+    const std::string text = fmt::format("{}{} {} {}", gang_.describe(waiter.lanes),
+                                         gang_.blocks > 1 && !report.empty() ? " of " + block : "",
+                                         waiter.lanes.count() == 1 ? "waits" : "wait", what);
     report += report.empty()
                   ? format_message(waiter.site->span, "fault", fmt::format("{} in {}: {}", headline, block, text))
                   : '\n' + format_message(waiter.site->span, "note", text);

@@ -51,10 +51,6 @@ Json to_json(const Node& node, const Numbering& numbers) {
   return entry;
 }
 
-bool may_be_null(const Field& field) {
-  return field.name == "else_case" || field.name == "barrier" || field.name == "padding" || field.name == "result";
-}
-
 Object from_json(const Json& entry, const std::vector<Object>& earlier) {
   const auto types = all_node_types();
   const std::string name = entry.at("node").get<std::string>();

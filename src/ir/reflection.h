@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <string>
@@ -50,5 +51,10 @@ std::span<const NodeType> all_node_types();
 
 /// Makes a draft immutable.
 Object finish(std::unique_ptr<Node> draft);
+
+inline bool may_be_null(const Field& field) {
+  constexpr std::string_view kOptional[] = {"barrier", "else_case", "metadata", "multicast", "padding", "result"};
+  return std::ranges::count(kOptional, field.name) > 0;
+}
 
 }  // namespace tilec

@@ -12,8 +12,6 @@
 namespace tilec {
 namespace {
 
-constexpr std::string_view kOptionalFields[] = {"else_case", "barrier", "multicast", "metadata"};
-
 Exprs extents_above_one(const Region& region) {
   Exprs extents = region->extents;
   std::erase_if(extents, [](const Expr& extent) { return constant_of(extent) == 1; });
@@ -135,7 +133,7 @@ class Verifier {
       for (size_t i = 0; i < field.size(*stmt.get()); ++i) {
         const Object& child = field.child(*stmt.get(), i);
         if (child && !is_stmt(child.kind())) check_operand(child);
-        require(child || std::ranges::count(kOptionalFields, field.name) > 0, "an operand is missing");
+        require(child || may_be_null(field), "an operand is missing");
       }
     }
   }

@@ -25,6 +25,7 @@ tilec_add_kernel_test(cpu native)
 tilec_add_kernel_test(cuda:sm_80 sim)
 tilec_add_kernel_test(cuda:sm_90a sim)
 tilec_add_kernel_test(cuda native)
+tilec_add_kernel_test(cuda:sm_90a native ${PROJECT_SOURCE_DIR}/tests/kernels/tier3)
 tilec_add_kernel_test(rocm:gfx942 sim)
 tilec_add_kernel_test(metal sim)
 

@@ -31,8 +31,8 @@ class _Stream:
         self.sequence = T.alloc_var(T.uint64, sequence)
         self.position = T.alloc_var(T.uint64, offset)
         self.words = T.alloc_local((4,), T.uint32)
-        # Normal numbers come in pairs; the second waits here, as NaN does while there is none.
-        self.spare = {dtype: T.alloc_var(dtype, math.nan) for dtype in (T.float32, T.float64)}
+        # Normal numbers come in pairs. The bits of the second wait here, and those of a NaN while there is none.
+        self.spare = {bits: T.alloc_var(f"int{bits}", -1) for bits in (32, 64)}
         self.refill()
 
     def refill(self):
@@ -78,13 +78,14 @@ def _open_unit(dtype):
 
 @T.macro
 def _normal(dtype, spare: T.Ref):
-    number = T.alloc_var(dtype, spare)
-    spare = math.nan
-    if T.isnan(number):
+    number = T.alloc_var(dtype, T.reinterpret(spare, dtype))
+    is_waiting = spare != -1
+    spare = -1
+    if not is_waiting:
         radius = T.sqrt(-2 * T.log(_open_unit(dtype)))
         angle = _open_unit(dtype) * dtype(2 * math.pi)
         number = radius * T.sin(angle)
-        spare = radius * T.cos(angle)
+        spare = T.reinterpret(radius * T.cos(angle), spare.dtype)
     return T.cast(number, dtype)
 
 
@@ -95,5 +96,5 @@ def rng_rand_float(bit=32, dist="uniform"):
         raise ValueError("T.rng_init must come first")
     dtype = T.float32 if bit == 32 else T.float64
     if dist == "normal":
-        return _normal(dtype, _state.spare[dtype])
+        return _normal(dtype, _state.spare[bit])
     return _open_unit(dtype) if bit == 32 else (T.float64(rng_rand()) + 1) * T.float64(2.0**-32)

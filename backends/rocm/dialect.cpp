@@ -26,7 +26,7 @@ Expr operand_at(const NamedArguments& args, const char* data, const char* index,
   if (!dtype)
     throw error({}, "{} is '{}', but each lane gives {} {} elements of a type that Tilec knows", type, spelling,
                 args.text("shape"), count);
-  return args.element_of(data, args.value(index) * count, *dtype);
+  return args.element_of(data, args.value(index) * count, dtype);
 }
 
 ScriptArgument multiply(const std::string& op, T::Builder& builder, const ScriptCall& call) {

@@ -15,7 +15,7 @@ constexpr int64_t kTile = 16;
 struct EmitterValue final : Thing {
   std::string type_name() const override { return "emitter"; }
   const IntrinEmitter& base() const {
-    return std::visit([](const IntrinEmitter& either) -> const IntrinEmitter& { return either; }, *emitter);
+    return *std::visit([](const IntrinEmitter& either) { return &either; }, *emitter);
   }
 
   std::optional<std::variant<MatrixCoreIntrinEmitter, WMMAIntrinEmitter>> emitter;

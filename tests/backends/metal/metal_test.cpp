@@ -92,10 +92,10 @@ TEST(Metal, ThreadgroupMemoryEndsAt32Kilobytes) {
 
 TEST(Metal, TheCommandWritesThePlanBesideTheSource) {
   const TemporaryFolder folder;
+  const std::string kernel = TILEC_SOURCE_DIR "/docs/examples/matmul.py";
   const auto command = [&](std::vector<std::string> words) {
     words.insert(words.begin(), TILEC_BINARY_DIR "/bin/tilec");
-    words.insert(words.end(),
-                 {TILEC_SOURCE_DIR "/docs/examples/matmul.py", "-DM=256", "-DN=128", "-DK=64", "--target=metal"});
+    words.insert(words.end(), {kernel, "-DM=256", "-DN=128", "-DK=64", "--target=metal"});
     return Process(words, folder / "errors").wait();
   };
   ASSERT_EQ(command({"compile", "-o", folder / "k.metal"}), 0);

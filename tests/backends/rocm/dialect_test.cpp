@@ -151,7 +151,7 @@ TEST(RocmEmitters, TheyAreMadeOutsideAKernelForTheTargetThatTheyAreGiven) {
         std::array{"WMMAIntrinEmitter", "wmma", "gfx1100", "T.tvm_rdna_wmma("}}) {
     const std::string source = fmt::format(R"(import tilelang
 import tilelang.language.common as T
-from tilelang.rocm import language as intrinsics
+from tilelang.rocm import intrinsics
 target = tilelang.tvm.target.Target({{'kind': 'hip', 'mcpu': '{2}'}})
 em = intrinsics.{0}(a_dtype='float16', b_dtype='float16', accum_dtype='float32', block_row_warps=1, block_col_warps=1,
                     warp_row_tiles=16, warp_col_tiles=16, chunk=16, target=target)

@@ -12,7 +12,7 @@ Pass prefetch_to_registers(int64_t (*registers)(const Target& target, int64_t th
 /// Refuses what the target's emitter would, so that the simulator runs only kernels that can be built.
 Pass check_emission();
 
-/// The variant that completes an asynchronous copy at once.
+/// The variant that completes an asynchronous copy at once, for targets with the feature "immediate copies".
 Variant immediate_copy(const std::string& target_kind);
 
 }  // namespace tilec

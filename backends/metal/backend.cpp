@@ -42,7 +42,7 @@ class MetalBackend final : public Backend {
             .warp_size = kSimdWidth,
             .max_shared_bytes = kThreadgroupBytes,
             .processors = kTypicalCores,
-            .features = {"simdgroup-matrix"}};
+            .features = {"simdgroup-matrix", "immediate copies"}};
   }
 
   std::vector<Pass> pipeline(const Target& /*target*/) const override {

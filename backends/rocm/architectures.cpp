@@ -34,7 +34,8 @@ Target target_of(std::string_view arch) {
                 .arch = std::string(arch),
                 .warp_size = known->wave_size,
                 .max_shared_bytes = known->shared_kilobytes * 1024,
-                .processors = known->processors};
+                .processors = known->processors,
+                .features = {"immediate copies"}};
   for (const std::string_view feature : known->features) {
     if (!feature.empty()) target.features.emplace_back(feature);
   }

@@ -2,6 +2,7 @@
 
 #include "backends/rocm/ops/intrinsics.h"
 #include "src/support/errors.h"
+#include "tilec/ir/operators.h"
 
 namespace tilec::rocm {
 namespace {
@@ -124,7 +125,22 @@ class HipEmitter final : public PortableEmitter {
     return fmt::format("{}({}, {})", name, pointer, expr(update.value));
   }
 
+  /// T.atomic_load and T.atomic_store, whose last argument is a strength from 0 to 2.
+  std::string ordered_access(const Call& applied) {
+    const bool loads = applied.args.size() == 2;
+    const int64_t strength = constant_of(applied.args.back()).value_or(2);
+    const char* order = strength == 0 ? "RELAXED" : strength == 2 ? "SEQ_CST" : loads ? "ACQUIRE" : "RELEASE";
+    const DType dtype = applied.args[0].as<Address>()->buffer->dtype;
+    const DType word = unsigned_like(dtype);
+    const std::string place = fmt::format("({}*){}", type_name(word), expr(applied.args[0]));
+    const std::string rest = fmt::format("__ATOMIC_{}, __MEMORY_SCOPE_DEVICE", order);
+    if (loads) return reinterpret(word, dtype, fmt::format("__scoped_atomic_load_n({}, {})", place, rest));
+    return fmt::format("__scoped_atomic_store_n({}, {}, {})", place,
+                       reinterpret(dtype, word, expr(cast(dtype, applied.args[1]))), rest);
+  }
+
   std::optional<std::string> instruction(const Call& applied) override {
+    if (applied.op->name == "load_ordered" || applied.op->name == "store_ordered") return ordered_access(applied);
     for (const Intrinsic& known : all_intrinsics()) {
       if (known.op.name != applied.op->name) continue;
       if (target().has(known.feature)) return known.emit(applied, *this);

@@ -146,10 +146,12 @@ TEST(PortableEmitter, AnAsynchronousCopyIsMadeAtOnce) {
                                        R"(S = T.alloc_shared((256,), 'int32')
 T.ptx_cp_async(T.access_ptr(S[tx * 4], 'w', 4), T.access_ptr(X[tx * 4], 'r', 4), 4, tx < 50)
 T.ptx_commit_group()
+U = T.alloc_shared((256,), 'int32')
+T.async_copy(X, U)
 T.ptx_wait_group(0)
 T.sync_threads()
 for i in T.Parallel(256):
-  Out[i] = S[255 - i])");
+  Out[i] = S[255 - i] + 100 * U[255 - i])");
   for (const char* target : kTargets) expect_same_as(load_for(target, source), target, load_for(target, source));
 }
 
@@ -160,6 +162,9 @@ TEST(PortableEmitter, WhatATargetLacksIsRefusedAtItsLine) {
   };
   for (const char* target : kTargets) {
     EXPECT_THAT(refusal(target, "cuda.print(X[0])"), AllOf(HasSubstr("k.py:6"), HasSubstr("cannot print")));
+    for (const char* use : {"X[0] = T.ballot(tx > 1)", "T.alloc_barrier(1)", "T.sync_grid()",
+                            "X[0] = T.ieee_add(T.float32(tx), 1.0, 'rz')"})
+      EXPECT_THAT(refusal(target, use), AllOf(HasSubstr("k.py:"), HasSubstr(target))) << use;
     EXPECT_THAT(refusal(target, "if tx < 64: T.sync_threads(1, 64)"),
                 AllOf(HasSubstr("k.py:6"), HasSubstr("no barrier for part of a block")));
     EXPECT_THAT(refusal(target, R"(S = T.alloc_shared((64,), 'int32')

@@ -113,6 +113,13 @@ for k in T.Pipelined(3, num_stages=)" +
               AllOf(HasSubstr("'a' is stored transposed"), Not(HasSubstr("'b' is stored"))));
 }
 
+TEST(Rocm, LoadsAndStoresMayBeOrdered) {
+  const Module module =
+      load_for("rocm:gfx942", kernel_of("X: T.Tensor((64,), 'float32'), Y: T.Tensor((60,), 'float16')", 64,
+                                        "T.atomic_store(Y[tx], T.atomic_load(X[63 - tx], 'acquire') * 2, 'release')"));
+  expect_same_as(module, "rocm:gfx942", module);
+}
+
 TEST(Rocm, AmdsOwnFloat8IsRefused) {
   EXPECT_THAT(refusal_on("rocm:gfx942", kernel_of("X: T.Tensor((64,), 'float8_e4m3fnuz')", 64, "X[tx] = 0")),
               HasSubstr("float8_e4m3fnuz"));

@@ -3,12 +3,12 @@
 import ctypes
 import os
 import weakref
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ._arguments import Packer, Value, read
 from ._library import Diagnostic, DLTensor, Parameter, api, check
-from ._tensors import CPU, NUMPY, PYTORCH, Layout, Library, library_of
+from ._tensors import CPU, DLPACK, NUMPY, PYTORCH, Layout, Library, library_of
 
 Keys = tuple[Hashable, ...]
 Path = str | os.PathLike[str]
@@ -42,6 +42,16 @@ class Compiled:
             check(api.tilec_parameter(self.handle, position, parameter))
         self.names = [f"'{parameter.name.decode()}'" for parameter in self.parameters]
 
+    def output_layout(self, arguments: Sequence[object], position: int) -> Layout:
+        """`arguments` has None for each output."""
+        keep: list[object] = []
+        values, keys = read(arguments, keep)
+        packer = Packer(arguments, keys, self.names)
+        extents = ctypes.c_int64 * max(self.parameters[position].rank, 1)
+        tensor = DLTensor(shape=extents(), strides=extents())
+        check(api.tilec_describe_output(self.handle, packer.pack(values), len(values), position, tensor))
+        return Layout.of(tensor)
+
 
 def require_count(names: Sequence[str], arguments: Sequence[object]) -> None:
     if len(names) != len(arguments):
@@ -63,7 +73,7 @@ class Launch:
         self._needs_wait = device[0] != CPU and libraries != {PYTORCH}
         self._current_stream = (PYTORCH if PYTORCH in libraries else NUMPY).stream_getter(device)
 
-    def __call__(self, values: Sequence[Value], stream: int | None) -> None:
+    def run(self, values: Sequence[Value], stream: int | None) -> None:
         if stream is None:
             stream = self._current_stream()
         if self._needs_wait:  # other libraries hand their tensors over on the default stream
@@ -75,45 +85,32 @@ class Launch:
 
 
 class Call:
-    """A launch that makes its outputs."""
+    """A launch that makes its outputs. They have the same layouts each time, so only their addresses are read."""
 
     def __init__(self, kernel: Compiled, inputs: Sequence[object]) -> None:
         parameters = kernel.parameters
         require_count([name for name, each in zip(kernel.names, parameters, strict=True) if each.output < 0], inputs)
-        self._kernel = kernel
-        self._positions = [position for position, parameter in enumerate(parameters) if parameter.output >= 0]
-        self._order = sorted(range(len(self._positions)), key=lambda n: parameters[self._positions[n]].output)
-        self._allocators = [self._allocator(position, inputs) for position in self._positions]
-        self._launches: dict[Keys, Launch] = {}
-
-    def _merge(self, inputs: Sequence[Entry], outputs: Sequence[Entry]) -> list[Entry]:
-        merged = list(inputs)
-        for position, output in zip(self._positions, outputs, strict=True):
-            merged.insert(position, output)
-        return merged
-
-    def _allocator(self, position: int, inputs: Sequence[object]) -> Callable[[], Any]:
-        arguments = self._merge(inputs, [None] * len(self._positions))
-        keep: list[object] = []
-        values, keys = read(arguments, keep)
-        packer = Packer(arguments, keys, self._kernel.names)
-        extents = ctypes.c_int64 * max(self._kernel.parameters[position].rank, 1)
-        tensor = DLTensor(shape=extents(), strides=extents())
-        check(api.tilec_describe_output(self._kernel.handle, packer.pack(values), len(values), position, tensor))
-        layout = Layout.of(tensor)
+        positions = [position for position, parameter in enumerate(parameters) if parameter.output >= 0]
+        arguments = list(inputs)
+        for position in positions:
+            arguments.insert(position, None)
+        layouts = [kernel.output_layout(arguments, position) for position in positions]
         like, library = first_tensor(inputs)
-        return (library or (NUMPY if layout.device[0] == CPU else PYTORCH)).allocator(layout, like)
+        self._outputs = []
+        for position, layout in zip(positions, layouts, strict=True):
+            allocate = (library or (NUMPY if layout.device[0] == CPU else PYTORCH)).allocator(layout, like)
+            arguments[position] = sample = allocate()
+            address_of = (library_of(type(sample)) or DLPACK).address
+            self._outputs.append((position, parameters[position].output, allocate, address_of))
+        self._launch = Launch(kernel, arguments, read(arguments, [])[1])
 
-    def __call__(self, inputs: Sequence[object], values: Sequence[Value], stream: int | None) -> Any:
-        keep: list[object] = []
-        outputs = [allocate() for allocate in self._allocators]
-        addresses, keys = read(outputs, keep)
-        launch = self._launches.get(keys)
-        if launch is None:
-            arguments = self._merge(inputs, outputs)
-            launch = remember(self._launches, keys, Launch(self._kernel, arguments, read(arguments, keep)[1]))
-        launch(self._merge(values, addresses), stream)
-        return outputs[0] if len(outputs) == 1 else tuple(outputs[n] for n in self._order) or None
+    def run(self, values: list[Value], keep: list[object], stream: int | None) -> Any:
+        results: list[object] = [None] * len(self._outputs)
+        for position, place, allocate, address_of in self._outputs:
+            results[place] = output = allocate()
+            values.insert(position, address_of(output, keep))
+        self._launch.run(values, stream)
+        return results[0] if len(results) == 1 else tuple(results) or None
 
 
 class Kernel:
@@ -134,7 +131,7 @@ class Kernel:
         keep: list[object] = []
         values, keys = read(inputs, keep)
         call = self._calls.get(keys) or remember(self._calls, keys, Call(Compiled(self._source, inputs), inputs))
-        return call(inputs, values, stream)
+        return call.run(values, keep, stream)
 
     def launch(self, *arguments: object, stream: int | None = None) -> None:
         """Takes every parameter, the outputs included."""
@@ -143,7 +140,7 @@ class Kernel:
         launch = self._launches.get(keys)
         if launch is None:
             launch = remember(self._launches, keys, Launch(Compiled(self._source, arguments), arguments, keys))
-        launch(values, stream)
+        launch.run(values, stream)
 
 
 def expression_of(value: object) -> str:

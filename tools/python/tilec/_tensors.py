@@ -53,6 +53,9 @@ class Library:
         described = DLTensor.from_address(capsule_pointer(capsule, b"dltensor"))
         return (described.data or 0) + described.byte_offset, (type(tensor), Layout.of(described))
 
+    def address(self, tensor: Any, keep: list[object]) -> int:
+        return self.read(tensor, keep)[0]
+
     def layout(self, key: Any) -> Layout:
         layout: Layout = key[1]
         return layout
@@ -93,6 +96,10 @@ class NumPy(Library):
 class PyTorch(Library):
     def read(self, tensor: Any, keep: list[object]) -> tuple[int, Hashable]:
         return tensor.data_ptr(), (tensor.device, tensor.dtype, tensor.shape, tensor.stride(), tensor.is_neg())
+
+    def address(self, tensor: Any, keep: list[object]) -> int:
+        address: int = tensor.data_ptr()
+        return address
 
     def layout(self, key: Any) -> Layout:
         device, dtype, shape, strides, is_negated = key

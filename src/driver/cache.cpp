@@ -83,6 +83,14 @@ bool bypasses_cache(const CompileOptions& options) {
          !environment("TILEC_EDIT_SOURCE").empty();
 }
 
+/// Whether the toolchain might read a header of the user's, whose text no key holds.
+bool may_include_headers(const Module& module, const PassContext& context) {
+  const auto includes = [](const std::string& text) { return text.find("include") != std::string::npos; };
+  bool found = std::ranges::any_of(context.compile_flags, includes);
+  for_each<Launch>(module, [&](const Launch& launch, const Object&) { found = found || includes(launch.prelude); });
+  return found;
+}
+
 BuiltModule build_afresh(const Module& module, const Target& target, const CompileOptions& options,
                          const std::function<void()>& before_binary) {
   const Lowering lowering(module, target, options);
@@ -113,11 +121,12 @@ BuiltModule build_by_source(const CacheFolder& cache, Key key, const Lowering& l
 
 BuiltModule build_with_cache(const Module& module, const Target& target, const CompileOptions& options,
                              const std::function<void()>& before_binary) {
-  const std::string toolchain = bypasses_cache(options) ? "" : backend_of(target).toolchain_identity();
+  const PassContext context = context_for(module, target, options);
+  const bool bypasses = bypasses_cache(options) || may_include_headers(module, context);
+  const std::string toolchain = bypasses ? "" : backend_of(target).toolchain_identity();
   const std::optional<CacheFolder> cache = toolchain.empty() ? std::nullopt : CacheFolder::from_environment();
   if (!cache) return build_afresh(module, target, options, before_binary);
 
-  const PassContext context = context_for(module, target, options);
   if (is_extended() || !options.insert_passes.empty()) {
     const Lowering lowering(module, target, options);
     before_binary();

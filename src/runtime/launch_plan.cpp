@@ -3,7 +3,6 @@
 #include "src/ir/arithmetic.h"
 #include "src/runtime/host_steps.h"
 #include "src/support/errors.h"
-
 #include "tilec/ir/rewrite.h"
 
 namespace tilec {

@@ -155,6 +155,17 @@ TEST_F(Cache, AWatchedOrEditedCompilationTakesPlace) {
   EXPECT_FALSE(builds(fill("1.0")));
 }
 
+TEST_F(Cache, AKernelThatIncludesAHeaderIsAlwaysCompiled) {
+  const Module including = rewrite_bottom_up<Launch>(fill("1.0"), [](Launch launch, const Stmt&) {
+    launch.prelude = "#include \"mine.h\"";
+    return Stmt(std::move(launch));
+  });
+  for (int repeat = 0; repeat < 2; ++repeat) {
+    EXPECT_TRUE(builds(including));
+    EXPECT_TRUE(builds(fill("1.0"), {.target = "printing", .compile_flags = {"--pre-include=mine.h"}}));
+  }
+}
+
 TEST_F(Cache, DamageOrAnUnusableDiskCostsARecompile) {
   builds(fill("1.0"));
   const std::string file = entries().at(0);
@@ -220,14 +231,14 @@ TEST_F(Cache, ProcessesThatAreKilledWhileWritingLeaveNoWrongEntry) {
 
 TEST_F(Cache, RacingCommandsAllGiveRightAnswers) {
   if (find_backend(resolve_target("cpu").kind)->toolchain_identity().empty()) GTEST_SKIP() << "there is no LLVM";
+  const std::string command = TILEC_BINARY_DIR "/bin/tilec";
   const std::string kernel = folder.write("fill.py", kFill);
   for (int round = 0; round < 3; ++round) {
     const auto output = [&](int n) { return folder / fmt::format("{}_{}.npy", round, n); };
     std::deque<std::optional<Process>> commands(kProcesses);
     for (int n = 0; n < kProcesses; ++n) {
       const std::vector<std::string> words{
-          TILEC_BINARY_DIR "/bin/tilec", "run", kernel, "--target=cpu", fmt::format("-Dvalue={}", n % 4),
-          "--out=A=" + output(n)};
+          command, "run", kernel, "--target=cpu", fmt::format("-Dvalue={}", n % 4), "--out=A=" + output(n)};
       commands[n].emplace(words, output(n) + ".log");
     }
     for (int victim = 0; victim < kProcesses; victim += 5) {

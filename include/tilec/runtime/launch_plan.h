@@ -16,7 +16,7 @@ struct DeviceFunction {
   Exprs grid;  ///< in terms of the function's own parameters
   int64_t threads = 0;
   int64_t shared_bytes = 0;  ///< of all its shared allocations
-  /// These two are the function's attributes of the same names.
+  /// These two are those of its Launch.
   bool cooperative = false;        ///< its blocks wait for each other, so all must be resident at once
   bool overlaps_previous = false;  ///< it may start before the launch ahead of it in the stream is complete
 };

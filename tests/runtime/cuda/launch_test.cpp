@@ -8,6 +8,7 @@
 #include "tests/common/linked_object.h"
 #include "tests/runtime/cuda/mock/mock.h"
 #include "tilec/driver/jit.h"
+#include "tilec/ir/rewrite.h"
 
 namespace tilec {
 namespace {
@@ -144,12 +145,12 @@ TEST_F(MockCuda, AnObjectLaunchesAsTheLibraryDoes) {
 }
 
 TEST_F(MockCuda, WorkspacesFollowTheStreamAndAttributesReachTheDriver) {
-  ModuleNode lowered = *lower(testing::load_kernel("tests/python/kernels.py", "count=64", "reverse_and_double"));
-  for (const auto& [name, flag] : {std::pair{"_kernel", "cooperative"}, {"_kernel_1", "overlaps_previous"}}) {
-    const std::string function = lowered.entry + name;
-    lowered.functions.set(function, with_attr(lowered.functions.get(function), flag, make_bool(true)));
-  }
-  const Module module(lowered);
+  const Module lowered = lower(testing::load_kernel("tests/python/kernels.py", "count=64", "reverse_and_double"));
+  int launches = 0;
+  const Module module = rewrite_bottom_up<Launch>(lowered, [&](Launch launch, const Stmt&) {
+    (launches++ == 0 ? launch.cooperative : launch.overlaps_previous) = true;
+    return Stmt(std::move(launch));
+  });
   const auto expected =
       ElementsAre("allocate 256 on stream 0x55", AllOf(HasSubstr("attribute 2=1:"), HasSubstr("0x77000000")),
                   AllOf(HasSubstr("attribute 6=1:"), HasSubstr("0x77000000")), "free 0x77000000 on stream 0x55");

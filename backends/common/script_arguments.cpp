@@ -40,17 +40,17 @@ const std::string& NamedArguments::text(const std::string& name) const {
 Expr NamedArguments::place(const std::string& name) const {
   const ScriptArgument& argument = required(name);
   if (argument.value.as<Address>() != nullptr) return argument.value;
-  if (argument.tile) return {Address{argument.tile->buffer(), argument.tile->region->mins}, builder_.span()};
-  return element_of(name, 0);
+  if (!argument.tile) throw error({}, "'{}' of T.{} must be a place in a buffer", name, function_);
+  return {Address{argument.tile->buffer(), argument.tile->region->mins}, builder_.span()};
 }
 
 Expr NamedArguments::element_of(const std::string& name, const Expr& offset, std::optional<DType> dtype) const {
   const ScriptArgument& argument = required(name);
-  const bool is_whole = argument.tile && argument.tile->kind == T::Tile::Kind::Whole;
-  const Var data = is_whole ? argument.tile->buffer()->data : downcast<Var>(argument.value);
-  if (!data) throw error({}, "'{}' of T.{} must be a buffer or its .data", name, function_);
+  if (!argument.tile || argument.tile->kind != T::Tile::Kind::Whole)
+    throw error({}, "'{}' of T.{} must be a buffer or its .data", name, function_);
   if (!is_int(offset.dtype())) throw error({}, "the index into '{}' of T.{} must be an integer", name, function_);
-  return {Address{builder_.flat_view(data, dtype.value_or(DType::Void)), {offset}}, builder_.span()};
+  const Buffer& buffer = argument.tile->buffer();
+  return {Address{builder_.flat_view(buffer->data, dtype.value_or(buffer->dtype)), {offset}}, builder_.span()};
 }
 
 }  // namespace tilec

@@ -181,7 +181,6 @@ Buffer Builder::flat_view(const Var& data, DType dtype) {
   const auto storage = state_->storages.find(data.get());
   if (storage == state_->storages.end()) throw error(span(), "'{}' is not the data of a buffer", data.name());
   const Buffer& owner = storage->second;
-  if (dtype == DType::Void) dtype = owner->dtype;
   if (owner->shape.size() == 1 && owner->strides.empty() && owner->dtype == dtype) return owner;
   return view(owner->name + "_flat", owner, {floordiv(product(owner->shape) * bytes_of(owner->dtype), bytes_of(dtype))},
               dtype);

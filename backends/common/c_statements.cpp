@@ -43,9 +43,7 @@ std::string CEmitter::pointer_type(DType dtype, Scope /*scope*/, bool is_const) 
 }
 
 void CEmitter::line(const std::string& text) {
-  for (Span span = origin_; span && span.file()->path().find('\n') == std::string::npos; span = span.caller()) {
-    code_ += fmt::format("{}{} {}\n", kOriginMark, span.line(), span.file()->path());
-  }
+  code_ += origin_marks(origin_);
   code_ += fmt::format("{:{}}{}\n", "", depth_ * 2, text);
 }
 

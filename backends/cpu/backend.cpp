@@ -9,6 +9,7 @@
 #include "backends/cpu/runtime/toolchain.h"
 #include "backends/cpu/variants/variants.h"
 #include "passes/passes.h"
+#include "src/pass/origin_marks.h"
 #include "tilec/pass/registry.h"
 
 namespace tilec::cpu {
@@ -41,7 +42,7 @@ class CpuBackend final : public Backend, public CpuObjects {
   }
 
   std::string emit_source(const Module& lowered, const PassContext& context) const override {
-    return emit_llvm_ir(lowered, find_architecture(context.target.arch));
+    return emit_llvm_ir(lowered, find_architecture(context.target.arch), context.enabled(kMarkOriginsConfig));
   }
 
   std::string build(const std::string& source, const PassContext& context, const BuildOptions& options) const override {

@@ -1,7 +1,11 @@
 #include <gmock/gmock.h>
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <filesystem>
+#include <thread>
 
 #include "src/support/files.h"
 #include "tests/common/kernel_runs.h"
@@ -66,6 +70,28 @@ TEST(ReportFiles, AreIndexedAndHaveTheirTraceBesideThem) {
     EXPECT_THAT(read_file(scratch / "out/index.html"), HasSubstr(report.filename().string()));
     EXPECT_THAT(read_file(report.replace_extension(".json")),
                 AllOf(HasSubstr(R"("version":1)"), HasSubstr(R"("name":"Simplify")")));
+  }
+}
+
+TEST(ReportFiles, OfThreadsAndProcessesAtOnceAreAllWhole) {
+  constexpr int kWriters = 8;
+  const ScratchFolder scratch;
+  const auto write_in_threads = [&] {
+    std::vector<std::jthread> writers(kWriters);
+    for (std::jthread& writer : writers)
+      writer = std::jthread(
+          [&] { run_with(make_pass_diff_instrument(PassDiffMode::Html, scratch / "out"), {passes::simplify()}); });
+  };
+  const pid_t child = fork();
+  write_in_threads();
+  if (child == 0) _exit(0);
+  ASSERT_EQ(waitpid(child, nullptr, 0), child);
+  const std::string index = read_file(scratch / "out/index.html");
+  EXPECT_EQ(occurrences(index, "<h1>"), 1);
+  EXPECT_EQ(reports_in(scratch / "out").size(), 2 * kWriters);
+  for (const std::filesystem::path& report : reports_in(scratch / "out")) {
+    EXPECT_EQ(occurrences(index, report.filename().string()), 1);
+    EXPECT_EQ(occurrences(read_file(report), "id=\"pass-1\""), 1);
   }
 }
 

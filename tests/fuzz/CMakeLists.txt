@@ -1,5 +1,11 @@
-# With Clang and -DTILEC_FUZZ=ON these are libFuzzer programs; otherwise they are only compiled. See docs/architecture.md.
+# With Clang and -DTILEC_FUZZ=ON these are libFuzzer programs; otherwise they are only compiled. See tools/sanitize.
 option(TILEC_FUZZ "Link the fuzzers with libFuzzer" OFF)
+
+if(TILEC_FUZZ)
+  file(GLOB_RECURSE readers ${PROJECT_SOURCE_DIR}/src/script/*.cpp ${PROJECT_SOURCE_DIR}/src/ir/*.cpp
+       ${PROJECT_SOURCE_DIR}/src/runtime/npy.cpp)
+  set_property(SOURCE ${readers} TARGET_DIRECTORY tilec APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+endif()
 
 foreach(reader script json npy)
   if(TILEC_FUZZ)

@@ -26,6 +26,20 @@ def square(A: T.Tensor((64, 64), "float16"), C: T.Tensor((64, 64), "float32")):
 """
 
 
+def write_report(folder: Path, *options: str, verifies: bool = False) -> Path:
+    folder.mkdir(exist_ok=True)
+    (folder / "square.py").write_text(KERNEL)
+    settings = {
+        "TILELANG_PASS_DIFF": "html",
+        "TILELANG_PASS_DIFF_OUTPUT": str(folder),
+        "TILELANG_PASS_DIFF_VERIFY": str(int(verifies)),
+    }
+    command = [sys.argv[1], "compile", str(folder / "square.py"), *options, "-o", str(folder / "out.cu")]
+    subprocess.run(command, env=os.environ | settings, check=True)
+    (page,) = folder.glob("pass_diff_*.html")
+    return page
+
+
 class Report(unittest.TestCase):
     browser: Browser
     page: Path
@@ -34,22 +48,7 @@ class Report(unittest.TestCase):
     def setUpClass(cls) -> None:
         folder = Path(tempfile.mkdtemp())
         cls.addClassCleanup(shutil.rmtree, folder, ignore_errors=True)
-        (folder / "square.py").write_text(KERNEL)
-        command = [
-            sys.argv[1],
-            "compile",
-            str(folder / "square.py"),
-            "--target",
-            "cuda:sm_80",
-            "-o",
-            str(folder / "out.cu"),
-        ]
-        subprocess.run(
-            command,
-            env=os.environ | {"TILELANG_PASS_DIFF": "html", "TILELANG_PASS_DIFF_OUTPUT": str(folder)},
-            check=True,
-        )
-        (cls.page,) = folder.glob("pass_diff_*.html")
+        cls.page = write_report(folder, "--target", "cuda:sm_80")
         cls.browser = Browser("chromium", folder / "profile")
         cls.addClassCleanup(cls.browser.close)
 
@@ -99,6 +98,19 @@ class Report(unittest.TestCase):
         self.browser.click('nav a[href="#input"]')
         self.browser.click('#input [data-origin="0:7"]')
         self.assertIn("T.copy(A, a)", self.browser.texts("aside .selected")[0])
+
+    def test_provenance_reaches_llvm(self) -> None:
+        self.browser.open(write_report(self.page.with_name("cpu"), "--target", "cpu").as_uri())
+        self.browser.click('aside [data-origin="0:9"]')
+        self.assertIn("Generated source", self.browser.texts("#answer a")[-1])
+        self.assertIn("@printf", self.browser.texts("#answer table")[-1])
+        self.assertNotIn("store", self.browser.texts("#answer table")[-1])
+
+    def test_a_verdict_marks_the_guilty_pass(self) -> None:
+        options = ["--target", "cuda:sm_80", "--skip-pass", "ThreadSync"]
+        self.browser.open(write_report(self.page.with_name("racy"), *options, verifies=True).as_uri())
+        self.assertEqual(len(self.browser.texts("nav .guilty")), 1)
+        self.assertIn("data race", self.browser.texts(".pass-section.guilty[open] .verdict")[0])
 
     def test_the_source_shown_is_the_source_built(self) -> None:
         self.browser.click('nav a[href="#source"]')

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "src/pass/origin_marks.h"
 #include "src/support/errors.h"
 
 namespace tilec::cpu {
@@ -76,7 +77,7 @@ std::string Code::module_text() const {
   return text + functions_ + "\n" + metadata_;
 }
 
-void Code::line(std::string_view instruction) { body_ += fmt::format("  {}\n", instruction); }
+void Code::line(std::string_view instruction) { body_ += fmt::format("{}  {}\n", origin_marks(origin_), instruction); }
 
 Value Code::reserve(DType dtype, int64_t lanes, std::string_view hint) {
   return {this, fmt::format("%{}.{}", stem_of(hint), ++names_), dtype, lanes};

@@ -3,9 +3,11 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "tilec/support/scalar.h"
+#include "tilec/support/span.h"
 
 namespace tilec::cpu {
 
@@ -45,6 +47,8 @@ class Code {
   void identify(std::string_view text);
   std::string module_text() const;
 
+  /// Has the lines that follow marked as coming from `origin`, and gives the place that held before.
+  Span exchange_origin(Span origin) { return std::exchange(origin_, std::move(origin)); }
   void line(std::string_view instruction);
   /// Writes an instruction that has a result.
   Value define(DType dtype, int64_t lanes, std::string_view instruction);
@@ -72,6 +76,7 @@ class Code {
   std::string slots_;
   std::string body_;
   std::string block_;
+  Span origin_;
   int64_t names_ = 0;
   int64_t globals_ = 0;
 };

@@ -49,8 +49,8 @@ std::string with_percents_doubled(std::string_view text) {
 
 class FunctionEmitter {
  public:
-  FunctionEmitter(Code& code, const Architecture& architecture)
-      : code_(code), architecture_(architecture), expressions_(code, architecture) {}
+  FunctionEmitter(Code& code, const Architecture& architecture, bool mark_origins)
+      : mark_origins_(mark_origins), code_(code), architecture_(architecture), expressions_(code, architecture) {}
 
   void emit_function(const std::string& name, const PrimFunc& func) {
     const auto* launch = func->body.as<Launch>();
@@ -91,7 +91,12 @@ class FunctionEmitter {
   /// The scratch that a scope takes is free again when it ends.
   void emit_scope(const Stmt& body) {
     const int64_t outer = scratch_in_use_;
-    for (const Stmt& stmt : statements_of(body)) emit(stmt);
+    for (const Stmt& stmt : statements_of(body)) {
+      const bool is_marked = mark_origins_ && stmt.span();
+      const Span around = is_marked ? code_.exchange_origin(stmt.span()) : Span();
+      emit(stmt);
+      if (is_marked) code_.exchange_origin(around);
+    }
     scratch_in_use_ = outer;
   }
 
@@ -289,6 +294,7 @@ class FunctionEmitter {
     code_.start_block(passed);
   }
 
+  bool mark_origins_;
   Code& code_;
   const Architecture& architecture_;
   ExpressionEmitter expressions_;
@@ -299,11 +305,11 @@ class FunctionEmitter {
 
 }  // namespace
 
-std::string emit_llvm_ir(const Module& lowered, const Architecture& architecture) {
+std::string emit_llvm_ir(const Module& lowered, const Architecture& architecture, bool mark_origins) {
   Code code;
   for (const auto& entry : lowered->functions) {
     const std::string& name = NameMap<PrimFunc>::name_of(entry);
-    if (name != lowered->entry) FunctionEmitter(code, architecture).emit_function(name, entry.second);
+    if (name != lowered->entry) FunctionEmitter(code, architecture, mark_origins).emit_function(name, entry.second);
   }
   code.identify(marker_of(architecture));
   const std::string attributes =

@@ -22,7 +22,7 @@ constexpr std::string_view kDefaultArch = "sm_80";
 passes::GpuSlots own_passes() {
   const passes::CopyQueue cp_async{[] { return perform("ptx_commit_group"); },
                                    [](int64_t pending) { return perform("ptx_wait_group", {pending}); }};
-  return {.first = {check_instructions()},
+  return {.first = {check_instructions(), merge_barrier_setup()},
           .schedule = {hold_awaited_operands(), persist_blocks(), rotate_loops(), specialize_warps(),
                        passes::pipeline_loops(cp_async), overlap_gemms(), stage_stores()},
           .after_lowering = {pack_halves()},

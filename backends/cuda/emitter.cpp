@@ -92,7 +92,8 @@ class CudaEmitter final : public CEmitter {
       return std::ranges::any_of(kRegisterHungryOps, [&](const char* op) { return as_call(node, op) != nullptr; });
     });
     std::string cluster;
-    for (size_t axis = 0; axis < 3 && !launch.cluster.empty(); ++axis) {
+    const bool has_peers = std::ranges::any_of(launch.cluster, [](int64_t extent) { return extent > 1; });
+    for (size_t axis = 0; axis < 3 && has_peers; ++axis) {
       cluster += fmt::format("{}{}{}", axis == 0 ? "__cluster_dims__(" : ", ",
                              axis < launch.cluster.size() ? launch.cluster[axis] : 1, axis == 2 ? ") " : "");
     }

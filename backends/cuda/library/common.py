@@ -25,7 +25,7 @@ def alloc_barrier(arrive_count):
         _op("fence_proxy_async")
 
     _once(initialise)
-    _op("cluster_sync" if _launch().cluster else "sync_threads")
+    _op("cluster_sync" if max([1, *_launch().cluster]) > 1 else "sync_threads")
     return barriers
 
 

@@ -7,6 +7,7 @@
 namespace tilec::cuda {
 
 Pass check_instructions();
+Pass merge_barrier_setup();
 Pass hold_awaited_operands();
 Pass persist_blocks();
 Pass rotate_loops();

@@ -47,6 +47,8 @@ def row_of(folder: str) -> int | None:
 
 def breach(path: str, included: str, is_quoted: bool) -> str | None:
     """Why the file at `path` may not include that header, if it may not."""
+    if re.fullmatch(r"library/\w+\.inc", included):  # a script of the file's own folder, which the build embeds
+        return None
     own, other = folder_of(path), folder_of(included)
     if other in ("llvm", "llvm-c"):
         return None if own == "backends/cpu" else "LLVM's headers belong to backends/cpu alone"

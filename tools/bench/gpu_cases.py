@@ -173,10 +173,16 @@ def hopper_cases() -> Iterator[tuple[str, Callable[[], Case]]]:
         )
         if length == 4096 and dim == 128:
             plain = partial(attention, dim, length, causal, "cuDNN", tunings)
-            yield f"by hand: attention head {dim} length {length}{' causal' * causal}", partial(by_hand, plain, tilings("block_N stages", (128, 2), (160, 2)))
+            yield (
+                f"by hand: attention head {dim} length {length}{' causal' * causal}",
+                partial(by_hand, plain, tilings("block_N stages", (128, 2), (160, 2))),
+            )
     for shape, paired in product(LARGE_GEMMS[:2], [False, True]):
         plain = partial(gemm, shape, "float16", False, large)
-        yield f"by hand: gemm {'x'.join(map(str, shape))}{' in pairs' * paired}", partial(by_hand, plain, tilings("paired", (paired,)))
+        yield (
+            f"by hand: gemm {'x'.join(map(str, shape))}{' in pairs' * paired}",
+            partial(by_hand, plain, tilings("paired", (paired,))),
+        )
     for kernel in ["softmax", "rms_norm", "transpose", "add"]:
         yield f"stream {kernel} 32768x8192", partial(streaming, kernel)
 

@@ -97,8 +97,8 @@ struct Nvrtc {
 
 /// Kernel files carry flags that were written for nvcc. These concern only its host side.
 bool is_for_host_compiler(const std::string& flag) {
-  return flag.starts_with("-O") || flag.starts_with("--expt-") || flag.starts_with("-Xcompiler") ||
-         flag.starts_with("--compiler-options");
+  return flag.starts_with("-O") || flag.starts_with("-W") || flag.starts_with("--expt-") ||
+         flag.starts_with("-Xcompiler") || flag.starts_with("--compiler-options");
 }
 
 std::vector<std::string> flags_for(const Nvrtc& nvrtc, const PassContext& context, const BuildOptions& options) {

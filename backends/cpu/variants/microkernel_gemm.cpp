@@ -104,10 +104,11 @@ class GemmLowering {
     return filled;
   }
 
-  /// A panel of B stays in the first-level cache while all the rows of A pass by.
+  /// A strip of A stays in the first-level cache while the panels of B pass by, as one run of memory that is easy to
+  /// prefetch.
   Stmt multiply(const Region& a, const Region& b, const Region& c, const Expr& clear) const {
-    return in_runs("panel", columns_of(c), block_.columns, [&](const Expr& column, int64_t columns) {
-      return in_runs("strip", rows_of(c), block_.rows, [&](const Expr& row, int64_t rows) {
+    return in_runs("strip", rows_of(c), block_.rows, [&](const Expr& row, int64_t rows) {
+      return in_runs("panel", columns_of(c), block_.columns, [&](const Expr& column, int64_t columns) {
         const Exprs first_of_a = gemm_.transpose_a ? matrix_element(a, 0, row) : matrix_element(a, row, 0);
         return BlockProduct{.c = address(c->buffer, matrix_element(c, row, column)),
                             .a = address(a->buffer, first_of_a),

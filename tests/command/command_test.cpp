@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -81,6 +82,20 @@ TEST_F(Command, EachFailureHasItsStatusAndLeavesNoOutput) {
     EXPECT_THAT(printed, HasSubstr(words));
     EXPECT_FALSE(std::filesystem::exists(folder / "b.npy"));
   }
+}
+
+TEST_F(Command, RefusesTensorsThatTogetherExceedTheMemory) {
+  folder.write("pair.py", R"(import tilelang.language as T
+def pair(n):
+    @T.prim_func
+    def main(A: T.Tensor((n, 1024), "float32"), B: T.Tensor((n, 1024), "float32")):
+        with T.Kernel(1, threads=1):
+            B[0, 0] = A[0, 0]
+    return main
+)");
+  const int64_t rows = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 4096 * 2 / 3;
+  EXPECT_EQ(tilec("run pair.py --engine ref -D n=" + std::to_string(rows)), 1);
+  EXPECT_THAT(printed, ::testing::AnyOf(HasSubstr("with 'B' the tensors take"), HasSubstr("cannot allocate")));
 }
 
 TEST_F(Command, PrintedIrIsReadBackAndRuns) {

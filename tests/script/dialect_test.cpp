@@ -223,7 +223,10 @@ TEST(IgnoredOptions, ASharedLayoutIsAHintOnlyWhileNothingSeesTheBytes) {
   };
   const std::string transposed = "T.Layout((8, 8), lambda i, j: (j, i))";
   EXPECT_EQ(with(transposed, "Out[0] = S[0, 1]"), "(accepted)");
-  for (const char* use : {"Out[0] = T.reshape(S, (64,))[1]", "Out[0] = T.Tensor((64,), 'int32', S.data)[1]",
+  EXPECT_EQ(with(transposed, "Out[0] = T.reshape(S, (64,))[1]"), "(accepted)");
+  for (const char* use : {"Out[0] = T.view(S, (128,), 'int16')[1]", "Out[0] = T.Tensor((64,), 'int32', S.data)[1]",
+                          "T.call_extern('', 'f', T.address_of(T.reshape(S, (64,))[0]))",
+
                           "T.call_extern('', 'f', T.address_of(S[0, 0]))", "T.call_extern('', 'f', S.data)"}) {
     EXPECT_THAT(with(transposed, use), AllOf(HasSubstr("layout annotation"), HasSubstr("k.py:16"))) << use;
     EXPECT_THAT(with("tilelang.layout.make_swizzled_layout(S)", use), HasSubstr("layout annotation")) << use;

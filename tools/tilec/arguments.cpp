@@ -1,5 +1,8 @@
 // From `--in` to the arguments of a kernel.
+#include <unistd.h>
+
 #include <charconv>
+
 #include <cstring>
 #include <random>
 
@@ -82,7 +85,8 @@ Tensor place(const Tensor& given, const Buffer& buffer, HostValues& sizes) {
   return dtype == given.dtype() && strides == given.strides() ? given : given.converted(dtype, strides);
 }
 
-Tensor invent(const Parameter& parameter, bool is_output, HostValues& sizes, uint64_t seed) {
+/// Allocates a tensor that the user did not give. Its memory costs nothing until it is filled.
+Tensor reserve(const Parameter& parameter, bool is_output, HostValues& sizes) {
   const Buffer& buffer = parameter.buffer;
   if (parameter.read && !is_float(buffer->dtype) && !is_output) {
     throw error(buffer.span(), "the kernel reads the {} tensor '{}', which is not given", name_of(buffer->dtype),
@@ -96,17 +100,20 @@ Tensor invent(const Parameter& parameter, bool is_output, HostValues& sizes, uin
     throw error(buffer.span(), "the size '{}' of '{}' is not known", size.name(), parameter.name)
         .help(fmt::format("give a tensor that has it, or --in {}=SIZE", size.name()));
   }
-  const Tensor tensor(buffer->dtype, sizes.evaluate(buffer->shape), sizes.choose_strides(buffer));
-  if (!parameter.read || !is_float(buffer->dtype)) {
-    std::memset(tensor.data(), buffer->dtype == DType::Bool ? 1 : 0xFF, tensor.span_bytes());
-    return tensor;
+  return {buffer->dtype, sizes.evaluate(buffer->shape), sizes.choose_strides(buffer)};
+}
+
+void fill(const Tensor& tensor, const Parameter& parameter, uint64_t seed) {
+  if (!parameter.read || !is_float(tensor.dtype())) {
+    std::memset(tensor.data(), tensor.dtype() == DType::Bool ? 1 : 0xFF, tensor.span_bytes());
+    return;
   }
+
   std::mt19937_64 random(hash_bytes(parameter.name, seed));
   for (int64_t n = 0, size = tensor.size(); n < size; ++n) {
     const double uniform = static_cast<double>(random() >> 11) * 0x1p-52 - 1;  // in [-1, 1)
-    tensor.set(n, Scalar::from_double(buffer->dtype, uniform));
+    tensor.set(n, Scalar::from_double(tensor.dtype(), uniform));
   }
-  return tensor;
 }
 
 }  // namespace
@@ -134,10 +141,22 @@ Arguments make_arguments(const Kernel& kernel, const Inputs& inputs, uint64_t se
     const auto* given = std::get_if<Tensor>(&arguments[n]);
     if (given != nullptr && parameters[n].buffer) arguments[n] = place(*given, parameters[n].buffer, sizes);
   }
+  const auto memory = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  size_t bytes = 0;
+  std::vector<size_t> invented;
   for (size_t n = 0; n < parameters.size(); ++n) {
     if (!std::holds_alternative<std::monostate>(arguments[n])) continue;
-    arguments[n] = invent(parameters[n], std::ranges::count(kernel.outputs(), n) > 0, sizes, seed);
+    const Tensor tensor = reserve(parameters[n], std::ranges::count(kernel.outputs(), n) > 0, sizes);
+    bytes += tensor.span_bytes();
+    if (bytes > memory) {
+      throw error(parameters[n].buffer.span(), "with '{}' the tensors take {} MiB, and this machine has {} MiB",
+                  parameters[n].name, bytes >> 20, memory >> 20);
+    }
+    arguments[n] = tensor;
+    invented.push_back(n);
   }
+  for (const size_t n : invented) fill(std::get<Tensor>(arguments[n]), parameters[n], seed);
+
   bind_arguments(parameters, arguments);
   return arguments;
 }

@@ -109,8 +109,10 @@ Value alloc_reducer(Evaluator& ev, Args args) {
 Value view(Evaluator& ev, Args args) {
   const Buffer source = args.buffer("src");
   const Exprs shape = args.has("shape") ? ev.to_exprs(args["shape"]) : source->shape;
-  return ev.tile(
-      ev.builder().view(args.target_or(source->name + "_view"), source, shape, args.dtype("dtype", source->dtype)));
+  const Buffer result =
+      ev.builder().view(args.target_or(source->name + "_view"), source, shape, args.dtype("dtype", source->dtype));
+  if (bytes_of(result->dtype) == bytes_of(source->dtype)) ev.trace->logical_views.insert(result.get());
+  return ev.tile(result);
 }
 
 Value annotate_pass_configs(Evaluator& ev, Args args) {

@@ -53,16 +53,19 @@ void follow_exposed_layouts(Trace& trace) {
   const std::vector<Access> accesses = accesses_of(body);
   for (const auto& [buffer, given] : trace.rearranged) {
     const Var& data = buffer->data;
-    for_each<View>(body, [&, &buffer = buffer](const View& view, const Object& stmt) {
-      if (!view.buffer->data.same_as(data) || view.buffer.same_as(buffer)) return;
-      throw error(stmt.span(), "a view of '{}' is not supported, because it has a layout annotation", buffer->name)
-          .help("remove the annotation; Tilec chooses a layout by itself");
-    });
+
     const auto pointer = std::ranges::find_if(accesses, [&](const Access& access) {
       return access.storage() == data.get() && access.site.kind() == NodeKind::Address &&
              (access.op == nullptr || !access.op->is_narrow);
     });
+    for_each<View>(body, [&, &buffer = buffer](const View& view, const Object& stmt) {
+      if (!view.buffer->data.same_as(data) || view.buffer.same_as(buffer)) return;
+      if (pointer == accesses.end() && trace.logical_views.contains(view.buffer.get())) return;
+      throw error(stmt.span(), "this view of '{}' is not supported, because it has a layout annotation", buffer->name)
+          .help("remove the annotation; Tilec chooses a layout by itself");
+    });
     if (pointer == accesses.end()) continue;
+
     const std::optional<SharedLayout> layout = as_swizzle(buffer, given);
     if (!layout) {
       throw error(pointer->site.span(),

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "src/script/python/evaluator.h"
 #include "tilec/ir/rewrite.h"
 
@@ -53,7 +55,10 @@ struct Trace {
   std::vector<Buffer> outputs;
   /// The shared and local buffers that were given a layout other than row-major, with that layout if it is known.
   std::vector<std::pair<Buffer, const LayoutValue*>> rearranged;
+  /// The views that keep the logical order of their source's elements, whatever its layout.
+  std::set<const Node*> logical_views;
   Attrs pass_configs;
+
   std::vector<std::string> compile_flags;
   /// The compile-time arguments, and the values of `T.const` that inputs have given so far.
   NamedValues* given = nullptr;

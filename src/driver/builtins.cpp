@@ -8,6 +8,7 @@
 #include "passes/passes.h"
 #include "src/debug/stage_checker.h"
 #include "src/driver/extensions.h"
+#include "src/support/startup.h"
 #include "tilec/driver/compile.h"
 
 namespace tilec {
@@ -21,6 +22,8 @@ void register_builtins() {
   rocm::register_backend();
   metal::register_backend();
 }
+
+[[gnu::constructor]] void offer_builtins() { builtin_registration = initialize; }
 
 }  // namespace
 

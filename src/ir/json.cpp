@@ -7,6 +7,7 @@
 
 #include "src/ir/reflection.h"
 #include "src/support/errors.h"
+#include "src/support/startup.h"
 
 namespace tilec {
 namespace {
@@ -100,6 +101,8 @@ std::string save_json(const Object& root) {
 }
 
 Object load_json(std::string_view text) {
+  require_builtins();
+
   std::vector<Object> nodes;
   try {
     const Json file = Json::parse(text);

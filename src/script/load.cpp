@@ -10,6 +10,7 @@
 #include "src/script/syntax/parser.h"
 #include "src/script/text/ir_reader.h"
 #include "src/support/files.h"
+#include "src/support/startup.h"
 #include "tilec/ir/json.h"
 #include "tilec/ir/verifier.h"
 
@@ -255,6 +256,7 @@ Module with_entry(const Module& module, const std::string& entry) {
 }  // namespace
 
 Loaded load_source(std::string text, const LoadOptions& options, std::string name) {
+  require_builtins();
   if (text.size() > kMostFileBytes) throw error({}, "'{}' is larger than {} bytes", name, kMostFileBytes);
   if (name.ends_with(".json")) return {with_entry(read_json_module(text, name), options.kernel)};
   auto tree = parse_python(std::make_shared<SourceFile>(std::move(name), std::move(text)));

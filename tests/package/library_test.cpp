@@ -90,7 +90,9 @@ TEST(Builder, MakesTheAttentionExample) {
 
 TEST(Threads, SixteenCompilationsGiveTheBytesOfOne) {
   const auto compile_all = [] {
-    const Module module = load_kernel("docs/examples/attention.py", "batch=1 heads=2 length=300 dim=64 causal=True");
+    const Module module =
+        load_kernel("docs/examples/attention.py",
+                    "batch=1 heads=2 length=300 dim=64 causal=True block_M=64 block_N=64 threads=128");
     std::string sources;
     for (const Backend* backend : all_backends()) sources += emit_source(module, {.target = backend->kind()});
     return sources + emit_source(module, {.target = "cuda:sm_90a"});

@@ -202,6 +202,12 @@ def func(A: TS.Buffer(16, "float32")):
                     HasSubstr("T.atomic_add(B[tx], 1.0)")));
 }
 
+// Each test has a process of its own, so this load is the first call.
+TEST(Dialects, ABackEndsNamesAreThereWithoutInitialising) {
+  EXPECT_THAT(to_script(load_source(kernel_file("Out[0] = T.int32(T.__exp(T.float32(A[0])))")).module),
+              HasSubstr("exp("));
+}
+
 TEST(Dialects, ARegisteredNameLivesInItsDialectAlone) {
   register_script_name("toy", "toy_double", [](T::Builder&, const ScriptCall& call) {
     return ScriptArgument{call.positional.at(0).value * 2};

@@ -84,7 +84,7 @@ Value Code::reserve(DType dtype, int64_t lanes, std::string_view hint) {
 }
 
 void Code::assign(const Value& result, std::string_view instruction) {
-  body_ += fmt::format("  {} = {}\n", result.text, instruction);
+  line(fmt::format("{} = {}", result.text, instruction));
 }
 
 Value Code::define(DType dtype, int64_t lanes, std::string_view instruction) {

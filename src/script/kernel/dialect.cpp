@@ -5,6 +5,7 @@
 
 #include "src/script/kernel/native_names.h"
 #include "src/script/kernel/trace.h"
+#include "src/support/startup.h"
 
 namespace tilec {
 namespace {
@@ -195,12 +196,16 @@ void register_opaque_instruction(const std::string& dialect, const std::string& 
 }
 
 std::vector<std::string> dialects() {
+  require_builtins();
+
   std::set<std::string> known{"common", "cpu", "cuda", "metal", "rocm", "webgpu"};
   for (const auto& entry : all_names()) known.insert(entry.second);
   return {known.begin(), known.end()};
 }
 
 std::vector<std::string> dialect_names(const std::string& dialect) {
+  require_builtins();
+
   std::set<std::string> names;
   for (const auto& [name, home] : all_names()) {
     if (home == "common" || home == dialect) names.insert(name);

@@ -110,7 +110,7 @@ const Mistake kMistakes[] = {
     {"GemmCountTooHigh", &kMatmul, "[team * CONSUMERS // 32]", "[CONSUMERS]", "8 of 256 arrivals",
      "T.barrier_wait(consumed[slot]"},
     {"GemmCountTooLow", &kMatmul, "[team * CONSUMERS // 32]", "[4]", "data race", "T.tma_copy("},
-    {"GemmMissingWait", &kMatmul, "T.barrier_wait(loaded[slot], step // stages % 2)", "pass", "data race",
+    {"GemmMissingWait", &kMatmul, "T.barrier_wait(loaded[slot], step // stages % 2)", "pass", "uninitialised read",
      "T.wgmma_gemm("},
     {"GemmMissingStoreWait", &kMatmul, "T.tma_store_wait(0)", "pass", "data race", "T.tma_copy(c["},
     {"GemmEarlyRelease", &kMatmul, "T.wait_wgmma(1)", "pass", "data race", "T.wgmma_gemm("},

@@ -19,8 +19,8 @@ constexpr std::string_view kOutcomes[] = {"timed", "failed", "wrong", "timed out
 
 TuningRecord from_json(const Json& line) {
   if (line.at("format").get<std::string>() != kFormat) throw internal_error("its format is not '{}'", kFormat);
-  if (const int version = line.at("version").get<int>(); version != kVersion) {
-    throw internal_error("it has version {}, and this Tilec reads version {}", version, kVersion);
+  if (const Json& version = line.at("version"); version != kVersion) {
+    throw internal_error("it has version {}, and this Tilec reads version {}", version.dump(), kVersion);
   }
   TuningRecord record;
   line.at("kernel").get_to(record.kernel);

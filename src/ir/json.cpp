@@ -27,12 +27,25 @@ Json to_json(const Datum& datum) {
   return std::visit([](const auto& value) { return Json(value); }, datum);
 }
 
+/// The library's own conversion would truncate a float.
+int64_t to_integer(const Json& value) {
+  if (!value.is_number_integer())
+    throw internal_error("it has a {} where an integer belongs", value.is_number() ? "float" : value.type_name());
+  return value.get<int64_t>();
+}
+
+std::vector<int64_t> to_integers(const Json& list) {
+  std::vector<int64_t> integers;
+  for (const Json& item : list.get_ref<const Json::array_t&>()) integers.push_back(to_integer(item));
+  return integers;
+}
+
 Datum to_datum(const Json& value) {
   if (value.is_object()) return std::stod(value.at("float").get<std::string>());
   if (value.is_number_float()) return value.get<double>();
   if (value.is_string()) return value.get<std::string>();
-  if (value.is_array()) return value.get<std::vector<int64_t>>();
-  return value.get<int64_t>();
+  if (value.is_array()) return to_integers(value);
+  return to_integer(value);
 }
 
 Json to_json(const Node& node, const Numbering& numbers) {
@@ -66,9 +79,9 @@ Object from_json(const Json& entry, const std::vector<Object>& earlier) {
     }
     std::vector<Object> children;
     if (field.shape == Field::Shape::One) {
-      children.push_back(value.is_null() && may_be_null(field) ? Object() : earlier.at(value.get<size_t>()));
+      children.push_back(value.is_null() && may_be_null(field) ? Object() : earlier.at(to_integer(value)));
     } else {
-      for (const size_t number : value.get<std::vector<size_t>>()) children.push_back(earlier.at(number));
+      for (const int64_t number : to_integers(value)) children.push_back(earlier.at(number));
     }
     field.set_children(*draft, children);
   }
@@ -107,7 +120,7 @@ Object load_json(std::string_view text) {
   try {
     const Json file = Json::parse(text);
     if (file.at("format").get<std::string>() != kFormat) throw internal_error("its format is not '{}'", kFormat);
-    if (const int version = file.at("version").get<int>(); version != kVersion) {
+    if (const int64_t version = to_integer(file.at("version")); version != kVersion) {
       throw internal_error("it has version {}, and this Tilec reads version {}", version, kVersion);
     }
     for (const Json& entry : file.at("nodes")) nodes.push_back(from_json(entry, nodes));

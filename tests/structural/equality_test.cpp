@@ -190,6 +190,12 @@ TEST(Json, RefusesWhatItCannotRead) {
         with_node(R"({"node": "Unary", "op": 0, "a": null})")}) {
     EXPECT_THROW(load_json(text), Diagnostic) << text.substr(0, 80);
   }
+  for (const char* number : {"0.5", "1e300"}) {
+    std::string text = save_json(Var("x") + 1);
+    text.replace(text.find("\"a\":0"), 5, std::string("\"a\":") + number);
+    EXPECT_THAT([&] { load_json(text); },
+                ::testing::ThrowsMessage<Diagnostic>(::testing::HasSubstr("an integer belongs")));
+  }
   EXPECT_THAT([] { load_json(R"({"format": "tilec-ir", "version": 2})"); },
               ThrowsMessage<Diagnostic>(HasSubstr("version 2")));
 }

@@ -4,6 +4,10 @@ include(GoogleTest)
 # Helpers in tests/common are linked into every test program.
 add_library(tilec_testing INTERFACE)
 target_link_libraries(tilec_testing INTERFACE tilec tilec_internal GTest::gtest GTest::gmock)
+
+# A mock of a vendor's library declares its own handle types. Like the real one, it has no signatures for UBSan to compare.
+set(mock_options $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+
 target_compile_definitions(tilec_testing INTERFACE TILEC_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            TILEC_BINARY_DIR="${PROJECT_BINARY_DIR}")
 target_compile_options(tilec_testing INTERFACE -O0)

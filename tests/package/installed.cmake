@@ -1,5 +1,5 @@
 # Unpacks a CPack archive away from the checkout, and builds and runs both example projects against it.
-# BUILD is the build folder.
+# BUILD is the build folder, and CXX and FLAGS are what it was compiled with.
 
 macro(run)
   execute_process(COMMAND ${ARGN} WORKING_DIRECTORY ${scratch} COMMAND_ERROR_IS_FATAL ANY)
@@ -12,7 +12,8 @@ set(prefix "${scratch}/moved here")
 file(RENAME ${scratch}/unpacked ${prefix})
 
 foreach(example driver plugin)
-  run(${CMAKE_COMMAND} -S ${prefix}/share/doc/Tilec/examples/${example} -B ${example} -DCMAKE_PREFIX_PATH=${prefix})
+  run(${CMAKE_COMMAND} -S ${prefix}/share/doc/Tilec/examples/${example} -B ${example} -DCMAKE_PREFIX_PATH=${prefix}
+      -DCMAKE_CXX_COMPILER=${CXX} "-DCMAKE_CXX_FLAGS=${FLAGS}")
   run(${CMAKE_COMMAND} --build ${example})
 endforeach()
 

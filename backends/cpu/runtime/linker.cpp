@@ -14,6 +14,8 @@ namespace tilec::cpu {
 namespace {
 
 constexpr size_t kPageBytes = 4096;
+/// Under Clang's UBSan, a call reads the bytes before the function, so they must be mapped.
+constexpr size_t kLeadBytes = 8;
 
 /// Each symbol has one, after the sections: an entry of both the procedure linkage table and the global offset table.
 struct Slot {
@@ -129,7 +131,7 @@ class Image final : public LinkedCode {
   std::string_view object_;  ///< only while it is linked
   std::vector<Elf64_Shdr> sections_;
   std::shared_ptr<char> memory_;
-  size_t bytes_ = 0;
+  size_t bytes_ = kLeadBytes;
   std::span<Slot> slots_;
   std::map<std::string, uintptr_t> defined_;
 };

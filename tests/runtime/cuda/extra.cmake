@@ -2,7 +2,7 @@
 foreach(library cuda nvrtc)
   add_library(mock_${library} SHARED ${CMAKE_CURRENT_LIST_DIR}/mock/${library}.cpp)
   target_link_libraries(mock_${library} PRIVATE tilec_internal)
-  target_compile_options(mock_${library} PRIVATE -O0)
+  target_compile_options(mock_${library} PRIVATE -O0 ${mock_options})
   set_target_properties(mock_${library} PROPERTIES OUTPUT_NAME ${library} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock)
   target_link_libraries(${program} PRIVATE mock_${library})
 endforeach()

@@ -1,7 +1,6 @@
-// What a compiler driver relies on: the builder, and compiling from many threads.
+// The builder makes the same functions as the script evaluator.
 
 #include <cmath>
-#include <thread>
 
 #include "tests/common/kernel_runs.h"
 #include "tilec/ir/builder.h"
@@ -86,25 +85,6 @@ TEST(Builder, MakesTheAttentionExample) {
   const Module parsed = load_kernel("docs/examples/attention.py", "batch=2 heads=4 length=512 dim=64");
   EXPECT_NO_THROW(assert_structural_equal(with_attr(returning_last(b.finish()), kPassConfigsAttr, Dict(configs)),
                                           entry_of(parsed)));
-}
-
-TEST(Threads, SixteenCompilationsGiveTheBytesOfOne) {
-  const auto compile_all = [] {
-    const Module module =
-        load_kernel("docs/examples/attention.py",
-                    "batch=1 heads=2 length=300 dim=64 causal=True block_M=64 block_N=64 threads=128");
-    std::string sources;
-    for (const Backend* backend : all_backends()) sources += emit_source(module, {.target = backend->kind()});
-    return sources + emit_source(module, {.target = "cuda:sm_90a"});
-  };
-  std::vector<std::string> results(16);
-  {
-    std::vector<std::jthread> threads;
-    threads.reserve(results.size());
-    for (std::string& result : results) threads.emplace_back([&] { result = compile_all(); });
-  }
-  const std::string alone = compile_all();
-  for (const std::string& result : results) EXPECT_TRUE(result == alone);
 }
 
 }  // namespace

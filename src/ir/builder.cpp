@@ -1,6 +1,7 @@
 // The signature, storage and scalar statements of the builder.
 
 #include "src/ir/builder_state.h"
+#include "src/ir/four_bit.h"
 #include "tilec/ir/printer.h"
 #include "tilec/ir/structural.h"
 
@@ -94,7 +95,7 @@ PrimFunc Builder::finish() {
   PrimFuncNode func = state_->func;
   func.body = seq(pending());
   for (const StorageOrder& order : state_->storage_orders) func.body = apply_storage_order(func.body, order);
-  return substitute(PrimFunc(std::move(func), span()), state_->amended);
+  return lower_four_bit_types(substitute(PrimFunc(std::move(func), span()), state_->amended));
 }
 
 Buffer Builder::alloc(std::string name, Exprs shape, DType dtype, Scope scope) {
@@ -144,7 +145,7 @@ void Builder::finalize_reducer(const Buffer& reducer) {
 Buffer Builder::view(std::string name, const Buffer& source, Exprs shape, DType dtype) {
   const auto old_size = constant_of(product(source->shape));
   const auto new_size = constant_of(product(shape));
-  if (old_size && new_size && *old_size * bytes_of(source->dtype) != *new_size * bytes_of(dtype)) {
+  if (old_size && new_size && *old_size * bits_of(source->dtype) != *new_size * bits_of(dtype)) {
     throw error(span(), "'{}' is {} of {} and cannot be seen as {} of {}: their sizes differ", source->name,
                 show_shape(source->shape), name_of(source->dtype), show_shape(shape), name_of(dtype));
   }
@@ -182,8 +183,10 @@ Buffer Builder::flat_view(const Var& data, DType dtype) {
   if (storage == state_->storages.end()) throw error(span(), "'{}' is not the data of a buffer", data.name());
   const Buffer& owner = storage->second;
   if (owner->shape.size() == 1 && owner->strides.empty() && owner->dtype == dtype) return owner;
-  return view(owner->name + "_flat", owner, {floordiv(product(owner->shape) * bytes_of(owner->dtype), bytes_of(dtype))},
-              dtype);
+  const Expr size = product(owner->shape);
+  const int64_t from = bits_of(owner->dtype);
+  const int64_t to = bits_of(dtype);
+  return view(owner->name + "_flat", owner, {from >= to ? size * (from / to) : floordiv(size, to / from)}, dtype);
 }
 
 void Builder::State::amend(const Buffer& buffer, FunctionRef<void(BufferNode&)> change) {

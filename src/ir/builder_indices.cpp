@@ -59,6 +59,8 @@ class LinearSum {
   int budget_ = 500;
 };
 
+bool has_infinity(DType dtype) { return is_float(dtype) && dtype != DType::Float8E4M3 && dtype != DType::Float4E2M1; }
+
 Expr checked_index(const Buffer& buffer, size_t axis, const Expr& index, const Span& span) {
   if (index.dtype() == DType::Bool) return cast(DType::Int32, index, span);
   if (!is_int(index.dtype())) {
@@ -139,6 +141,18 @@ Expr is_inside(const Buffer& buffer, const Exprs& indices) {
   return inside;
 }
 
+Expr guard_of(const Region& region, const Exprs& indices) {
+  Expr inside = make_bool(true);
+  if (region->buffer->scope == Scope::Global) return inside;
+  for (size_t axis = 0; axis < indices.size(); ++axis) {
+    const Expr& size = region->buffer->shape[axis];
+    const Expr& min = region->mins[axis];
+    if (constant_of(logical_and(min >= 0, min + region->extents[axis] <= size)) == 1) continue;
+    inside = logical_and(logical_and(inside, indices[axis] >= 0), indices[axis] < size);
+  }
+  return inside;
+}
+
 void check_layout_shape(const FragmentLayout& layout, const Exprs& extents, std::string_view owner, const Span& span) {
   if (std::ranges::equal(layout.shape(), extents, [](int64_t a, const Expr& b) { return constant_of(b) == a; })) return;
   throw error(span, "{} has shape {}, but its layout has shape {}", owner, show_shape(extents),
@@ -164,7 +178,7 @@ Expr math(std::string_view op, Exprs args, const Span& span) {
 }
 
 Expr infinity(DType dtype) {
-  if (!is_float(dtype) || dtype == DType::Float8E4M3) {
+  if (!has_infinity(dtype)) {
     throw error({}, "{} has no infinity", name_of(dtype)).help("use T.max_value or T.min_value");
   }
   return FloatImm{dtype, HUGE_VAL};
@@ -177,9 +191,9 @@ Expr combine(Combiner op, const Expr& a, const Expr& b) {
 }
 
 Expr identity_of(Combiner op, DType dtype) {
-  const bool has_infinity = is_float(dtype) && dtype != DType::Float8E4M3;
-  if (op == Combiner::Max) return has_infinity ? Expr(FloatImm{dtype, -HUGE_VAL}) : constant(lowest_value(dtype));
-  if (op == Combiner::Min) return has_infinity ? infinity(dtype) : constant(highest_value(dtype));
+  if (op == Combiner::Max)
+    return has_infinity(dtype) ? Expr(FloatImm{dtype, -HUGE_VAL}) : constant(lowest_value(dtype));
+  if (op == Combiner::Min) return has_infinity(dtype) ? infinity(dtype) : constant(highest_value(dtype));
   return make_int(dtype, op == Combiner::BitAnd ? -1 : 0);
 }
 

@@ -66,8 +66,12 @@ Exprs without_ones(Exprs extents);
 Exprs element_of(const Region& region, const Exprs& position);
 /// Whether `indices` lie within the buffer's shape.
 Expr is_inside(const Buffer& buffer, const Exprs& indices);
+/// The condition under which an element of `region` may be accessed. Global accesses guard themselves.
+Expr guard_of(const Region& region, const Exprs& indices);
 /// Throws unless the layout has just these extents.
 void check_layout_shape(const FragmentLayout& layout, const Exprs& extents, std::string_view owner, const Span& span);
+/// A Copy, Fill or TileAtomic as a parallel loop over its elements. Any other node is given back.
+Object as_parallel_loop(const Object& node);
 /// Rewrites every access to the tensor into an access to its flat storage.
 Stmt apply_storage_order(const Stmt& body, const StorageOrder& order);
 

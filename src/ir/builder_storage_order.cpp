@@ -30,47 +30,6 @@ Expr greatest(const Expr& index, const Substitution& greatest_values, const Span
   throw error(span, "cannot find the range of the storage index {}", to_script(index));
 }
 
-/// A parallel loop over `dst` in which `write` makes the statement for one element.
-Stmt elementwise(const Object& op, const Region& dst, FunctionRef<Stmt(const Exprs&, const Exprs&)> write) {
-  Parallel loop;
-  for (const Expr& extent : without_ones(dst->extents)) {
-    loop.extents.push_back(cast(DType::Int32, extent));
-    loop.vars.emplace_back("i");
-  }
-  const Exprs position(loop.vars.begin(), loop.vars.end());
-  const Exprs indices = element_of(dst, position);
-  loop.body = write(indices, position);
-  if (dst->buffer->scope != Scope::Global) loop.body = If{is_inside(dst->buffer, indices), loop.body};
-  if (loop.vars.empty()) loop = {.extents = {1}, .vars = {Var("i")}, .body = loop.body};
-  return with_default_span(std::move(loop), op.span());
-}
-
-Expr read(const Region& src, const Exprs& position, DType dtype) {
-  const Exprs indices = element_of(src, position);
-  Expr value = cast(dtype, Load{src->buffer, indices});
-  if (src->buffer->scope == Scope::Global) return value;
-  return if_then_else(is_inside(src->buffer, indices), value, make_int(dtype, 0));
-}
-
-Object expand_tile_op(const Object& node) {
-  if (const auto* op = node.as<Copy>()) {
-    return elementwise(node, op->dst, [&](const Exprs& indices, const Exprs& position) -> Stmt {
-      return Store{op->dst->buffer, read(op->src, position, op->dst->buffer->dtype), indices};
-    });
-  }
-  if (const auto* op = node.as<TileAtomic>()) {
-    return elementwise(node, op->dst, [&](const Exprs& indices, const Exprs& position) -> Stmt {
-      return Atomic{op->op, op->dst->buffer, read(op->src, position, op->dst->buffer->dtype), indices, op->order};
-    });
-  }
-  if (const auto* op = node.as<Fill>()) {
-    return elementwise(node, op->dst, [&](const Exprs& indices, const Exprs&) -> Stmt {
-      return Store{op->dst->buffer, op->value, indices};
-    });
-  }
-  return node;
-}
-
 }  // namespace
 
 void Builder::set_storage_order(const Buffer& tensor, const Vars& indices, const Exprs& stored_at) {
@@ -117,7 +76,7 @@ Stmt apply_storage_order(const Stmt& body, const StorageOrder& order) {
     return std::conditional_t<is_expr(Access::kKind), Expr, Stmt>(std::move(moved), node.span());
   };
   const Object expanded = rewrite_objects(body, [&](const Object& node) {
-    return is_tile_op(node.kind()) && mentions(node, order.tensor) ? expand_tile_op(node) : node;
+    return is_tile_op(node.kind()) && mentions(node, order.tensor) ? as_parallel_loop(node) : node;
   });
   const Object moved = rewrite_objects(expanded, [&](const Object& node) {
     switch (node.kind()) {

@@ -79,19 +79,6 @@ std::pair<Region, Region> pair_regions(const Tile& src, const Tile& dst, const S
   return {with_extents(src.region, std::move(extents)), dst.region};
 }
 
-/// The condition under which an element of `region` may be accessed. Global accesses guard themselves.
-Expr guard_of(const Region& region, const Exprs& indices) {
-  Expr inside = make_bool(true);
-  if (region->buffer->scope == Scope::Global) return inside;
-  for (size_t axis = 0; axis < indices.size(); ++axis) {
-    const Expr& size = region->buffer->shape[axis];
-    const Expr& min = region->mins[axis];
-    if (constant_of(logical_and(min >= 0, min + region->extents[axis] <= size)) == 1) continue;
-    inside = logical_and(logical_and(inside, indices[axis] >= 0), indices[axis] < size);
-  }
-  return inside;
-}
-
 Expr read_element(const Builder& builder, const Region& region, const Vars& position) {
   const Exprs indices = element_of(region, as_exprs(position));
   return if_then_else(guard_of(region, indices), builder.load(region->buffer, indices),

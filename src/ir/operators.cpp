@@ -8,6 +8,7 @@ namespace {
 
 /// Of two types, the one of higher rank wins.
 int rank_of(DType dtype) {
+  if (dtype == DType::Float4E2M1) return 1000;
   if (is_float(dtype)) return 1000 + static_cast<int>(dtype);
   if (dtype == DType::Bool) return 0;
   return bits_of(dtype) + (is_unsigned_int(dtype) ? 1 : 0);

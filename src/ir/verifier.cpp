@@ -66,6 +66,7 @@ class Verifier {
   }
 
   void check_buffer(const Buffer& buffer) {
+    require(!is_four_bit(buffer->dtype), "only the builder takes 4-bit types");
     require(buffer->strides.empty() || buffer->strides.size() == buffer->shape.size(), "strides and shape differ");
     require(buffer->scope != Scope::Fragment || func_->form == Form::Tile, "a fragment is left after tile form");
     for (const Expr& extent : buffer->shape) {
@@ -111,6 +112,7 @@ class Verifier {
   void check_operand(const Object& node) {
     require(static_cast<bool>(node), "an operand is missing");
     for_each_child(node, [&](const Object& child) { check_operand(child); });
+    require(!is_expr(node.kind()) || !is_four_bit(downcast<Expr>(node).dtype()), "only the builder takes 4-bit types");
     if (const auto* var = node.as<VarNode>()) require_visible(node, var->name);
     if (const auto* buffer = node.as<BufferNode>()) require_visible(node, buffer->name);
     if (const auto* load = node.as<Load>()) check_indices(load->buffer, load->indices);

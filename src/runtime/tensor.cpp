@@ -15,12 +15,14 @@ constexpr size_t kAlignment = 64;
 constexpr uint8_t kBoolCode = 6;
 constexpr uint8_t kFloat8E4M3Code = 10;
 constexpr uint8_t kFloat8E5M2Code = 12;
+constexpr uint8_t kFloat4E2M1Code = 17;
 
 uint8_t dlpack_code(DType dtype) {
   switch (dtype) {
     case DType::Bool: return kBoolCode;
     case DType::Float8E4M3: return kFloat8E4M3Code;
     case DType::Float8E5M2: return kFloat8E5M2Code;
+    case DType::Float4E2M1: return kFloat4E2M1Code;
     case DType::BFloat16: return kDLBfloat;
     default: break;
   }
@@ -43,6 +45,7 @@ std::shared_ptr<void> allocate_zeroed(size_t bytes) {
 DLDataType to_dlpack(DType dtype) { return {dlpack_code(dtype), static_cast<uint8_t>(bits_of(dtype)), 1}; }
 
 DType from_dlpack(DLDataType dtype) {
+  if (dtype.code == kFloat4E2M1Code && dtype.bits == 4 && dtype.lanes == 2) return DType::UInt8;
   for (int n = static_cast<int>(DType::Bool); n <= static_cast<int>(DType::Float64); ++n) {
     const auto type = static_cast<DType>(n);
     if (dtype.lanes == 1 && dtype.code == dlpack_code(type) && dtype.bits == bits_of(type)) return type;
@@ -76,6 +79,8 @@ Tensor::Tensor(DType dtype, Extents shape, Extents strides)
 
 Tensor::Tensor(DType dtype, Extents shape, Extents strides, std::shared_ptr<void> data, DLDevice device)
     : dtype_(dtype), shape_(std::move(shape)), strides_(std::move(strides)), data_(std::move(data)), device_(device) {
+  if (is_four_bit(dtype))
+    throw error({}, "a tensor cannot hold {}", name_of(dtype)).help("a kernel takes such elements in pairs, as bytes");
   if (strides_.empty()) strides_ = dense_strides(shape_);
   if (strides_.size() != shape_.size()) {
     throw error({}, "a tensor of shape {} cannot have strides {}", format_shape(shape_), format_shape(strides_));

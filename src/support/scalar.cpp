@@ -22,6 +22,7 @@ struct SmallFloat {
 
 constexpr SmallFloat format_of(DType dtype) {
   switch (dtype) {
+    case DType::Float4E2M1: return {4, 1, 1, 0x7, 0, true};
     case DType::Float8E4M3: return {8, 3, 7, 0x7E, 0, true};
     case DType::Float8E5M2: return {8, 2, 15, 0x7B, 0x7C, true};
     case DType::BFloat16: return {16, 7, 127, 0x7F7F, 0x7F80, false};

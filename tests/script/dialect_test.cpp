@@ -206,7 +206,7 @@ if tx == 0:
 }
 
 TEST_F(Dialect, UnsupportedTypesSaySo) {
-  EXPECT_THAT(outcome("T.alloc_local((8,), T.float4_e2m1fn)"), HasSubstr("T.float4_e2m1fn is not supported yet"));
+  EXPECT_THAT(outcome("T.alloc_local((8,), T.float6_e2m3fn)"), HasSubstr("T.float6_e2m3fn is not supported yet"));
   EXPECT_THAT(refusal(std::string(kImports) + "@T.prim_func\ndef main(A: T.ptr): pass"),
               HasSubstr("the pointer 'A' needs a T.make_tensor"));
 }

@@ -17,7 +17,7 @@ using Extents = std::vector<int64_t>;
 inline constexpr DLDevice kHostDevice{kDLCPU, 0};
 
 DLDataType to_dlpack(DType dtype);
-/// Throws a Diagnostic for a type that Tilec lacks.
+/// Throws a Diagnostic for a type that Tilec lacks. Pairs of float4 are UInt8, which is how a kernel takes them.
 DType from_dlpack(DLDataType dtype);
 
 /// The strides, in elements, of a dense row-major array.

@@ -25,17 +25,30 @@ enum class DType : uint8_t {
   Float16,
   Float32,
   Float64,
+  // The builder takes these three, and writes them out in the types above; see docs/language.md.
+  Int4,
+  UInt4,
+  Float4E2M1,  ///< float4_e2m1fn: no infinities and no NaN
 };
 
-constexpr bool is_signed_int(DType type) { return type >= DType::Int8 && type <= DType::Int64; }
-constexpr bool is_unsigned_int(DType type) { return type >= DType::UInt8 && type <= DType::UInt64; }
-constexpr bool is_int(DType type) { return is_signed_int(type) || is_unsigned_int(type); }
-constexpr bool is_float(DType type) { return type >= DType::Float8E4M3; }
+constexpr bool is_four_bit(DType type) { return type >= DType::Int4 && type <= DType::Float4E2M1; }
 
-/// Bytes that one element takes in memory.
+constexpr bool is_signed_int(DType type) {
+  return (type >= DType::Int8 && type <= DType::Int64) || type == DType::Int4;
+}
+constexpr bool is_unsigned_int(DType type) {
+  return (type >= DType::UInt8 && type <= DType::UInt64) || type == DType::UInt4;
+}
+constexpr bool is_int(DType type) { return is_signed_int(type) || is_unsigned_int(type); }
+constexpr bool is_float(DType type) { return type >= DType::Float8E4M3 && !is_int(type); }
+
+/// Bytes that one element takes in memory, rounded up.
 constexpr int bytes_of(DType type) {
   switch (type) {
     case DType::Void: return 0;
+    case DType::Int4:
+    case DType::UInt4:
+    case DType::Float4E2M1:
     case DType::Bool:
     case DType::Int8:
     case DType::UInt8:
@@ -52,7 +65,7 @@ constexpr int bytes_of(DType type) {
   }
 }
 
-constexpr int bits_of(DType type) { return bytes_of(type) * 8; }
+constexpr int bits_of(DType type) { return is_four_bit(type) ? 4 : bytes_of(type) * 8; }
 
 /// TileLang's spelling, such as "float16".
 std::string_view name_of(DType type);

@@ -21,9 +21,10 @@ Value alias(Evaluator& ev, Args args) {
   const auto data = args["data"].is<Device>() ? downcast<Var>(args.expr("data")) : Var();
   if (!data) throw args.wrong("data", "the .data of a buffer");
   const DType dtype = args.dtype("dtype", DType::Float32);
-  const int64_t offset = args.integer("elem_offset", 0) * bytes_of(dtype);
+  const int64_t offset_bits = args.integer("elem_offset", 0) * bits_of(dtype);
+  if (offset_bits % 8 != 0) throw ev.fail("the elem_offset of a {} buffer must be even", name_of(dtype));
   return ev.tile(ev.builder().alias(args.target_or(data.name()), data, ev.to_exprs(args["shape"]), dtype,
-                                    strides_of(ev, args), offset));
+                                    strides_of(ev, args), offset_bits / 8));
 }
 
 Value tensor_type(Evaluator& ev, Args args) {
@@ -111,7 +112,7 @@ Value view(Evaluator& ev, Args args) {
   const Exprs shape = args.has("shape") ? ev.to_exprs(args["shape"]) : source->shape;
   const Buffer result =
       ev.builder().view(args.target_or(source->name + "_view"), source, shape, args.dtype("dtype", source->dtype));
-  if (bytes_of(result->dtype) == bytes_of(source->dtype)) ev.trace->logical_views.insert(result.get());
+  if (bits_of(result->dtype) == bits_of(source->dtype)) ev.trace->logical_views.insert(result.get());
   return ev.tile(result);
 }
 

@@ -210,7 +210,7 @@ std::vector<std::string> dialect_names(const std::string& dialect) {
   for (const auto& [name, home] : all_names()) {
     if (home == "common" || home == dialect) names.insert(name);
   }
-  for (int type = static_cast<int>(DType::Bool); type <= static_cast<int>(DType::Float64); ++type)
+  for (int type = static_cast<int>(DType::Bool); type <= static_cast<int>(DType::Float4E2M1); ++type)
     names.emplace(name_of(static_cast<DType>(type)));
   return {names.begin(), names.end()};
 }
@@ -272,7 +272,7 @@ Diagnostic missing_name(Evaluator& ev, const std::string& dialect, const std::st
     return ev.fail("T.{} belongs to the {} dialect, but this is the {} dialect", name, home->second, dialect)
         .help(fmt::format("use 'import tilelang.{}.language as T'", home->second));
   }
-  if (name == "int4" || name == "uint4" || name.starts_with("float4") || name.starts_with("float6")) {
+  if (name.starts_with("float4") || name.starts_with("float6")) {
     return ev.fail("the packed dtype T.{} is not supported yet", name)
         .help("store the values in uint8, and unpack them with shifts");
   }

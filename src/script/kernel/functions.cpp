@@ -149,6 +149,13 @@ PrimFunc trace_once(Evaluator& ev, const Function& function, NamedValues& given)
   return finish(ev, *function.code);
 }
 
+/// An input that holds two elements in each byte, with its sizes counted in elements.
+TensorInfo unpacked(TensorInfo input) {
+  if (!input.shape.empty()) input.shape.back() *= 2;
+  for (size_t axis = 0; axis + 1 < input.strides.size(); ++axis) input.strides[axis] *= 2;
+  return input;
+}
+
 /// Takes the values of `T.const` from the input that `type` describes.
 void learn_constants(Trace& trace, const TensorType& type, const TensorInfo& input) {
   if (trace.unknown_constants.empty() || type.shape.size() != input.shape.size()) return;
@@ -216,7 +223,8 @@ void type_parameter(Evaluator& ev, const std::string& name, const Value& annotat
   const bool has_input = input != ev.options.inputs.end();
   Buffer tensor;
   if (const auto* type = annotation.as<TensorType>()) {
-    if (has_input) learn_constants(*ev.trace, *type, input->second);
+    if (has_input)
+      learn_constants(*ev.trace, *type, is_four_bit(type->dtype) ? unpacked(input->second) : input->second);
     tensor = ev.builder().tensor(name, type->shape, type->dtype, type->strides);
   } else if (annotation.text() || (annotation.is<Builtin>() && parse_dtype(annotation.as<Builtin>()->name))) {
     return ev.bind(name, ev.device(ev.trace->params[name] = ev.builder().scalar(name, ev.to_dtype(annotation))));

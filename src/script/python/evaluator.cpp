@@ -279,7 +279,7 @@ DType Evaluator::to_dtype(const Value& value) {
   const std::string name = type != nullptr ? type->name : to_text(value);
   if (const auto dtype = parse_dtype(name)) return *dtype;
   std::vector<std::string> known;
-  for (int i = static_cast<int>(DType::Bool); i <= static_cast<int>(DType::Float64); ++i)
+  for (int i = static_cast<int>(DType::Bool); i <= static_cast<int>(DType::Float4E2M1); ++i)
     known.emplace_back(name_of(static_cast<DType>(i)));
   throw fail("Tilec has no dtype '{}'", name).help("the dtypes are " + join(known));
 }

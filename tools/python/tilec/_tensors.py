@@ -106,6 +106,8 @@ class PyTorch(Library):
         if device.type not in ("cpu", "cuda"):
             raise TypeError(f"a kernel cannot run on PyTorch's device '{device}'")
         name = ("lazily negated " if is_negated else "") + str(dtype).removeprefix("torch.")
+        if name == "float4_e2m1fn_x2":
+            name = "uint8"  # which is how a kernel takes pairs of float4
         return Layout(name, tuple(shape), strides, (CUDA, device.index) if device.type == "cuda" else (CPU, 0))
 
     def allocator(self, layout: Layout, like: Any) -> Callable[[], Any]:

@@ -1,0 +1,338 @@
+#include "src/ir/four_bit.h"
+
+#include <unordered_set>
+
+#include "tilec/ir/printer.h"
+
+namespace tilec::T {
+namespace {
+
+/// Each rounding to float4 holds its operand four times, so they cannot nest without end.
+constexpr int kMostNestedRoundings = 4;
+
+DType dtype_of(const Object& node) {
+  if (const auto* buffer = node.as<BufferNode>()) return buffer->dtype;
+  return is_expr(node.kind()) ? downcast<Expr>(node).dtype() : DType::Void;
+}
+
+bool has_four_bits(const Object& node) { return is_four_bit(dtype_of(node)); }
+bool holds_four_bits(const Object& root) {
+  return contains(root, [](const Object& node) { return has_four_bits(node); });
+}
+Expr byte(int64_t value) { return make_int(DType::UInt8, value); }
+
+/// How far up its byte the element at `index` of the last axis lies.
+Expr shift_of(const Expr& index) { return cast(DType::UInt8, floormod(index, 2) * 4); }
+
+Exprs byte_indices(Exprs indices) {
+  indices.back() = floordiv(indices.back(), 2);
+  return indices;
+}
+
+/// A run-time size that a packed parameter must have even becomes twice a new one, which the launch can find.
+PrimFunc with_even_sizes(const PrimFunc& func) {
+  Substitution doubled;
+  for (const auto& [param, buffer] : func->buffer_map) {
+    if (!has_four_bits(buffer) || buffer->shape.empty()) continue;
+    Exprs sizes = buffer->strides;
+    sizes.push_back(buffer->shape.back());
+    for (const Expr& size : sizes) {
+      const Var var = downcast<Var>(size);
+      if (!var || std::ranges::any_of(func->params, [&](const Var& other) { return other.same_as(var); })) continue;
+      doubled.try_emplace(var.get(), Var(var.name() + "_pairs", var.dtype(), var.span()) * 2);
+    }
+  }
+  if (doubled.empty()) return func;
+  // Rewriting takes a buffer as a leaf.
+  for_each<BufferNode>(func, [&](BufferNode fields, const Object& buffer) {
+    for (Expr& size : fields.shape) size = substitute(size, doubled);
+    for (Expr& size : fields.strides) size = substitute(size, doubled);
+    if (fields.scope == Scope::Global) doubled.try_emplace(buffer.get(), Buffer(std::move(fields), buffer.span()));
+  });
+  return substitute(func, doubled);
+}
+
+class FourBitLowering {
+ public:
+  explicit FourBitLowering(const PrimFunc& func) {
+    std::unordered_map<const Node*, DType> first_types;
+    for_each<BufferNode>(func, [&](const BufferNode& buffer, const Object&) {
+      const DType first = first_types.try_emplace(buffer.data.get(), buffer.dtype).first->second;
+      if (buffer.scope == Scope::Global || first != buffer.dtype) packed_storages_.insert(buffer.data.get());
+    });
+    for_each<Let>(func, [&](const Let& let, const Object&) {
+      const auto reads = [](const Object& node) { return node.as<Load>() != nullptr; };
+      if (!contains(let.value, reads)) lets_[let.var.get()] = let.value;
+    });
+  }
+
+  PrimFunc run(const PrimFunc& func) {
+    for (const Var& param : func->params) {
+      if (has_four_bits(param)) throw error(param.span(), "the scalar parameter '{}' cannot have 4 bits", param.name());
+    }
+    const PrimFunc lowered = lower(func);
+    size_checks_.push_back(lowered->body);
+    return with_body(lowered, seq(size_checks_));
+  }
+
+ private:
+  template <class Handle>
+  Handle lower(const Handle& node) {
+    return Handle(lower_node(node).get());
+  }
+
+  Exprs lower_all(Exprs values) {
+    for (Expr& value : values) value = lower(value);
+    return values;
+  }
+
+  Object lower_children(const Object& node) {
+    return map_child_objects(node, [&](const Object& child) { return lower_node(child); });
+  }
+
+  Object lower_node(const Object& node) {
+    if (is_stmt(node.kind())) {
+      if (node.span()) span_ = node.span();
+      return lower_stmt(downcast<Stmt>(node));
+    }
+    if (is_expr(node.kind())) return lower_expr(downcast<Expr>(node));
+    return has_four_bits(node) ? lower_buffer(downcast<Buffer>(node)) : lower_children(node);
+  }
+
+  bool is_packed(const Buffer& buffer) const {
+    return has_four_bits(buffer) && packed_storages_.contains(buffer->data.get());
+  }
+
+  // Buffers.
+
+  Object lower_buffer(const Buffer& buffer) {
+    Object& lowered = replacements_[buffer.get()];
+    if (lowered) return lowered;
+    if (is_packed(buffer)) return lowered = Buffer(as_bytes(buffer), buffer.span());
+    BufferNode fields = *buffer;
+    fields.dtype = carrier_of(buffer->dtype);
+    if (fields.padding) fields.padding = cast(fields.dtype, fields.padding);
+    return lowered = Buffer(std::move(fields), buffer.span());
+  }
+
+  BufferNode as_bytes(const Buffer& buffer) {
+    const bool has_rows = !buffer->shape.empty() && (buffer->strides.empty() || is_one(buffer->strides.back()));
+    if (!has_rows || buffer->scope == Scope::Fragment || !buffer->shared_layout.is_row_major()) {
+      throw error(buffer.span(), "'{}' is {}, and is packed only along plain rows in memory", buffer->name,
+                  name_of(buffer->dtype))
+          .help("give it a last axis of stride 1 and no layout, and make no view of a fragment under another type");
+    }
+    BufferNode fields = *buffer;
+    fields.dtype = buffer->dtype == DType::Int4 ? DType::Int8 : DType::UInt8;
+    fields.shape.back() = half_size(buffer, fields.shape.back());
+    for (size_t axis = 0; axis + 1 < fields.strides.size(); ++axis)
+      fields.strides[axis] = half_size(buffer, fields.strides[axis]);
+    if (fields.padding) fields.padding = cast(fields.dtype, code_of(fields.padding) * byte(0x11));
+    return fields;
+  }
+
+  Expr half_size(const Buffer& buffer, const Expr& size) {
+    if (Expr half = exact_half(size, {})) return half;
+    const std::string rule = fmt::format("'{}' holds two {} in a byte, so its size {} must be even", buffer->name,
+                                         name_of(buffer->dtype), to_script(size));
+    const auto is_local = [&](const Object& node) { return lets_.contains(node.get()) || node.as<Load>() != nullptr; };
+    if (constant_of(size) || contains(size, is_local)) throw error(buffer.span(), "{}", rule);
+    size_checks_.emplace_back(Assert{equal(floormod(size, 2), 0), rule}, buffer.span());
+    return floordiv(size, 2);
+  }
+
+  // Values.
+
+  /// `operand()` is the value to round, which is lowered within the count of nested roundings.
+  Expr rounded_code(DType dtype, FunctionRef<Expr()> operand) {
+    const int step = dtype == DType::Float4E2M1 ? 1 : 0;
+    nested_roundings_ += step;
+    if (nested_roundings_ > kMostNestedRoundings) {
+      throw error(span_, "this expression rounds to {} more than {} times over", name_of(dtype), kMostNestedRoundings)
+          .help("give the inner values names, or compute in float32");
+    }
+    Expr code = to_code(dtype, operand());
+    nested_roundings_ -= step;
+    return code;
+  }
+
+  /// A uint8 whose low bits are the code of a 4-bit value, and whose high bits are anything.
+  Expr low_bits_of(const Expr& value) {
+    const auto* load = value.as<Load>();
+    if (load == nullptr || !is_packed(load->buffer)) return code_of(value);
+    const Exprs indices = lower_all(load->indices);
+    const Expr both(Load{lower(load->buffer), byte_indices(indices)}, value.span());
+    return cast(DType::UInt8, both) >> shift_of(indices.back());
+  }
+
+  Expr code_of(const Expr& value) {
+    if (const auto known = scalar_of(value)) return byte(static_cast<int64_t>(known->bits));
+    if (const auto* load = value.as<Load>(); load != nullptr && is_packed(load->buffer))
+      return low_bits_of(value) & byte(0xF);
+    if (const Call* same_bits = as_call(value, "reinterpret")) return code_of(same_bits->args[0]);
+    return rounded_code(value.dtype(), [&] { return unrounded(value); });
+  }
+
+  /// Whether a 4-bit value is an operation whose result in the carrier must be rounded, or else one that only moves it.
+  bool needs_code(const Expr& value) const {
+    if (const auto* load = value.as<Load>()) return is_packed(load->buffer);
+    if (const auto* applied = value.as<Call>()) return applied->op->effect == Effect::Pure;
+    return value.as<Cast>() != nullptr || value.as<Unary>() != nullptr || value.as<Binary>() != nullptr;
+  }
+
+  Expr lower_expr(const Expr& value) {
+    const bool is_coded = has_four_bits(value) && needs_code(value);
+    return is_coded ? from_code(value.dtype(), low_bits_of(value)) : unrounded(value);
+  }
+
+  /// The operation on carriers. A cast to 4 bits is just its operand.
+  Expr unrounded(const Expr& value) {
+    if (const auto* place = value.as<Address>(); place != nullptr && has_four_bits(place->buffer)) {
+      throw error(span_, "an element of '{}' is {}, and has no address", place->buffer->name,
+                  name_of(place->buffer->dtype))
+          .help("take the address in a T.view of it as uint8");
+    }
+    if (const auto* applied = value.as<Call>()) return lower_call(value, *applied);
+    if (!has_four_bits(value)) return downcast<Expr>(lower_children(value));
+    if (const auto known = scalar_of(value)) return constant(known->cast(carrier_of(value.dtype())), value.span());
+    if (const auto* conversion = value.as<Cast>()) return lower(conversion->value);
+    if (const auto* var = value.as<VarNode>()) {
+      const Var carried(var->name, carrier_of(var->dtype), value.span());
+      return downcast<Expr>(replacements_.try_emplace(value.get(), carried).first->second);
+    }
+    return downcast<Expr>(lower_children(value));
+  }
+
+  Expr lower_call(const Expr& value, const Call& applied) {
+    if (!has_four_bits(value) && std::ranges::none_of(applied.args, has_four_bits))
+      return downcast<Expr>(lower_children(value));
+    const Op& op = *applied.op;
+    const bool sees_width = op.name == "popcount" || op.name == "clz" || op.effect == Effect::Opaque;
+    if (sees_width || op.dialect != "common")
+      throw error(span_, "T.{} does not work on 4-bit values", op.name).help("cast them to a wider type");
+    return call(op.name, lower_all(applied.args), carrier_of(value.dtype()), value.span());
+  }
+
+  // Statements.
+
+  Stmt lower_stmt(const Stmt& stmt) {
+    const auto* store = stmt.as<Store>();
+    if (store != nullptr && is_packed(store->buffer)) return store_half(*store);
+    if (const auto* loop = stmt.as<Parallel>()) {
+      if (Stmt paired = store_whole_bytes(*loop)) return paired;
+    }
+    if (const auto* copy = stmt.as<Copy>()) {
+      if (Stmt whole = copy_whole_bytes(*copy)) return whole;
+    }
+    if (const auto* atomic = stmt.as<Atomic>()) refuse_to_accumulate(atomic->buffer);
+    if (is_tile_op(stmt.kind()) && stmt.as<Parallel>() == nullptr && needs_element_loop(stmt))
+      return lower(downcast<Stmt>(as_parallel_loop(stmt)));
+    return downcast<Stmt>(lower_children(stmt));
+  }
+
+  void refuse_to_accumulate(const Buffer& buffer) const {
+    if (!has_four_bits(buffer)) return;
+    throw error(span_, "'{}' is {}, too narrow to accumulate in", buffer->name, name_of(buffer->dtype))
+        .help("accumulate in a wider type, and copy the result");
+  }
+
+  /// Throws for a tile op that works neither on carriers nor as a loop.
+  bool needs_element_loop(const Stmt& op) const {
+    if (const auto* gemm = op.as<Gemm>()) refuse_to_accumulate(gemm->c->buffer);
+    if (const auto* reduce = op.as<Reduce>()) refuse_to_accumulate(reduce->dst->buffer);
+    if (const auto* scan = op.as<Scan>()) refuse_to_accumulate(scan->dst->buffer);
+    if (const auto* atomic = op.as<TileAtomic>()) refuse_to_accumulate(atomic->dst->buffer);
+    bool has_packed_region = false;
+    for_each_child(op, [&](const Object& child) {
+      const auto* region = child.as<RegionNode>();
+      has_packed_region = has_packed_region || (region != nullptr && is_packed(region->buffer));
+    });
+    const auto* copy = op.as<Copy>();
+    const bool rounds =
+        copy != nullptr && has_four_bits(copy->dst->buffer) && copy->dst->buffer->dtype != copy->src->buffer->dtype;
+    const bool has_loop =
+        (copy != nullptr && !copy->async) || op.as<Fill>() != nullptr || op.as<TileAtomic>() != nullptr;
+    const bool is_sparse = op.as<Gemm>() != nullptr && op.as<Gemm>()->metadata;
+    if (((has_packed_region || rounds) && !has_loop) || (is_sparse && holds_four_bits(op))) {
+      throw error(span_, "this operation cannot pack or unpack 4-bit elements")
+          .help("use a plain T.copy to or from a buffer of their own type, or work on a T.view as uint8");
+    }
+    return has_packed_region || rounds;
+  }
+
+  /// Null unless the region is packed, and starts and ends on whole bytes.
+  Region bytes_of_region(const Region& region) {
+    if (!is_packed(region->buffer)) return {};
+    RegionNode bytes{lower(region->buffer), lower_all(region->mins), lower_all(region->extents)};
+    bytes.mins.back() = exact_half(bytes.mins.back(), lets_);
+    bytes.extents.back() = exact_half(bytes.extents.back(), lets_);
+    return bytes.mins.back() && bytes.extents.back() ? Region(std::move(bytes), region.span()) : Region();
+  }
+
+  Stmt copy_whole_bytes(Copy copy) {
+    if (copy.src->buffer->dtype != copy.dst->buffer->dtype || copy.loop_layout) return {};
+    copy.src = bytes_of_region(copy.src);
+    copy.dst = bytes_of_region(copy.dst);
+    return copy.src && copy.dst ? downcast<Stmt>(lower_children(Stmt(std::move(copy), span_))) : Stmt();
+  }
+
+  Stmt store_whole_bytes(const Parallel& loop) {
+    const Stmts body = statements_of(loop.body);
+    const auto* store = body.empty() ? nullptr : body.back().as<Store>();
+    if (store == nullptr || !is_packed(store->buffer)) return {};
+    const Span place = span_;
+    const Buffer bytes = lower(store->buffer);
+    std::optional<PairedLoop> paired = pair_iterations(loop, lets_);
+    if (!paired) return {};
+    const Expr both = code_of(paired->low.value) | (code_of(paired->high.value) << byte(4));
+    const Stmt whole(Store{bytes, cast(bytes->dtype, both), byte_indices(lower_all(paired->low.indices))},
+                     body.back().span());
+    paired->loop.extents = lower_all(paired->loop.extents);
+    paired->loop.body = seq({lower(paired->loop.body), whole});
+    return {std::move(paired->loop), place};
+  }
+
+  /// Another thread may be storing the other half. Clearing only what must be 0, then setting what must be 1, also
+  /// lets several threads store the same value.
+  Stmt store_half(const Store& store) {
+    if (store.buffer->scope != Scope::Global) {
+      throw error(span_, "'{}' is packed, so it must be stored two elements at a time", store.buffer->name)
+          .help("use T.copy, or a T.Parallel loop that holds only this store, over even bounds on the last axis");
+    }
+    Stmts steps;
+    const auto keep = [&](const char* name, const Expr& value) -> Expr {
+      if (scalar_of(value)) return value;
+      const Var var(name, value.dtype(), span_);
+      steps.emplace_back(Let{value, var}, span_);
+      return var;
+    };
+    Exprs indices = lower_all(store.indices);
+    for (Expr& index : indices) index = keep("index", index);
+    const Expr shift = shift_of(indices.back());
+    const Expr ones = keep("code", code_of(store.value) << shift);
+    const Buffer bytes = lower(store.buffer);
+    const auto update = [&](Combiner op, const Expr& bits) {
+      steps.emplace_back(Atomic{op, bytes, cast(bytes->dtype, bits), byte_indices(indices)}, span_);
+    };
+    update(Combiner::BitAnd, ones | (byte(0xF0) >> shift));
+    update(Combiner::BitOr, ones);
+    return seq(steps);
+  }
+
+  std::unordered_set<const Node*> packed_storages_;
+  LetValues lets_;
+  Substitution replacements_;
+  Stmts size_checks_;
+  Span span_;
+  int nested_roundings_ = 0;
+};
+
+}  // namespace
+
+PrimFunc lower_four_bit_types(const PrimFunc& func) {
+  if (!holds_four_bits(func)) return func;
+  const PrimFunc sized = with_even_sizes(func);
+  return FourBitLowering(sized).run(sized);
+}
+
+}  // namespace tilec::T

@@ -16,9 +16,6 @@ DType dtype_of(const Object& node) {
 }
 
 bool has_four_bits(const Object& node) { return is_four_bit(dtype_of(node)); }
-bool holds_four_bits(const Object& root) {
-  return contains(root, [](const Object& node) { return has_four_bits(node); });
-}
 Expr byte(int64_t value) { return make_int(DType::UInt8, value); }
 
 /// How far up its byte the element at `index` of the last axis lies.
@@ -253,7 +250,7 @@ class FourBitLowering {
     const bool has_loop =
         (copy != nullptr && !copy->async) || op.as<Fill>() != nullptr || op.as<TileAtomic>() != nullptr;
     const bool is_sparse = op.as<Gemm>() != nullptr && op.as<Gemm>()->metadata;
-    if (((has_packed_region || rounds) && !has_loop) || (is_sparse && holds_four_bits(op))) {
+    if (((has_packed_region || rounds) && !has_loop) || (is_sparse && contains(op, has_four_bits))) {
       throw error(span_, "this operation cannot pack or unpack 4-bit elements")
           .help("use a plain T.copy to or from a buffer of their own type, or work on a T.view as uint8");
     }
@@ -330,7 +327,7 @@ class FourBitLowering {
 }  // namespace
 
 PrimFunc lower_four_bit_types(const PrimFunc& func) {
-  if (!holds_four_bits(func)) return func;
+  if (!contains(func, has_four_bits)) return func;
   const PrimFunc sized = with_even_sizes(func);
   return FourBitLowering(sized).run(sized);
 }

@@ -70,7 +70,8 @@ inline int64_t Memory::start_of_copy(const Storage& storage, const Accessor& who
 
 void Memory::check(const Accessor& who, AccessKind kind, int64_t granule) {
   const bool async = who.operation != 0;
-  if (async) check_proxy(who, granule);
+  const std::optional<Stamp> unfenced = async ? unfenced_access(who, kind, granule) : std::nullopt;
+  if (unfenced && unfenced->kind != AccessKind::Read) report_missing_fence(who, *unfenced, granule);
   const Stamp stamp{present_.block,
                     async ? who.operation : present_.synchroniser->now(),
                     static_cast<uint32_t>(who.site),
@@ -80,22 +81,31 @@ void Memory::check(const Accessor& who, AccessKind kind, int64_t granule) {
   if (const auto earlier = target(who.site).checker->access(granule, stamp, present_)) {
     report_race(*earlier, stamp, granule);
   }
+  // A read that is not even ordered is better reported as a race.
+  if (unfenced) report_missing_fence(who, *unfenced, granule);
 }
 
-// The fence may be the writer's, or the issuer's own after it has synchronised with the writer.
-void Memory::check_proxy(const Accessor& who, int64_t granule) const {
+// The fence may be the other thread's, or the issuer's own after it has synchronised with that thread.
+std::optional<Stamp> Memory::unfenced_access(const Accessor& who, AccessKind kind, int64_t granule) const {
   const Synchroniser& synchroniser = *present_.synchroniser;
-  if (!synchroniser.operation(who.operation).async_proxy || !is_shared(target(who.site).storage->scope)) return;
-  const Stamp& write = target(who.site).checker->last_write(granule);
-  if (write.block == 0 || write.async || program_.form != Form::Synced) return;
-  if (std::max(synchroniser.last_proxy_fence(write.thread), synchroniser.last_proxy_fence(who.thread)) > write.time) {
-    return;
-  }
+  const Target& place = target(who.site);
+  if (!synchroniser.operation(who.operation).async_proxy || !is_shared(place.storage->scope) ||
+      program_.form != Form::Synced)
+    return std::nullopt;
+  const Time own_fence = synchroniser.last_proxy_fence(who.thread);
+  const Stamp& write = place.checker->last_write(granule);
+  if (write.block != 0 && !write.async &&
+      std::max(synchroniser.last_proxy_fence(write.thread), own_fence) <= write.time)
+    return write;
+  return kind == AccessKind::Read ? std::nullopt : place.checker->unfenced_read(granule, own_fence, synchroniser);
+}
+
+void Memory::report_missing_fence(const Accessor& who, const Stamp& earlier, int64_t granule) const {
   const std::string text =
       fmt::format("missing proxy fence: an asynchronous operation of thread {} in {} uses '{}'",
                   program_.gang.within_block(who.thread), block_name(), site(who.site).window->buffer->name);
   throw Fault(format_message(site(who.site).span, "fault", text) + '\n' +
-              format_message(site(write.site).span, "note", describe(write, granule) + ", with no fence after it"));
+              format_message(site(earlier.site).span, "note", describe(earlier, granule) + ", with no fence after it"));
 }
 
 // An owner is an operation's id, doubled, plus one if it writes.

@@ -77,7 +77,9 @@ class Memory {
   const Target& target(int site) const { return targets_[site - first_site_]; }
   void check(const Accessor& who, AccessKind kind, int64_t granule);
   void check_owner(const Accessor& who, bool writes, int64_t granule);
-  void check_proxy(const Accessor& who, int64_t granule) const;
+  /// An ordinary access that an asynchronous one needs a fence after, and that has none.
+  std::optional<Stamp> unfenced_access(const Accessor& who, AccessKind kind, int64_t granule) const;
+  [[noreturn]] void report_missing_fence(const Accessor& who, const Stamp& earlier, int64_t granule) const;
   void note_shared_access(const Accessor& who, int64_t offset, int64_t bytes);
   [[noreturn]] void report_race(const Stamp& earlier, const Stamp& later, int64_t granule) const;
   std::string describe(const Stamp& stamp, int64_t granule) const;

@@ -111,6 +111,20 @@ std::optional<Stamp> RaceChecker::join(Cell& cell, const Stamp& stamp, const Pre
   return std::nullopt;
 }
 
+std::optional<Stamp> RaceChecker::unfenced_read(int64_t granule, Time fenced_for_all,
+                                                const Synchroniser& synchroniser) const {
+  for (uint32_t at = cells_[granule].records; at != 0; at = records_[at].next) {
+    const Record& record = records_[at];
+    if (record.stamp.kind != AccessKind::Read || record.stamp.async || record.stamp.time < fenced_for_all) continue;
+    for (uint32_t lanes = record.lanes; lanes != 0; lanes &= lanes - 1) {
+      Stamp one = record.stamp;
+      one.thread += std::countr_zero(lanes);
+      if (synchroniser.last_proxy_fence(one.thread) <= one.time) return one;
+    }
+  }
+  return std::nullopt;
+}
+
 std::optional<Stamp> RaceChecker::access(int64_t granule, const Stamp& stamp, const Present& present) {
   Cell& cell = cells_[granule];
   if (stamp.kind != AccessKind::SameWrite && !precedes(cell.write, stamp.thread, present)) {

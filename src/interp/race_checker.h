@@ -39,6 +39,8 @@ class RaceChecker {
   /// Records an access, and gives an earlier one that it races with, if any.
   std::optional<Stamp> access(int64_t granule, const Stamp& stamp, const Present& present);
   const Stamp& last_write(int64_t granule) const { return cells_[granule].write; }
+  /// An ordinary read since the last write, after which its thread has not fenced the asynchronous proxy.
+  std::optional<Stamp> unfenced_read(int64_t granule, Time fenced_for_all, const Synchroniser& synchroniser) const;
   void clear();
 
  private:

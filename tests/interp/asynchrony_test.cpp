@@ -58,6 +58,7 @@ class Asynchrony : public KernelTest {
     int parity_shift = 0;
     int consumers = 64;
     bool release_early = false;
+    bool fences = true;
   };
 
   /// Thread 0 loads A in two halves through one buffer, and threads 64-127 store them to B.
@@ -68,8 +69,9 @@ class Asynchrony : public KernelTest {
     const Stmts producer = {op("test_wait", {empty, i + 1}), op("test_expect", {full, with.expected_bytes}),
                             op("test_arrive", {full}), op("test_bulk_copy", {address(S, 0), address(A, i * 64), full})};
     Stmts consumer = {op("test_wait", {full, i + with.parity_shift}), store(B, i * 64 + tx - 64, at(S, 127 - tx)),
-                      op("test_arrive", {empty})};
-    if (with.release_early) std::swap(consumer[1], consumer[2]);
+                      op("test_fence"), op("test_arrive", {empty})};
+    if (with.release_early) std::swap(consumer[1], consumer[3]);
+    if (!with.fences) consumer.erase(consumer.begin() + 2);
     return {Alloc{bars}, when(equal(tx, 0), {op("test_init", {full, 1}), op("test_init", {empty, with.consumers})}),
             op("sync_threads"), when(equal(tx, 0), {repeat(i, 2, producer)}), when(tx >= 64, {repeat(i, 2, consumer)})};
   }
@@ -97,6 +99,11 @@ TEST_F(Asynchrony, TheAsyncProxyNeedsAFence) {
   const Stmt send = seq({op("sync_threads"), op("test_proxy_copy", {address(B, tx), address(S, 127 - tx)})});
   EXPECT_THAT(run(Form::Synced, {store(S, tx, 1), send}), HasSubstr("missing proxy fence"));
   EXPECT_EQ(run(Form::Synced, {store(S, tx, 1), op("test_fence"), send}), "");
+}
+
+TEST_F(Asynchrony, TheAsyncProxyMayOvertakeAReadWithNoFenceAfterIt) {
+  EXPECT_THAT(run(Form::Synced, pipeline({.fences = false})),
+              AllOf(HasSubstr("missing proxy fence"), HasSubstr("reads S[")));
 }
 
 TEST_F(Asynchrony, RolesRunConcurrentlyAndTheirMistakesAreFound) {

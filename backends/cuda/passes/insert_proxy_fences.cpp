@@ -11,24 +11,32 @@ bool uses_async_proxy(const Op* op) {
   return op != nullptr && (op->name == "wgmma_async" || op->name == "bulk_load" || is_tensor_copy(*op));
 }
 
+/// The ordinary accesses that a fence must follow.
+enum class Fenced : uint8_t {
+  Writes,  ///< of what the asynchronous proxy will use
+  Reads,   ///< of what it will overwrite
+};
+
+bool is_ordinary_read(const Access& access) { return access.reads && (access.op == nullptr || access.op->is_narrow); }
+
 class FencePlacer {
  public:
-  explicit FencePlacer(const Stmt& body) {
+  FencePlacer(const Stmt& body, Fenced fenced) : fenced_(fenced) {
     for (const Access& access : accesses_of(body)) {
-      if (is_shared(access.buffer->scope) && uses_async_proxy(access.op) && !access.is_atomic)
-        watched_.add({access.buffer});
+      const bool is_asynchronous = is_shared(access.buffer->scope) && uses_async_proxy(access.op) && !access.is_atomic;
+      if (is_asynchronous && (fenced == Fenced::Writes || access.writes)) watched_.add({access.buffer});
     }
+    if (fenced == Fenced::Reads) return;
     for (const Access& access : accesses_of(body)) {
-      waits_write_ =
-          waits_write_ || (is_watched_write(access) && access.op != nullptr && access.op->effect == Effect::Issue);
+      waits_write_ = waits_write_ || (is_watched(access) && access.op != nullptr && access.op->effect == Effect::Issue);
       is_ordered_by_hand_ = is_ordered_by_hand_ || access.buffer->unordered;
       signals_copies_ = signals_copies_ || (access.op != nullptr && access.op->name == "cp_async_signal");
     }
   }
 
-  /// `unfenced` says whether the thread may have written watched memory since its last fence, and is updated.
+  /// `unfenced` says whether the thread may have accessed watched memory since its last fence, and is updated.
   Stmt place(const Stmt& stmt, bool& unfenced) {
-    if (stmt.kind() == NodeKind::Seq)
+    if (stmt.kind() == NodeKind::Seq || stmt.kind() == NodeKind::Unordered)
       return map_child_stmts(stmt, [&](const Stmt& item) { return place(item, unfenced); });
     if (const auto* evaluated = stmt.as<Evaluate>(); evaluated != nullptr && evaluated->value.as<Call>() != nullptr) {
       const Op& op = *evaluated->value.as<Call>()->op;
@@ -40,14 +48,16 @@ class FencePlacer {
     }
     const bool repeats = stmt.kind() == NodeKind::For || stmt.kind() == NodeKind::While;
     if (!repeats && stmt.kind() != NodeKind::If) {
-      unfenced = unfenced || writes_watched(stmt);
+      unfenced = unfenced || touches_watched(stmt);
       return stmt;
     }
+    for_each_child(stmt,
+                   [&](const Object& head) { unfenced = unfenced || (is_expr(head.kind()) && touches_watched(head)); });
     const bool before = unfenced;
     return map_child_stmts(stmt, [&](const Stmt& body) {
       bool after = before;
       Stmt placed = place(body, after);
-      after = after || (jumps_out(body) && writes_watched(body));
+      after = after || (jumps_out(body) && touches_watched(body));
       if (bool again = true; repeats && after && !before) placed = place(body, again);
       unfenced = unfenced || after;
       return placed;
@@ -58,29 +68,42 @@ class FencePlacer {
   bool needs_fence_before(const Op& op) const {
     if (op.effect == Effect::Barrier) return true;
     const bool hands_over = op.name.find("_arrive") != std::string::npos || op.name == "sync_warp";
+    if (fenced_ == Fenced::Reads)
+      return op.name != "warpgroup_arrive" && op.name != "wgmma_async" && (hands_over || uses_async_proxy(&op));
     if (op.name == "warpgroup_arrive" || (uses_async_proxy(&op) && op.name != "wgmma_async"))
       return is_ordered_by_hand_ || signals_copies_;
     return hands_over && !is_ordered_by_hand_;
   }
 
-  bool is_watched_write(const Access& access) const {
-    if (!access.writes || !is_shared(access.buffer->scope) || uses_async_proxy(access.op)) return false;
+  bool is_watched(const Access& access) const {
+    const bool is_of_kind = fenced_ == Fenced::Writes ? access.writes : is_ordinary_read(access);
+    if (!is_of_kind || !is_shared(access.buffer->scope) || uses_async_proxy(access.op)) return false;
     Hazards write;
     write.add({access.buffer, /*writes=*/true});
     return write.conflict_with(watched_).has_value();
   }
 
-  bool writes_watched(const Stmt& stmt) const {
-    return std::ranges::any_of(accesses_of(stmt), [&](const Access& access) {
-      return is_watched_write(access) && (access.op == nullptr || access.op->effect != Effect::Issue);
+  bool touches_watched(const Object& root) const {
+    return std::ranges::any_of(accesses_of(root), [&](const Access& access) {
+      return is_watched(access) && (access.op == nullptr || access.op->effect != Effect::Issue);
     });
   }
 
+  Fenced fenced_;
   Hazards watched_;
   bool waits_write_ = false;
   bool is_ordered_by_hand_ = false;
   bool signals_copies_ = false;
 };
+
+Stmt with_fences(const Stmt& body) {
+  Stmt result = body;
+  for (const Fenced fenced : {Fenced::Writes, Fenced::Reads}) {
+    bool unfenced = false;
+    result = FencePlacer(result, fenced).place(result, unfenced);
+  }
+  return result;
+}
 
 }  // namespace
 
@@ -88,16 +111,17 @@ class FencePlacer {
 /// barrier always stands between such a write and such a use, or an arrival
 /// that hands the tile to another role, so the fence goes before it. A kernel that does without implicit order also
 /// fences such hand-overs itself, and gets fences only for what one role both writes and uses.
+///
+/// Likewise a tensor copy can overtake an ordinary read that is still in flight, so a thread that has read a tile
+/// fences before it gives the tile back. That fence is added in every kernel.
 Pass insert_proxy_fences() {
   return {.name = "InsertProxyFences",
-          .summary = "fences shared writes that wgmma or a tensor copy will read",
+          .summary = "fences ordinary shared accesses from wgmma and tensor copies",
           .needs = {Form::Thread},
           .run = on_each_function([](const PrimFunc& func, PassContext& context) {
             if (!context.target.has("tma")) return func;
             return with_body(func, rewrite_bottom_up<Launch>(func->body, [](const Launch&, const Stmt& launch) {
-                               bool unfenced = false;
-                               return map_child_stmts(
-                                   launch, [&](const Stmt& body) { return FencePlacer(body).place(body, unfenced); });
+                               return map_child_stmts(launch, with_fences);
                              }));
           })};
 }

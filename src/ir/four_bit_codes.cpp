@@ -14,10 +14,11 @@ Expr reinterpret(DType dtype, const Expr& value) { return call("reinterpret", {v
 Expr float4_code(const Expr& value) {
   const Expr saturated = minimum(cast(Float32, value), 6.0);  // NaN too
   const Expr size = math("abs", {saturated});
-  const auto line = [&](double slope, double offset) { return math("round", {size * slope}) + offset; };
-  const Expr magnitude = minimum(minimum(line(2, 0), line(1, 2)), minimum(line(0.5, 4), 7.0));
+  constexpr double kRounder = 0x1p23;  // a sum with this is whole, and has the other term in its low bits
+  const auto line = [&](double slope, double offset) { return size * slope + (kRounder + offset); };
+  const Expr magnitude = minimum(minimum(line(2, 0), line(1, 2)), minimum(line(0.5, 4), kRounder + 7));
   const Expr sign = (reinterpret(UInt32, saturated) >> 28) & 8;
-  return cast(UInt8, cast(UInt32, magnitude) | sign);
+  return cast(UInt8, reinterpret(UInt32, magnitude) | sign);
 }
 
 /// With its sign, exponent and mantissa in their places in a float16, the code reads as its value over 2^14.

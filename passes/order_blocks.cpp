@@ -57,13 +57,16 @@ Launch in_panels(const Launch& launch) {
   result.panel_size = 0;
   result.block_vars[0] = x;
   result.block_vars[1] = y;
-  // The last two `min`s change nothing, but tell later passes the range of each coordinate.
+  // This changes nothing, but tells later passes the range of a coordinate.
+  const auto within_grid = [&](const Expr& coordinate, size_t axis) {
+    return maximum(minimum(coordinate, launch.grid[axis] - 1), 0);
+  };
   result.body = seq({
       Let{y * launch.grid[0] + x, number},
       Let{floordiv(number, panel_blocks) * launch.panel_size, first},
       Let{maximum(minimum(launch.grid[across] - first, launch.panel_size), 1), width},
-      Let{minimum(first + floormod(within, width), launch.grid[across] - 1), launch.block_vars[across]},
-      Let{minimum(floordiv(within, width), launch.grid[along] - 1), launch.block_vars[along]},
+      Let{within_grid(first + floormod(within, width), across), launch.block_vars[across]},
+      Let{within_grid(floordiv(within, width), along), launch.block_vars[along]},
       launch.body,
   });
   return result;

@@ -22,6 +22,15 @@ bool has_effect(const Expr& expr) {
   });
 }
 
+/// A division by a run-time value takes dozens of instructions, and a toolchain may repeat it wherever it is written.
+bool divides_at_run_time(const Expr& expr) {
+  return contains(expr, [](const Object& node) {
+    const auto* operation = node.as<Binary>();
+    return operation != nullptr && operation->op >= BinaryOp::FloorDiv && operation->op <= BinaryOp::TruncMod &&
+           !constant_of(operation->b);
+  });
+}
+
 class StatementSimplifier final : public ScopedRewriter {
  public:
   using ScopedRewriter::facts;
@@ -74,7 +83,7 @@ class StatementSimplifier final : public ScopedRewriter {
     const DType dtype = let.value.dtype();
     const bool is_trivial = let.value.kind() <= NodeKind::VarNode;
     const bool is_index = (is_index_type(dtype) || dtype == DType::Bool) && is_arithmetic(let.value) &&
-                          count_nodes(let.value, kLargestInlined) < kLargestInlined;
+                          count_nodes(let.value, kLargestInlined) < kLargestInlined && !divides_at_run_time(let.value);
     if (!is_trivial && !is_index) return stmt;
     inlined_[let.var.get()] = let.value;
     return seq({});

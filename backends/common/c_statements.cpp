@@ -151,6 +151,8 @@ void CEmitter::emit_loop(const For& loop) {
     const std::string stop_name = names_.declare(stop, stop.name());
     declarations += fmt::format(", {} = {}", stop_name, std::exchange(end, stop_name));
   }
+  // The toolchain does not know what the launch has checked, and would add a path around the loop.
+  const bool tests_at_end = !constant_of(loop.extent) && facts_.proves(loop.extent > 0);
   facts_.bind_loop(loop.var, loop.min, loop.extent);
 
   const bool is_unrolled = loop.kind == LoopKind::Unrolled || loop.kind == LoopKind::Vectorized;
@@ -159,9 +161,20 @@ void CEmitter::emit_loop(const For& loop) {
   });
   // Unrolling a loop over whole tiles gains nothing and multiplies the toolchain's time.
   const bool calls_hardware = contains(loop.body, [](const Object& node) { return node.kind() == NodeKind::Evaluate; });
+  if (tests_at_end) {
+    line("{");
+    ++depth_;
+    line(declarations + ";");
+  }
   if (is_unrolled && constant_of(loop.extent)) line("#pragma unroll");
   if (!is_unrolled && holds_unrolled && calls_hardware) line("#pragma unroll 1");
-  emit_block(fmt::format("for ({}; {} < {}; ++{})", declarations, name, end, name), loop.body);
+  if (tests_at_end) {
+    emit_block("do", loop.body);
+    line(fmt::format("}} while (++{} < {});", name, end));
+    --depth_;
+  } else {
+    emit_block(fmt::format("for ({}; {} < {}; ++{})", declarations, name, end, name), loop.body);
+  }
   line("}");
   names_.close_scope();
 }

@@ -58,7 +58,8 @@ class WaitSinker {
     });
     const Stmt wait_for_earlier = perform("wait_wgmma", {static_cast<int64_t>(running_.size())});
     serial.body = seq({seq(done_), wait_for_earlier, only_if(serial.var > serial.min, release), seq(remember)});
-    return seq({seq(before), serial, perform("wait_wgmma", {0}), seq(holds), only_if(serial.extent > 0, release)});
+    // If a path around the loop joined before the last wait, ptxas would make every gemm wait for the one before.
+    return only_if(serial.extent > 0, seq({seq(before), serial, perform("wait_wgmma", {0}), seq(holds), release}));
   }
 
   /// Whether the block only feeds gemms from rings that have a slot to spare.

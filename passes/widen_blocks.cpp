@@ -14,33 +14,52 @@ constexpr int64_t kMostGemmRegisters = 224;
 /// More threads than this would each get fewer registers.
 constexpr int64_t kWidestBlock = 256;
 
+/// The fragments of the gemms, and those that a loop with a gemm adds to.
 int64_t gemm_fragment_bytes(const Launch& launch) {
   std::unordered_set<const Node*> seen;
   int64_t bytes = 0;
+  const auto count = [&](const Buffer& buffer) {
+    if (buffer->scope == Scope::Fragment && seen.insert(buffer->data.get()).second) bytes += bytes_of(buffer);
+  };
   for_each<Gemm>(launch.body, [&](const Gemm& gemm, const Object&) {
-    for (const Buffer& operand : {gemm.a->buffer, gemm.c->buffer}) {
-      if (operand->scope == Scope::Fragment && seen.insert(operand->data.get()).second) bytes += bytes_of(operand);
-    }
+    count(gemm.a->buffer);
+    count(gemm.c->buffer);
+  });
+  for_each<For>(launch.body, [&](const For& serial, const Object&) {
+    if (!contains(serial.body, [](const Object& node) { return node.kind() == NodeKind::Gemm; })) return;
+    for_each<Store>(serial.body, [&](const Store& write, const Object&) {
+      if (write.indices.size() > 1 && reads_storage(write.value, write.buffer)) count(write.buffer);
+    });
   });
   return bytes;
 }
 
+bool has_atomic_of_each_thread(const Launch& launch) {
+  bool found = false;
+  walk(launch.body, [&](const Object& node) {
+    found = found || node.kind() == NodeKind::Atomic;
+    return is_stmt(node.kind()) && node.kind() != NodeKind::Parallel;
+  });
+  return found;
+}
+
 /// Whether anything in the kernel could tell how many threads run it.
 bool depends_on_thread_count(const Launch& launch) {
-  return contains(launch.body, [&](const Object& node) {
-    const auto* buffer = node.as<BufferNode>();
-    const auto* applied = node.as<Call>();
-    const auto* parallel = node.as<Parallel>();
-    const auto* write = node.as<Store>();
-    const auto writes_local = [](const Access& access) {
-      return access.writes && access.buffer->scope == Scope::Local;
-    };
-    if (parallel != nullptr && (parallel->loop_layout || std::ranges::any_of(accesses_of(node), writes_local)))
-      return true;
-    if (write != nullptr && write->buffer->scope == Scope::Global && reads_storage(node, write->buffer)) return true;
-    return node.same_as(launch.thread_var) || node.kind() == NodeKind::Atomic ||
-           (buffer != nullptr && buffer->layout) || (applied != nullptr && applied->op->effect != Effect::Pure);
-  });
+  return has_atomic_of_each_thread(launch) || contains(launch.body, [&](const Object& node) {
+           const auto* buffer = node.as<BufferNode>();
+           const auto* applied = node.as<Call>();
+           const auto* parallel = node.as<Parallel>();
+           const auto* write = node.as<Store>();
+           const auto writes_local = [](const Access& access) {
+             return access.writes && access.buffer->scope == Scope::Local;
+           };
+           if (parallel != nullptr && (parallel->loop_layout || std::ranges::any_of(accesses_of(node), writes_local)))
+             return true;
+           if (write != nullptr && write->buffer->scope == Scope::Global && reads_storage(node, write->buffer))
+             return true;
+           return node.same_as(launch.thread_var) || (buffer != nullptr && buffer->layout) ||
+                  (applied != nullptr && applied->op->effect != Effect::Pure);
+         });
 }
 
 Stmt widen(const Launch& launch, const Stmt& unchanged, PassContext& context) {

@@ -70,8 +70,9 @@ class LifetimeFinder {
     const auto found = index_.find(access.storage());
     if (found == index_.end()) return;
     Lifetime& life = lifetimes[found->second];
-    if (life.last < 0) life.arm = arm_;
-    life.is_in_one_arm = life.is_in_one_arm && life.arm == arm_;
+    const bool takes_over = access.op != nullptr && access.op->name == "last_user_of";
+    if (life.last < 0 || takes_over) life.arm = arm_;
+    life.is_in_one_arm = takes_over || (life.is_in_one_arm && life.arm == arm_);
     life.cover(position_, position_, true);
     if (is_used_at_any_time(access)) life.cover(0, kForever, true);
     for (size_t depth = 0; depth < regions_.size(); ++depth) {
@@ -128,14 +129,15 @@ int64_t round_up(int64_t value, int64_t multiple) { return (value + multiple - 1
 
 }  // namespace
 
-ArenaPlan plan_arena(const Launch& launch) {
+ArenaPlan plan_arena(const Launch& launch, int64_t most_kept_apart) {
   std::vector<Lifetime> lifetimes = LifetimeFinder(launch).lifetimes;
   std::ranges::stable_sort(lifetimes, std::greater(), [](const Lifetime& life) { return bytes_of(life.buffer); });
   ArenaPlan plan;
   for (const Lifetime& life : lifetimes) {
     std::vector<ArenaPlan::Slot> taken;
     for (size_t other = 0; other < plan.slots.size(); ++other) {
-      if (life.overlaps(lifetimes[other])) taken.push_back(plan.slots[other]);
+      if (bytes_of(life.buffer) <= most_kept_apart || life.overlaps(lifetimes[other]))
+        taken.push_back(plan.slots[other]);
     }
     std::ranges::sort(taken, {}, &ArenaPlan::Slot::offset);
     // Copy engines want a tile to start on a full row of banks.
@@ -149,6 +151,7 @@ ArenaPlan plan_arena(const Launch& launch) {
     plan.alignment = std::max(plan.alignment, alignment);
     plan.slots.push_back(std::move(slot));
   }
+  plan.bytes = round_up(plan.bytes, 4);  // an atomic on a narrow type works on the word around it
   return plan;
 }
 

@@ -6,6 +6,10 @@
 
 // The passes that pipelines are made of, in the order in which they run. Each is described where it is defined.
 
+namespace tilec {
+struct Site;
+}  // namespace tilec
+
 namespace tilec::passes {
 
 Pass assume_aligned_arguments();
@@ -28,6 +32,8 @@ struct CopyQueue {
   std::function<Stmt()> commit;
   /// Waits for all but the latest `pending` groups.
   std::function<Stmt(int64_t pending)> wait;
+  /// What only issues the loads of a gather (see passes/prefetch_analysis.h), or null if nothing can.
+  std::function<Stmt(const Parallel& gather, const Site& site)> issue_gather;
 };
 Pass pipeline_loops(CopyQueue queue);
 

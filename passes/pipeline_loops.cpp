@@ -22,10 +22,24 @@ class Pipeliner final : public SiteRewriter {
       : SiteRewriter(context), queue_(queue), most_stages_(most_stages) {}
 
  private:
-  Stmt rewrite(const Stmt& stmt) override {
-    if (const auto* copy = stmt.as<Copy>(); copy != nullptr && !copy->async) {
-      choices_[stmt.get()] = Dispatcher::global().choose(as_async(stmt), site());
+  /// A statement that only issues a copy, or else why there is none.
+  struct Issue {
+    Stmt stmt;
+    std::string refusal;
+  };
+
+  Issue issue_of(const Stmt& copy) {
+    if (const auto* gather = copy.as<Parallel>()) {
+      const Stmt issued = queue_.issue_gather ? queue_.issue_gather(*gather, site()) : Stmt();
+      if (!issued) return {.refusal = "it does not read aligned runs along the last axis"};
+      return {with_default_span(issued, copy.span())};
     }
+    const Choice choice = Dispatcher::global().choose(as_async(copy), site());
+    return choice.variant != nullptr ? Issue{as_async(copy)} : Issue{.refusal = choice.describe()};
+  }
+
+  Stmt rewrite(const Stmt& stmt) override {
+    if (launch() != nullptr && filled_by(stmt)) issues_[stmt.get()] = issue_of(stmt);
     const auto* serial = stmt.as<For>();
     const int outer_pipelines = pipelines_;
     Stmt result = rewrite_children(stmt);
@@ -54,9 +68,9 @@ class Pipeliner final : public SiteRewriter {
   Prefetches asynchronous_prefetches(const Stmt& original) {
     Prefetches found = find_prefetches(original, launch()->body);
     std::erase_if(found.copies, [&](const Stmt& copy) {
-      const Choice& choice = choices_.at(copy.get());
-      if (choice.variant == nullptr) found.refusals.push_back({copy, choice.describe()});
-      return choice.variant == nullptr;
+      const Issue& issue = issues_.at(copy.get());
+      if (!issue.stmt) found.refusals.push_back({copy, issue.refusal});
+      return !issue.stmt;
     });
     for (const auto& [copy, reason] : found.refusals)
       context().remark(copy.span(), "this copy is not prefetched: " + reason);
@@ -76,9 +90,10 @@ class Pipeliner final : public SiteRewriter {
                      fmt::format("{} copies run {} iterations ahead", prefetches.copies.size(), stages - 1));
 
     std::vector<Buffer> destinations;
-    for (const Stmt& copy : prefetches.copies) destinations.push_back(copy.as<Copy>()->dst->buffer);
+    for (const Stmt& copy : prefetches.copies) destinations.push_back(filled_by(copy));
     const RingBuffers rings(destinations, stages);
-    const Stmt slice = prefetch_slice(serial.body, prefetches, as_async);
+    const Stmt slice =
+        prefetch_slice(serial.body, prefetches, [&](const Stmt& copy) { return issues_.at(copy.get()).stmt; });
     const auto slot_of = [&](const Expr& step) { return cast(DType::Int32, floormod(step, stages)); };
     // Every step commits a group, even an empty one, so that counting groups counts steps.
     const auto issue = [&](const Expr& step) {
@@ -98,7 +113,7 @@ class Pipeliner final : public SiteRewriter {
   const passes::CopyQueue& queue_;
   int64_t most_stages_;
   int pipelines_ = 0;
-  std::unordered_map<const Node*, Choice> choices_;
+  std::unordered_map<const Node*, Issue> issues_;
 };
 
 PrimFunc pipeline_within_budget(const PrimFunc& func, PassContext& context, const passes::CopyQueue& queue) {
@@ -115,7 +130,8 @@ PrimFunc pipeline_within_budget(const PrimFunc& func, PassContext& context, cons
 
 }  // namespace
 
-/// Issues the global-to-shared copies of a T.Pipelined loop `num_stages - 1` iterations early, into ring buffers:
+/// Issues the global-to-shared copies and gathers of a T.Pipelined loop `num_stages - 1` iterations early, into ring
+/// buffers:
 ///
 ///     issue steps 0 .. stages-2
 ///     for k:  wait for step k;  issue step k + stages-1;  the rest of the body, on slot k % stages

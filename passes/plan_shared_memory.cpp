@@ -17,8 +17,20 @@ Diagnostic too_much(const ArenaPlan& plan, const Span& launch, const Target& tar
   return report.help("use smaller tiles or a narrower type");
 }
 
+/// Overlaying two buffers costs a barrier, so small ones lie apart unless fewer blocks would then run at once.
+ArenaPlan choose_plan(const Launch& launch, const Target& target) {
+  constexpr int64_t kSmallBytes = 1024;
+  constexpr int64_t kEnoughBlocks = 8;
+  const auto blocks = [&](const ArenaPlan& plan) {
+    return std::min(resident_blocks(plan.bytes, target), kEnoughBlocks);
+  };
+  ArenaPlan tight = plan_arena(launch);
+  ArenaPlan spacious = plan_arena(launch, kSmallBytes);
+  return blocks(tight) > 0 && blocks(spacious) == blocks(tight) ? std::move(spacious) : std::move(tight);
+}
+
 Stmt move_into_arena(const Launch& launch, const Stmt& unchanged, PassContext& context) {
-  const ArenaPlan plan = plan_arena(launch);
+  const ArenaPlan plan = choose_plan(launch, context.target);
   if (plan.slots.empty()) return unchanged;
   if (context.target.max_shared_bytes > 0 && plan.bytes > context.target.max_shared_bytes)
     throw too_much(plan, unchanged.span(), context.target);

@@ -1,8 +1,10 @@
 #include "passes/prefetch_analysis.h"
 
 #include "src/analysis/accesses.h"
+#include "src/arith/linear_form.h"
 #include "src/support/errors.h"
 #include "tilec/ir/op.h"
+#include "tilec/ir/operators.h"
 #include "tilec/ir/rewrite.h"
 
 namespace tilec {
@@ -31,7 +33,8 @@ class LeftoverTracker {
     if (!repeats && stmt.kind() != NodeKind::If) {
       is_read_ = is_read_ || reads_storage(stmt, buffer_);
       const auto* copy = stmt.as<Copy>();
-      return copy == nullptr || !copy->dst->buffer.same_as(buffer_) || !is_whole(copy->dst);
+      if (copy == nullptr) return !filled_by(stmt).same_as(buffer_);
+      return !copy->dst->buffer.same_as(buffer_) || !is_whole(copy->dst);
     }
     bool after = present;
     for (int round = 0; round < (repeats ? 2 : 1); ++round) {
@@ -89,9 +92,8 @@ class Finder {
         const bool arms_are_early = reachable_early && is_known_early(branch->condition);
         search(branch->then_case, arms_are_early);
         search(branch->else_case, arms_are_early);
-      } else if (const auto* copy = item->as<Copy>()) {
-        if (copy->async || copy->src->buffer->scope != Scope::Global || !is_shared(copy->dst->buffer->scope)) continue;
-        std::string reason = obstacle(*copy, seq({item + 1, items.end()}));
+      } else if (filled_by(*item)) {
+        std::string reason = obstacle(*item, seq({item + 1, items.end()}));
         if (!reachable_early) reason = "its condition depends on what the loop computes";
         if (reason.empty()) {
           found_.copies.push_back(*item);
@@ -103,16 +105,19 @@ class Finder {
   }
 
   /// Why the copy must stay where it is, or nothing. `rest` is what follows it in its block.
-  std::string obstacle(const Copy& copy, const Stmt& rest) const {
-    const Buffer& dst = copy.dst->buffer;
+  std::string obstacle(const Stmt& stmt, const Stmt& rest) const {
+    const Buffer dst = filled_by(stmt);
+    const auto* copy = stmt.as<Copy>();
+    const std::optional<Gather> gather = copy == nullptr ? as_gather(*stmt.as<Parallel>()) : std::nullopt;
+    const Buffer& src = gather ? gather->src.buffer : copy->src->buffer;
     const auto touches = [&](const Access& access) { return access.storage() == dst->data.get(); };
     const auto is_view = [&](const Object& node) {
       return node.as<View>() != nullptr && node.as<View>()->buffer->data.same_as(dst->data);
     };
-    if (late_.contains(copy.src->buffer->data.get()))
-      return fmt::format("the loop writes '{}'", copy.src->buffer->name);
-    if (!is_known_early(copy.src)) return "its source depends on what the loop computes";
-    if (!is_whole(copy.dst)) return fmt::format("it fills only part of '{}'", dst->name);
+    if (late_.contains(src->data.get())) return fmt::format("the loop writes '{}'", src->name);
+    if (gather ? !is_known_early(Expr(gather->src)) || !is_known_early(gather->condition) : !is_known_early(copy->src))
+      return "its source depends on what the loop computes";
+    if (!gather && !is_whole(copy->dst)) return fmt::format("it fills only part of '{}'", dst->name);
     if (contains(kernel_, is_view)) return fmt::format("'{}' has a view", dst->name);
     if (writes_storage(rest, dst)) return fmt::format("the loop writes '{}' again", dst->name);
     if (std::ranges::count_if(accesses_, touches) != 1 + std::ranges::count_if(accesses_of(rest), touches)) {
@@ -131,6 +136,29 @@ class Finder {
 };
 
 }  // namespace
+
+std::optional<Gather> as_gather(const Parallel& loop) {
+  const auto* write = loop.body.as<Store>();
+  if (write == nullptr || !is_shared(write->buffer->scope)) return std::nullopt;
+  const Buffer& dst = write->buffer;
+  if (!std::ranges::equal(write->indices, loop.vars, same_expr) ||
+      !std::ranges::equal(loop.extents, dst->shape, same_expr))
+    return std::nullopt;
+  const auto* choice = write->value.as<Select>();
+  const auto* read = (choice != nullptr ? choice->true_value : write->value).as<Load>();
+  if (read == nullptr || read->buffer->scope != Scope::Global) return std::nullopt;
+  if (choice == nullptr) return Gather{dst, *read, make_bool(true)};
+  const std::optional<Scalar> otherwise = scalar_of(choice->false_value);
+  return otherwise && otherwise->bits == 0 ? std::optional(Gather{dst, *read, choice->condition}) : std::nullopt;
+}
+
+Buffer filled_by(const Stmt& stmt) {
+  if (const auto* loop = stmt.as<Parallel>()) return as_gather(*loop).value_or(Gather()).dst;
+  const auto* copy = stmt.as<Copy>();
+  const bool fills = copy != nullptr && !copy->async && copy->src->buffer->scope == Scope::Global &&
+                     is_shared(copy->dst->buffer->scope);
+  return fills ? copy->dst->buffer : Buffer();
+}
 
 Prefetches find_prefetches(const Stmt& loop, const Stmt& kernel) { return Finder(loop, kernel).find(); }
 

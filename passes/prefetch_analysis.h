@@ -9,6 +9,17 @@
 
 namespace tilec {
 
+/// What a parallel loop stores, if it only fills a whole shared buffer with elements of a tensor or with zeros.
+struct Gather {
+  Buffer dst;
+  Load src;
+  Expr condition;  ///< under which `src` is read
+};
+std::optional<Gather> as_gather(const Parallel& loop);
+
+/// The buffer that a copy or a gather from global to shared memory fills. Null for any other statement.
+Buffer filled_by(const Stmt& stmt);
+
 /// Which copies of a loop could be issued in an earlier iteration, each into a buffer of its own.
 struct Prefetches {
   struct Refusal {
@@ -16,7 +27,7 @@ struct Prefetches {
     std::string reason;
   };
 
-  /// From global memory to all of a shared buffer, in program order.
+  /// Copies and gathers from global memory to all of a shared buffer, in program order.
   Stmts copies;
   std::vector<Refusal> refusals;
   /// The bindings in the body that give the same value if they run early.

@@ -36,6 +36,12 @@ Stmt RingBuffers::allocations() const {
   return seq(allocations);
 }
 
+Expr RingBuffers::start_of(const Buffer& single) const {
+  const Buffer& ring =
+      std::ranges::find(rings_, single.get(), [](const auto& pair) { return pair.first.get(); })->second;
+  return Address{ring, Exprs(ring->shape.size(), Expr(0))};
+}
+
 Stmt RingBuffers::in_slot(const Stmt& stmt, const Expr& slot) const {
   const auto redirect = [&](const Object& node) -> Object {
     for (const auto& [single, ring] : rings_) {
@@ -63,7 +69,7 @@ Stmt without_statements(const Stmt& body, const Stmts& removed) {
 
 bool keeps_occupancy(const PrimFunc& before, const PrimFunc& after, const PassContext& context) {
   const auto blocks = [&](const PrimFunc& func) {
-    return std::min<int64_t>(context.target.max_shared_bytes / (largest_arena(func) + 1), 2);
+    return std::min<int64_t>(resident_blocks(largest_arena(func), context.target), 2);
   };
   return blocks(after) >= blocks(before) && fits_shared_memory(after, context);
 }

@@ -11,6 +11,8 @@ class RingBuffers {
   RingBuffers(const std::vector<Buffer>& buffers, int64_t stages);
 
   Stmt allocations() const;
+  /// The Address of the ring that stands for one of the buffers.
+  Expr start_of(const Buffer& single) const;
   /// `stmt` with each use of a buffer turned into a use of that slot of its ring.
   Stmt in_slot(const Stmt& stmt, const Expr& slot) const;
 

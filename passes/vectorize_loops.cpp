@@ -16,12 +16,14 @@ constexpr int64_t kMostLanes = 16;
 
 bool is_memory(const Buffer& buffer) { return buffer->scope == Scope::Global || is_shared(buffer->scope); }
 
-/// Moves the contiguous loads of one short loop before it and its contiguous stores after it, as wide moves to and
-/// from registers. The iterations are independent, so only the order within one of them has to be kept.
+enum class Move : uint8_t { Load, Store, Add };
+
+/// Moves the contiguous loads of one short loop before it and its contiguous stores and atomic sums after it, as wide
+/// moves to and from registers. The iterations are independent, so only the order within one of them has to be kept.
 class Widener {
  public:
-  Widener(const For& loop, int64_t vector_bytes, const Facts& facts)
-      : loop_(loop), lanes_(*constant_of(loop.extent)), vector_bytes_(vector_bytes), facts_(facts) {
+  Widener(const For& loop, const Target& target, const Facts& facts)
+      : loop_(loop), lanes_(*constant_of(loop.extent)), target_(target), facts_(facts) {
     varying_.insert(loop.var.get());
     walk(loop.body, [&](const Object& node) {
       if (const auto* let = node.as<Let>()) varying_.insert(let->var.get());
@@ -39,7 +41,7 @@ class Widener {
     if (branch != nullptr && !branch->else_case && is_invariant(branch->condition)) {
       For inner = loop_;
       inner.body = branch->then_case;
-      Widener nested(inner, vector_bytes_, facts_);
+      Widener nested(inner, target_, facts_);
       const Stmt widened = nested.widen();
       wide_moves_ = nested.wide_moves_;
       narrow_accesses_ = nested.narrow_accesses_;
@@ -75,19 +77,20 @@ class Widener {
     start.add(cast(start.dtype, loop_.var), -1);
     indices.back() = start.to_expr();
     if (!std::ranges::all_of(indices, [&](const Expr& index) { return is_invariant(index); })) return 1;
-    int64_t width = std::min(lanes_, vector_bytes_ / bytes_of(buffer->dtype));
+    int64_t width = std::min(lanes_, target_.vector_bytes / bytes_of(buffer->dtype));
     while (width > 1 && !is_aligned_run(buffer, indices, width, facts_)) width /= 2;
     return width;
   }
 
-  Stmt moves(const Buffer& buffer, const Exprs& first, const Buffer& registers, int64_t width, bool is_load) {
+  Stmt moves(const Buffer& buffer, const Exprs& first, const Buffer& registers, int64_t width, Move move) {
     wide_moves_ += lanes_ / width;
     return unrolled("part", lanes_ / width, [&](const Expr& part) {
       Exprs indices = first;
       indices.back() = indices.back() + part * width;
       const Expr memory = address(buffer, indices);
       const Expr held = address(registers, {part * width});
-      return perform("vector_move", {is_load ? held : memory, is_load ? memory : held, width});
+      if (move == Move::Load) return perform("vector_move", {held, memory, width});
+      return perform(move == Move::Add ? "vector_atomic_add" : "vector_move", {memory, held, width});
     });
   }
 
@@ -103,7 +106,7 @@ class Widener {
     const int64_t width = move_width(read.buffer, first);
     if (width == 1 || written_.contains(read.buffer->data.get())) return {};
     const Buffer registers = registers_for(read.buffer);
-    const Stmt fetch = moves(read.buffer, first, registers, width, /*is_load=*/true);
+    const Stmt fetch = moves(read.buffer, first, registers, width, Move::Load);
     if (otherwise) {
       before_.emplace_back(
           If{reached, fetch, unrolled("v", lanes_, [&](const Expr& v) { return store(registers, {v}, otherwise); })});
@@ -142,7 +145,14 @@ class Widener {
     });
   }
 
-  Stmt defer(const Stmt& stmt, const Store& write, const Expr& reached) {
+  bool has_wide_form(const Atomic& update) const {
+    const DType dtype = update.buffer->dtype;
+    return target_.has("vector atomics") && update.buffer->scope == Scope::Global && update.op == Combiner::Sum &&
+           update.order == MemoryOrder::Relaxed && !update.result && is_float(dtype) &&
+           (bytes_of(dtype) == 2 || bytes_of(dtype) == 4);
+  }
+
+  Stmt defer(const Stmt& stmt, const Store& write, const Expr& reached, Move move) {
     Exprs first = write.indices;
     const int64_t width = move_width(write.buffer, first);
     const auto touches = [&](const Access& access) { return access.storage() == write.buffer->data.get(); };
@@ -150,8 +160,8 @@ class Widener {
     const auto* source = write.value.as<Load>();
     const bool is_plain_copy = source != nullptr && preloaded_.contains(source->buffer.get());
     const Buffer registers = is_plain_copy ? source->buffer : registers_for(write.buffer);
-    after_.push_back(only_if(
-        reached, with_default_span(moves(write.buffer, first, registers, width, /*is_load=*/false), stmt.span())));
+    after_.push_back(
+        only_if(reached, with_default_span(moves(write.buffer, first, registers, width, move), stmt.span())));
     return is_plain_copy ? seq({}) : Stmt(Store{registers, write.value, {loop_.var}}, stmt.span());
   }
 
@@ -168,7 +178,10 @@ class Widener {
     const Stmt result = stmt.kind() == NodeKind::While ? stmt : visit_operands(stmt, reached);
     pass_over(stmt);
     const auto* write = result.as<Store>();
-    return write != nullptr ? defer(result, *write, reached) : result;
+    if (write != nullptr) return defer(result, *write, reached, Move::Store);
+    const auto* update = result.as<Atomic>();
+    if (update == nullptr || !has_wide_form(*update)) return result;
+    return defer(result, {update->buffer, update->value, update->indices}, reached, Move::Add);
   }
 
   void pass_over(const Object& part) {
@@ -181,7 +194,7 @@ class Widener {
 
   const For& loop_;
   int64_t lanes_;
-  int64_t vector_bytes_;
+  const Target& target_;
   const Facts& facts_;
   std::unordered_set<const Node*> varying_;
   std::unordered_set<const Node*> written_;
@@ -218,7 +231,7 @@ class Vectorizer final : public ScopedRewriter {
         if (const Var var = downcast<Var>(piece)) facts().bind(var, {0, trips / lanes - 1});
         const Stmt narrowed = simplify_statement(piece_of(*whole, piece, lanes), facts());
         if (narrowed.kind() != NodeKind::For) return narrowed;
-        Widener widener(*narrowed.as<For>(), context_.target.vector_bytes, facts());
+        Widener widener(*narrowed.as<For>(), context_.target, facts());
         Stmt widened = widener.widen();
         instructions = widener.instructions() * (trips / lanes);
         is_all_wide = widener.is_all_wide();

@@ -71,6 +71,7 @@ class RegisterPrefetcher final : public SiteRewriter {
     const int64_t available = registers_(context().target, launch()->threads) - kSpareRegisters;
     int64_t unused = std::min(available - fragment_registers(loop), kMostPrefetchRegisters);
     std::erase_if(prefetches.copies, [&](const Stmt& op) {
+      if (op.as<Copy>() == nullptr) return true;
       const Copy& copy = *op.as<Copy>();
       const DType dtype = copy.src->buffer->dtype;
       if (!copy.loop_layout || !copy.dispatch.empty() || registers_for(*copy.loop_layout, dtype) > unused) {

@@ -31,7 +31,8 @@ Target target_of(std::string_view arch) {
     target.features = {"cooperative", "dp4a", "approximate math"};
     if (capability >= 80) target.features.insert(target.features.end(), {"mma", "cp.async"});
     if (capability >= 89) target.features.emplace_back("fp8");
-    if (capability >= 90) target.features.insert(target.features.end(), {"tma", "stmatrix", "bf16x2", "cluster"});
+    if (capability >= 90)
+      target.features.insert(target.features.end(), {"tma", "stmatrix", "bf16x2", "cluster", "vector atomics"});
     if (has_suffix) target.features.emplace_back("setmaxnreg");
     if (arch == "sm_90a") target.features.emplace_back("wgmma");
     return target;

@@ -11,6 +11,7 @@
 #include "backends/cuda/variants/variants.h"
 #include "passes/build.h"
 #include "passes/passes.h"
+#include "passes/variants/variants.h"
 #include "src/pass/origin_marks.h"
 #include "tilec/pass/registry.h"
 
@@ -21,9 +22,9 @@ constexpr std::string_view kDefaultArch = "sm_80";
 
 passes::GpuSlots own_passes() {
   const passes::CopyQueue cp_async{[] { return perform("ptx_commit_group"); },
-                                   [](int64_t pending) { return perform("ptx_wait_group", {pending}); }};
+                                   [](int64_t pending) { return perform("ptx_wait_group", {pending}); }, issue_gather};
   return {.first = {check_instructions(), merge_barrier_setup()},
-          .schedule = {hold_awaited_operands(), persist_blocks(), rotate_loops(), specialize_warps(),
+          .schedule = {hold_awaited_operands(), promote_loops(), persist_blocks(), rotate_loops(), specialize_warps(),
                        passes::pipeline_loops(cp_async), overlap_gemms(), stage_stores()},
           .after_lowering = {pack_halves()},
           .after_sync = {insert_proxy_fences()}};
@@ -68,6 +69,7 @@ void register_backend() {
   add_cp_async_copy(Dispatcher::global());
   add_tma_copies(Dispatcher::global());
   add_stmatrix_copy(Dispatcher::global());
+  add_warp_scan(Dispatcher::global(), "cuda");
   const passes::GpuSlots slots = own_passes();
   for (const auto* slot :
        {&slots.first, &slots.before_layouts, &slots.schedule, &slots.after_lowering, &slots.after_sync}) {

@@ -240,6 +240,8 @@ class CudaEmitter final : public CEmitter {
     if (name == "sync_warp") return fmt::format("__syncwarp({})", applied.args.empty() ? "" : expr(applied.args[0]));
     if (name.starts_with("shfl_")) return shuffle(applied);
     if (name == "vector_move") return vector_move(applied);
+    if (name == "vector_atomic_add" && target_.has("vector atomics")) return vector_atomic_add(applied, *this);
+    if (name == "last_user_of") return "";
     if (name == "print_line") return print_line(applied);
     if (name == "popcount" || name == "clz") return count_bits(applied);
     if (const Intrinsic* known = intrinsic_of(*applied.op)) {

@@ -8,6 +8,7 @@
 #include "backends/metal/simdgroup.h"
 #include "passes/build.h"
 #include "passes/passes.h"
+#include "passes/variants/variants.h"
 #include "src/support/errors.h"
 #include "tilec/pass/registry.h"
 #include "tilec/runtime/backend.h"
@@ -77,6 +78,7 @@ void register_backend() {
   register_dialect();
   Dispatcher::global().add(matrix_gemm("metal", "metal.simdgroup", "simdgroup-matrix", find_unit));
   Dispatcher::global().add(immediate_copy("metal"));
+  add_warp_scan(Dispatcher::global(), "metal");
   register_pass(check_metal_types());
   register_pass(check_early_returns());
   tilec::register_backend(std::make_unique<MetalBackend>());

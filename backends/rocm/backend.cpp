@@ -10,6 +10,7 @@
 #include "backends/rocm/runtime/device.h"
 #include "backends/rocm/transpose_tiles.h"
 #include "passes/passes.h"
+#include "passes/variants/variants.h"
 #include "src/pass/origin_marks.h"
 #include "tilec/pass/registry.h"
 
@@ -57,6 +58,7 @@ void register_backend() {
   register_dialect();
   add_matrix_gemms(Dispatcher::global());
   Dispatcher::global().add(immediate_copy("rocm"));
+  add_warp_scan(Dispatcher::global(), "rocm");
   register_pass(prefetch_to_registers(registers_per_thread));
   register_pass(transpose_tiles());
   register_pass(check_emission());

@@ -12,5 +12,7 @@ void add_loop_variants(Dispatcher& table);
 void add_parallel_variants(Dispatcher& table);
 /// Reductions from fragment to fragment.
 void add_fragment_reduce_variants(Dispatcher& table);
+/// For a target whose threads really run in warps.
+void add_warp_scan(Dispatcher& table, const std::string& target_kind);
 
 }  // namespace tilec

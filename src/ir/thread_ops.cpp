@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "src/ir/arithmetic.h"
 #include "src/ir/common_ops.h"
 #include "src/support/errors.h"
 #include "tilec/ir/machine.h"
@@ -64,6 +65,23 @@ void model_vector_move(Machine& machine) {
   }
 }
 
+void model_vector_atomic_add(Machine& machine) {
+  const DType dtype = machine.element_type(0);
+  const int64_t element = bytes_of(dtype);
+  const int64_t bytes = uniform_int(machine, 2) * element;
+  for (const int lane : machine.lanes()) {
+    machine.require_aligned(machine.pointer(0, lane), bytes, "a wide atomic");
+    for (int64_t offset = 0; offset < bytes; offset += element) {
+      Scalar addend{dtype, 0};
+      machine.read(lane, machine.pointer(1, lane) + offset,
+                   std::as_writable_bytes(std::span(&addend.bits, 1)).first(element));
+      const Pointer place = machine.pointer(0, lane) + offset;
+      const Scalar old = machine.atomic_read(lane, place, /*acquires=*/false);
+      machine.atomic_write(lane, place, apply(BinaryOp::Add, old, addend), /*releases=*/false);
+    }
+  }
+}
+
 std::string show(Scalar value) {
   if (is_float(value.dtype)) return fmt::format("{:f}", value.as_double());
   return is_signed_int(value.dtype) ? fmt::format("{}", value.as_int()) : fmt::format("{}", value.bits);
@@ -112,6 +130,11 @@ std::vector<Op> thread_ops() {
       shuffle("shfl_down", model_shuffle<above>),
       // vector_move(dst, src, count) moves adjacent elements of one type at once; both sides are aligned to the whole.
       vector_move,
+      // vector_atomic_add(dst, src, count) is a relaxed atomic sum on each of those elements of a global buffer.
+      statement("vector_atomic_add", Effect::Memory, {Updates, Reads, Value}, false, model_vector_atomic_add),
+      // last_user_of(shared) does nothing. It promises that the roles before this one in the text have finished with
+      // the buffer by the time of this role's last access to it, so that its memory can then serve for another.
+      statement("last_user_of", Effect::Memory, {Reads}, false, [](Machine&) {}),
       // print_line(text, values...) prints one line for each thread, with the values in place of each "{}".
       statement("print_line", Effect::Memory, {Value}, true, model_print),
       // pointer_at(address, dtype="handle") is the storage of a tensor that is no parameter.

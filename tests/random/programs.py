@@ -94,7 +94,7 @@ class Program:
         return self.rng.choice([tile for tile in self.tiles if len(tile.shape) == 2])
 
     def fetch(self, tile: Tile, step: str = "0", steps: int = 1) -> None:
-        """Copies into `tile` from a new input, at a place that may be unaligned and may hang over its edges."""
+        """Copies or gathers into `tile` from a new input, at a place that may be unaligned or hang over its edges."""
         rows, columns = tile.shape
         is_ragged = self.chance(0.3)
         shift = self.rng.choice([-3, 1, 2, 8]) if self.chance(0.1 if self.prefers_nice else 0.3) else 0
@@ -103,7 +103,13 @@ class Program:
         dynamic_axis = self.rng.randrange(2) if self.chance(0.2) else None
         tensor = Tensor(f"In{len(self.tensors)}", shape, tile.dtype, is_input=True, dynamic_axis=dynamic_axis)
         self.tensors.append(tensor)
-        self.emit(f"T.copy({tensor.name}[bx * {rows}, {step} * {columns} + {shift}], {tile.name})")
+        if self.chance(0.8):
+            self.emit(f"T.copy({tensor.name}[bx * {rows}, {step} * {columns} + {shift}], {tile.name})")
+            return
+        element = f"{tensor.name}[(i * 7 + bx) % {shape[0] + 2} - 1, {step} * {columns} + {shift} + j]"
+        mask = self.rng.choice(["True", "True", f"(i + {step}) % 3 != 0", "j < 24", "j != 5"])
+        with self.block(f"for i, j in T.Parallel({rows}, {columns})"):
+            self.emit(f'{tile.name}[i, j] = T.if_then_else({mask}, {element}, T.cast(0, "{tile.dtype}"))')
 
     def load(self) -> None:
         tile = self.new_tile((self.size(64), self.size(64)), self.rng.choice(["float16", "float32", "int32", "int8"]))
@@ -251,6 +257,10 @@ class Program:
         with self.block(loop), self.block("if (k + bx) % 3 != 1" if self.chance(0.2) else "if True"):
             self.fetch(a, "k", trips)
             self.fetch(b, "k", trips)
+            if self.chance(0.2):
+                held = self.new_tile(a.shape, dtype, shared=False)
+                self.emit(f"T.copy({a.name}, {held.name})")
+                a = held
             self.gemm(a, b, c, transposes, trips)
             if chained:
                 weights, values = self.new_tile((m, n), dtype), self.new_tile((n, d), dtype, shared=True)

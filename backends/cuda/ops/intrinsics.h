@@ -52,6 +52,9 @@ int64_t immediate(const Call& applied, size_t arg);
 /// The element type of an Address argument.
 inline DType element_type(const Call& applied, size_t arg) { return applied.args[arg].as<Address>()->buffer->dtype; }
 
+/// The spelling of the common op of that name.
+std::string vector_atomic_add(const Call& applied, CEmitter& out);
+
 /// PTX's name for a type, as an operand of a matrix instruction.
 std::string ptx_type(DType dtype);
 /// The 32-bit shared-memory address of an Address.

@@ -9,6 +9,7 @@ namespace tilec::cuda {
 Pass check_instructions();
 Pass merge_barrier_setup();
 Pass hold_awaited_operands();
+Pass promote_loops();
 Pass persist_blocks();
 Pass rotate_loops();
 Pass specialize_warps();

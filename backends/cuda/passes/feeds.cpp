@@ -1,5 +1,6 @@
 #include "backends/cuda/passes/feeds.h"
 
+#include "backends/cuda/variants/warp_tiling.h"
 #include "backends/cuda/variants/wgmma_gemm.h"
 #include "passes/build.h"
 #include "passes/site_rewriter.h"
@@ -140,6 +141,11 @@ int64_t bytes_with_rings(const Launch& launch, const FeedPlan& plan) {
   for (const Feed& feed : plan.feeds)
     bytes += feed.stages > 0 ? (std::max<int64_t>(feed.stages, 2) - 1) * bytes_of(feed.buffer) : 0;
   return bytes;
+}
+
+int64_t resident_blocks(const Launch& launch, const FeedPlan& plan, const Target& target) {
+  const int64_t registers = (gemm_registers(launch.body) + kSpareRegisters / 2) * (launch.threads + kWarpSize);
+  return std::min(kRegisterFile / registers, target.max_shared_bytes / bytes_with_rings(launch, plan));
 }
 
 size_t lease_length(const Stmts& items, size_t copy) {

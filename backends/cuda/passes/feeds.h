@@ -8,6 +8,10 @@
 
 namespace tilec::cuda {
 
+inline constexpr int64_t kRegisterFile = 65536;
+/// What a consumer needs besides the fragments of its gemms.
+inline constexpr int64_t kSpareRegisters = 48;
+
 /// A shared buffer that a producer thread can fill by tensor copies, ahead of the threads that read it.
 struct Feed {
   Buffer buffer;
@@ -29,6 +33,9 @@ FeedPlan find_feeds(const PrimFunc& func, const Stmt& launch, PassContext& conte
 
 /// The shared memory that the launch needs once its feeds are rings, if nothing is overlaid.
 int64_t bytes_with_rings(const Launch& launch, const FeedPlan& plan);
+
+/// At most how many such blocks a multiprocessor can hold, going by the rings and by the gemms' registers.
+int64_t resident_blocks(const Launch& launch, const FeedPlan& plan, const Target& target);
 
 /// The number of statements after `copy` in `items` up to the last that reads what it brought.
 size_t lease_length(const Stmts& items, size_t copy);

@@ -33,7 +33,7 @@ Stmt persist(const Stmt& stmt, const FeedPlan& plan, PassContext& context) {
   const int64_t bytes = bytes_with_rings(launch, plan);
   std::string obstacle;
   if (constant_of(blocks).value_or(INT32_MAX) <= target.processors) obstacle = "they all run at once";
-  if (bytes * 2 <= target.max_shared_bytes) obstacle = "several fit on a multiprocessor";
+  if (resident_blocks(launch, plan, target) > 1) obstacle = "several fit on a multiprocessor";
   if (bytes + 1024 > target.max_shared_bytes) obstacle = "their buffers could no longer be overlaid";
   if (!is_balanced(launch)) obstacle = "their work differs";
   if (!obstacle.empty()) {

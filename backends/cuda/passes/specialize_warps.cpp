@@ -10,11 +10,8 @@
 namespace tilec::cuda {
 namespace {
 
-constexpr int64_t kRegisterFile = 65536;
 constexpr int64_t kProducerRegisters = 24;
 constexpr int64_t kMostConsumerRegisters = 240;
-/// What a consumer needs besides the fragments of its gemms.
-constexpr int64_t kSpareRegisters = 48;
 
 enum Side : uint8_t { kFull, kEmpty };
 
@@ -67,9 +64,12 @@ class RoleSplitter {
     Stmts shared;
     Stmts setup;
     Stmts counters;
+    Stmts handovers;
     for (const Ring& ring : rings_) {
       shared.insert(shared.end(), {ring.tiles.allocations(), Alloc{ring.barriers}});
       counters.insert(counters.end(), {Alloc{ring.leases}, store(ring.leases, {}, 0)});
+      // The consumers wait for every copy that the producer issues.
+      handovers.push_back(perform("last_user_of", {ring.tiles.start_of(ring.buffer)}));
       setup.push_back(unrolled("slot", ring.stages, [&](const Expr& slot) {
         return seq({perform("mbarrier_init", {ring.barrier(kFull, slot), 1}),
                     perform("mbarrier_init", {ring.barrier(kEmpty, slot), consumers / kWarpSize})});
@@ -82,7 +82,7 @@ class RoleSplitter {
     result.body =
         seq({seq(shared), only_if(equal(thread, 0), seq(setup)), perform("sync_threads"),
              If{thread >= consumers, seq({limit(kProducerRegisters, 0), only_if(equal(thread, consumers), producer)}),
-                seq({limit(consumer_share, 1), seq(counters), consume(launch_.body)})}});
+                seq({limit(consumer_share, 1), seq(handovers), seq(counters), consume(launch_.body)})}});
     return result;
   }
 
@@ -131,6 +131,19 @@ class RoleSplitter {
     return {std::move(plain), stmt.span()};
   }
 
+  /// The statement after which a lease ends. Giving back what threads have read costs a fence, so a small buffer waits
+  /// for the last lease of its block, where one fence serves all.
+  size_t release_point(const Stmts& items, size_t last_reader, const Ring& ring) const {
+    constexpr int64_t kSmallBytes = 1024;
+    size_t point = last_reader;
+    if (bytes_of(ring.buffer) > kSmallBytes) return point;
+    for (size_t i = 0; i < items.size(); ++i) {
+      if (i > last_reader && writes_storage(items[i], ring.buffer)) return last_reader;
+      if (ring_filled_by(items[i]) != nullptr) point = std::max(point, i + lease_length(items, i));
+    }
+    return point;
+  }
+
   /// The block with each copy replaced by a wait before its first reader and a release after its last.
   Stmt consume(const Stmt& block) const {
     const Stmts original = statements_of(block);
@@ -154,7 +167,7 @@ class RoleSplitter {
           Unordered{seq({perform("sync_warp"), only_if(equal(floormod(launch_.thread_var, kWarpSize), 0), arrive)})};
       items[i] = with_default_span(ring->next(lease), span);
       before[first].push_back(with_default_span(acquire, span));
-      after[last].push_back(with_default_span(release, span));
+      after[release_point(original, last, *ring)].push_back(with_default_span(release, span));
     }
     Stmts result;
     for (size_t i = 0; i < items.size(); ++i) {
@@ -170,7 +183,8 @@ class RoleSplitter {
   std::vector<Ring> rings_;
 };
 
-/// More stages for a block that has a multiprocessor to itself and nothing but gemms to hide its loads behind.
+/// More stages for a block that has nothing but gemms, and at most one other block, to hide its loads behind. Running
+/// gemms hold two slots, so of three only one would be loading.
 FeedPlan deepened(FeedPlan plan, const Stmt& launch, const Target& target) {
   constexpr int64_t kDeepEnough = 4;
   constexpr int64_t kBytesForStores = 32 * 1024;
@@ -183,10 +197,13 @@ FeedPlan deepened(FeedPlan plan, const Stmt& launch, const Target& target) {
                                           std::ranges::none_of(statements_of(serial.body), is_other));
   });
   const Launch& block = *launch.as<Launch>();
-  if (!only_multiplies || bytes_with_rings(block, plan) * 2 <= target.max_shared_bytes) return plan;
+  const int64_t blocks = resident_blocks(block, plan, target);
+  if (!only_multiplies || blocks > 2) return plan;
   FeedPlan deeper = plan;
   for (Feed& feed : deeper.feeds) feed.stages = feed.stages == 0 ? 0 : std::max(feed.stages, kDeepEnough);
-  return bytes_with_rings(block, deeper) + kBytesForStores <= target.max_shared_bytes ? deeper : plan;
+  const bool has_room = blocks == 2 ? resident_blocks(block, deeper, target) == 2
+                                    : bytes_with_rings(block, deeper) + kBytesForStores <= target.max_shared_bytes;
+  return has_room ? deeper : plan;
 }
 
 PrimFunc specialize(const PrimFunc& func, PassContext& context) {

@@ -7,6 +7,8 @@ namespace tilec::cuda {
 void add_mma_gemm(Dispatcher& table);
 void add_wgmma_gemm(Dispatcher& table);
 void add_cp_async_copy(Dispatcher& table);
+/// The `issue_gather` of the cp.async queue.
+Stmt issue_gather(const Parallel& loop, const Site& site);
 void add_tma_copies(Dispatcher& table);
 void add_stmatrix_copy(Dispatcher& table);
 

@@ -72,17 +72,18 @@ Value atomic(Evaluator& ev, Args args) {
 template <int kCount>
 Value atomic_run(Evaluator& ev, Args args) {
   if (args.flag("return_prev")) throw ev.fail("{} cannot return the old values", args.callee);
-  const auto element = [&](std::string_view name, int offset) {
+  const auto element = [&](std::string_view name, const Expr& offset) {
     Exprs indices = args.tile(name).region->mins;
     if (indices.empty()) throw args.wrong(name, "an element of a buffer");
     indices.back() = indices.back() + offset;
     return indices;
   };
   T::Builder& builder = ev.builder();
-  for (int offset = 0; offset < kCount; ++offset) {
+  const auto add = [&](const Var& offset) {
     builder.atomic(Combiner::Sum, args.tile("dst").buffer(), element("dst", offset),
                    builder.load(args.tile("value").buffer(), element("value", offset)));
-  }
+  };
+  builder.loop(0, kCount, add, {.name = "lane", .kind = LoopKind::Vectorized});
   return {};
 }
 

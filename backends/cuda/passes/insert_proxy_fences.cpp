@@ -19,12 +19,30 @@ enum class Fenced : uint8_t {
 
 bool is_ordinary_read(const Access& access) { return access.reads && (access.op == nullptr || access.op->is_narrow); }
 
+/// Whether a buffer is a ring of the compiler's, which only tensor copies write, and is filled just once.
+bool is_never_refilled(const Buffer& buffer, const Stmt& body) {
+  const auto count_ops = [&](const Object& root, bool (*matches)(const Access&)) {
+    return std::ranges::count_if(
+        accesses_of(root), [&](const Access& access) { return access.buffer.same_as(buffer) && matches(access); });
+  };
+  const auto fills = [](const Access& access) { return access.writes && uses_async_proxy(access.op); };
+  const auto marks_ring = [](const Access& access) {
+    return access.op != nullptr && access.op->name == "last_user_of";
+  };
+  const auto refills = [&](const Object& node) {
+    if (node.kind() != NodeKind::For || count_ops(node, fills) == 0) return false;
+    return contains(node, [](const Object& inner) { return as_call(inner, "mbarrier_wait_parity") != nullptr; });
+  };
+  return count_ops(body, marks_ring) > 0 && count_ops(body, fills) == 1 && !contains(body, refills);
+}
+
 class FencePlacer {
  public:
   FencePlacer(const Stmt& body, Fenced fenced) : fenced_(fenced) {
     for (const Access& access : accesses_of(body)) {
       const bool is_asynchronous = is_shared(access.buffer->scope) && uses_async_proxy(access.op) && !access.is_atomic;
-      if (is_asynchronous && (fenced == Fenced::Writes || access.writes)) watched_.add({access.buffer});
+      if (is_asynchronous && (fenced == Fenced::Writes || (access.writes && !is_never_refilled(access.buffer, body))))
+        watched_.add({access.buffer});
     }
     if (fenced == Fenced::Reads) return;
     for (const Access& access : accesses_of(body)) {

@@ -39,6 +39,7 @@ def kernel(A: T.Tensor((64, 256), "float16"), B: T.Tensor((256, 64), "float16"),
     with T.Kernel(1, threads=128):
         a = T.alloc_shared((64, 32), "float16")
         b = T.alloc_shared((32, 64), "float16")
+        once = T.alloc_shared((64, 64), "float16")
         held = T.alloc_fragment((64, 32), "float16")
         staged = T.alloc_shared((64, 64), C.dtype)
         c = T.alloc_fragment((64, 64), "float32")
@@ -56,6 +57,8 @@ TEST(Rings, ThreadsFenceTheirReadsBeforeGivingASlotBack) {
     return occurrences(checked(product.module()).source, "fence.proxy");
   };
   EXPECT_EQ(fences({.load = "T.copy(A[0, k * 32], a); T.copy(a, held)", .left = "held"}), fences({}) + 1);
+  const std::string read_once = "T.copy(B[0, 0], once); T.copy(once, c); T.copy(c, C)";
+  EXPECT_EQ(fences({.end = read_once}), fences({}));
 }
 
 TEST(Rings, AResultTakesTheMemoryOfARingThatIsDone) {

@@ -13,6 +13,9 @@
 namespace tilec::cuda {
 namespace {
 
+/// An atomic on a narrow type works on the word around it.
+size_t whole_words(size_t bytes) { return (std::max<size_t>(bytes, 1) + 3) / 4 * 4; }
+
 using Handle = Driver::Handle;
 
 constexpr int kProcessorCount = 16;
@@ -171,7 +174,7 @@ class Gpu final : public Device {
   std::shared_ptr<void> allocate(size_t bytes) override {
     const BesideCapture cuda(number_);
     void* memory = nullptr;
-    cuda->check(cuda->allocate(&memory, std::max<size_t>(bytes, 1)), "allocate memory");
+    cuda->check(cuda->allocate(&memory, whole_words(bytes)), "allocate memory");
     // Releasing waits for queued work.
     return {memory, [number = number_](void* allocated) { BesideCapture(number)->release(allocated); }};
   }
@@ -179,7 +182,7 @@ class Gpu final : public Device {
   std::shared_ptr<void> allocate_workspace(size_t bytes, Stream stream) override {
     const InContext cuda(number_);
     void* memory = nullptr;
-    cuda->check(cuda->allocate_in_stream(&memory, std::max<size_t>(bytes, 1), stream), "allocate a workspace");
+    cuda->check(cuda->allocate_in_stream(&memory, whole_words(bytes), stream), "allocate a workspace");
     return {memory, [number = number_, stream](void* used) { InContext(number)->release_in_stream(used, stream); }};
   }
 

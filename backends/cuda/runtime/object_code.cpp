@@ -78,7 +78,7 @@ static int tl_open(void) {
 }
 
 static int tl_allocate(void** memory, size_t bytes, void* stream) {
-  return tl_check(cuMemAllocAsync(memory, tl_umax(bytes, 1), stream), "allocate a workspace");
+  return tl_check(cuMemAllocAsync(memory, (tl_umax(bytes, 1) + 3) / 4 * 4, stream), "allocate a workspace");
 }
 
 static void tl_release(void* memory, void* stream) { cuMemFreeAsync(memory, stream); }

@@ -6,6 +6,8 @@
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 
+#include <mutex>
+
 #include "backends/cpu/llvm/module.h"
 #include "src/support/errors.h"
 
@@ -39,7 +41,7 @@ void optimise(LLVMModuleRef module, LLVMTargetMachineRef machine) {
   check(LLVMRunPasses(module, "default<O2>", machine, options.get()), "optimise the kernel");
 }
 
-std::string compile(const std::string& source, const Architecture& architecture, Artifact artifact) {
+std::string generate_code(const std::string& source, const Architecture& architecture, Artifact artifact) {
   char* message = nullptr;
   LLVMTargetRef target = nullptr;
   check_message(LLVMGetTargetFromTriple(architecture.triple, &target, &message) != 0, message, "find the target");
@@ -65,6 +67,15 @@ std::string compile(const std::string& source, const Architecture& architecture,
   const auto code = own(emitted, LLVMDisposeMemoryBuffer);
   if (!errors.empty()) throw internal_error("LLVM could not generate code: {}", errors);
   return {LLVMGetBufferStart(emitted), LLVMGetBufferSize(emitted)};
+}
+
+/// LLVM makes its global locks on first use, and publishes them by atomics that ThreadSanitizer cannot see in a
+/// prebuilt library. One thread therefore compiles an empty function first, so that a program built with it gets no
+/// false report.
+std::string compile(const std::string& source, const Architecture& architecture, Artifact artifact) {
+  static std::once_flag first_use;
+  std::call_once(first_use, generate_code, "define void @empty() { ret void }", architecture, artifact);
+  return generate_code(source, architecture, artifact);
 }
 
 }  // namespace

@@ -73,6 +73,19 @@ TEST(Threads, SixteenCompilationsGiveTheSourceOfOne) {
   });
 }
 
+TEST(Threads, AllLearnWhetherEachDeviceIsThere) {
+  for (const Backend* backend : all_backends()) {
+    expect_the_bytes_of_one([&]() -> std::string {
+      try {
+        compile(small_gemm(), {.target = backend->kind()});
+        return "it is there";
+      } catch (const Unavailable& missing) {
+        return missing.what();
+      }
+    });
+  }
+}
+
 class ThreadsWithToolchain : public ::testing::TestWithParam<const char*> {};
 
 TEST_P(ThreadsWithToolchain, SixteenCompilationsGiveTheBinaryOfOne) {

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "backends/cpu/runtime/linker.h"
+#include "src/support/first_success.h"
 #include "src/support/shared_library.h"
 
 namespace tilec::cpu {
@@ -15,12 +16,11 @@ namespace {
 using ParallelRegion = void (*)(void (*body)(void*), void* state, unsigned threads, unsigned flags);
 
 ParallelRegion open_openmp() {
-  static const ParallelRegion region = [] {
+  return first_success([] {
     ParallelRegion found = nullptr;
     SharedLibrary({"libgomp.so.1", "libomp.so.5", "libomp.so"}, "OpenMP's library").bind(found, "GOMP_parallel");
     return found;
-  }();
-  return region;
+  });
 }
 
 /// The calling thread's memory for tiles, which it keeps from launch to launch. Null if there is not enough.

@@ -1,12 +1,13 @@
 #include "backends/cpu/runtime/toolchain.h"
 
 #include "src/runtime/file_identity.h"
+#include "src/support/first_success.h"
 #include "src/support/shared_library.h"
 
 namespace tilec::cpu {
 
 const Toolchain& Toolchain::get() {
-  static const Toolchain toolchain = [] {
+  return first_success([] {
     const SharedLibrary module({beside_tilec("libtilec_llvm.so")},
                                "the CPU code generator, which is built where CMake finds LLVM 19,");
     void (*describe)(Toolchain*) = nullptr;
@@ -14,8 +15,7 @@ const Toolchain& Toolchain::get() {
     Toolchain found{};
     describe(&found);
     return found;
-  }();
-  return toolchain;
+  });
 }
 
 std::string Toolchain::identity() {

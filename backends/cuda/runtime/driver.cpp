@@ -1,6 +1,7 @@
 #include "backends/cuda/runtime/driver.h"
 
 #include "src/support/errors.h"
+#include "src/support/first_success.h"
 #include "src/support/shared_library.h"
 #include "tilec/runtime/fault.h"
 
@@ -49,8 +50,7 @@ Driver open_driver() {
 }  // namespace
 
 const Driver& Driver::get() {
-  static const Driver driver = open_driver();
-  return driver;
+  return first_success([] { return open_driver(); });
 }
 
 void Driver::check(int status, const char* action) const {

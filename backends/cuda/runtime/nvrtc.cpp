@@ -7,6 +7,7 @@
 
 #include "src/runtime/file_identity.h"
 #include "src/support/errors.h"
+#include "src/support/first_success.h"
 #include "src/support/shared_library.h"
 
 namespace tilec::cuda {
@@ -123,7 +124,7 @@ std::string nvrtc_identity() {
 }
 
 std::string compile_with_nvrtc(const std::string& source, const PassContext& context, const BuildOptions& options) {
-  static const Nvrtc nvrtc;
+  const Nvrtc& nvrtc = first_success([] { return Nvrtc(); });
   std::vector<std::string> flags = flags_for(nvrtc, context, options);
   if (source.find("#include") != std::string::npos) {  // only foreign code does
     const char* toolkit = std::getenv("CUDA_HOME");

@@ -5,6 +5,7 @@
 #include "backends/common/identifiers.h"
 #include "backends/rocm/architectures.h"
 #include "src/support/errors.h"
+#include "src/support/first_success.h"
 #include "src/support/shared_library.h"
 
 namespace tilec::rocm {
@@ -17,8 +18,7 @@ using Handle = void*;
 struct Hip {
   /// Opens the runtime once. Throws Unavailable if there is none, or no device.
   static const Hip& get() {
-    static const Hip hip;
-    return hip;
+    return first_success([] { return Hip(); });
   }
 
   Hip() {

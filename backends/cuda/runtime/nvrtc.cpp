@@ -4,6 +4,8 @@
 #include <link.h>
 
 #include <cstdlib>
+#include <mutex>
+#include <optional>
 
 #include "src/runtime/file_identity.h"
 #include "src/support/errors.h"
@@ -116,6 +118,17 @@ std::vector<std::string> flags_for(const Nvrtc& nvrtc, const PassContext& contex
   return flags;
 }
 
+/// NVRTC makes its locks on first use, in a way that ThreadSanitizer reports, so a process's first compilation runs
+/// alone. Compiling an empty kernel first would do too, but costs every process about 25 ms.
+bool compile_program(const Nvrtc& nvrtc, Program program, const std::vector<const char*>& arguments) {
+  static std::once_flag first_use;
+  std::optional<int> status;
+  const auto compile = [&] { status = nvrtc.compile(program, static_cast<int>(arguments.size()), arguments.data()); };
+  std::call_once(first_use, compile);
+  if (!status) compile();
+  return status == 0;
+}
+
 }  // namespace
 
 std::string nvrtc_identity() {
@@ -139,7 +152,7 @@ std::string compile_with_nvrtc(const std::string& source, const PassContext& con
   if (nvrtc.create(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr) != 0)
     throw internal_error("NVRTC cannot create a program");
   const std::unique_ptr<Program, int (*)(Program*)> owner(&program, nvrtc.destroy);
-  if (nvrtc.compile(program, static_cast<int>(arguments.size()), arguments.data()) != 0) {
+  if (!compile_program(nvrtc, program, arguments)) {
     throw error({}, "NVRTC refused the generated source or its flags:\n{}", nvrtc.log.text_of(program));
   }
   return options.artifact == Artifact::Assembly ? nvrtc.ptx.text_of(program) : nvrtc.cubin.of(program);

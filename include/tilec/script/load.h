@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,6 +12,8 @@
 #include "tilec/support/error.h"
 
 namespace tilec {
+
+class FileStore;
 
 /// What is known of an argument before the kernel is built.
 struct TensorInfo {
@@ -30,6 +33,8 @@ struct LoadOptions {
   std::vector<std::string> include_dirs;
   /// Answers the file's questions about the machine.
   std::optional<Target> target;
+  /// If given, every file is looked for and read through it, so loads that share it see the same texts.
+  std::shared_ptr<FileStore> files;
 };
 
 struct Loaded {

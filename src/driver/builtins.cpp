@@ -23,7 +23,10 @@ void register_builtins() {
   metal::register_backend();
 }
 
-[[gnu::constructor]] void offer_builtins() { builtin_registration = initialize; }
+[[gnu::constructor]] void offer_builtins() {
+  builtin_registration = initialize;
+  has_foreign_code = has_registered_anything;
+}
 
 }  // namespace
 

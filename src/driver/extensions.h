@@ -8,4 +8,7 @@ void register_as_built_in(void (*register_all)());
 /// Whether a plug-in, or the program itself, has added anything that might change how a kernel is lowered.
 bool is_extended();
 
+/// The same, or a pass or a back end, which act only where they are named.
+bool has_registered_anything();
+
 }  // namespace tilec

@@ -8,19 +8,25 @@
 #include "tilec/dispatch/dispatcher.h"
 #include "tilec/driver/compile.h"
 #include "tilec/ir/op.h"
+#include "tilec/pass/registry.h"
 
 namespace tilec {
 namespace {
 
 size_t built_in_variants = 0;
 size_t built_in_ops = 0;
+size_t built_in_named_parts = 0;
 std::atomic<bool> has_plugins = false;
+
+size_t named_parts() { return registered_pass_count() + all_backends().size(); }
 
 }  // namespace
 
 void register_as_built_in(void (*register_all)()) {
   const size_t foreign_variants = Dispatcher::global().size();
+  const size_t foreign_named_parts = named_parts();
   register_all();
+  built_in_named_parts = named_parts() - foreign_named_parts;
   built_in_variants = Dispatcher::global().size() - foreign_variants;
   built_in_ops = all_ops().size();
 }
@@ -29,6 +35,8 @@ bool is_extended() {
   initialize();
   return has_plugins || Dispatcher::global().size() != built_in_variants || all_ops().size() != built_in_ops;
 }
+
+bool has_registered_anything() { return is_extended() || named_parts() != built_in_named_parts; }
 
 void load_plugin(const std::string& path) {
   initialize();

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "src/support/errors.h"
+#include "src/support/pass_options.h"
 
 namespace tilec {
 namespace {
@@ -83,5 +84,12 @@ std::vector<Pass> all_passes() {
   for (const auto& [name, make] : snapshot()) passes.push_back(make(""));
   return passes;
 }
+
+size_t registered_pass_count() {
+  const std::scoped_lock lock(registry().mutex);
+  return registry().makers.size();
+}
+
+void register_pass_option(std::string key) { declare_pass_option(std::move(key)); }
 
 }  // namespace tilec

@@ -24,5 +24,9 @@ std::vector<Pass> make_passes(std::string_view list);
 
 /// Every registered pass, made without an argument, in the order of their names.
 std::vector<Pass> all_passes();
+size_t registered_pass_count();
+
+/// Makes a key of `PassContext::configs` known, so that it is accepted and suggested like those of TileLang.
+void register_pass_option(std::string key);
 
 }  // namespace tilec

@@ -38,6 +38,8 @@ void run_grid(Session& session, const PrimFunc& func, const Stmt& launch, const 
   const int first_site = static_cast<int>(session.sites.size());
   Program& program = session.programs.emplace_back(
       translate(launch, {func, options.warp_size, values, session.globals, session.sites}));
+  program.needs_proxy_fences = program.form == Form::Synced && options.check_proxy_fences;
+  if (options.start_launch) options.start_launch(program.grid);
   Registers registers(program);
   Memory memory(program, session.sites, first_site, options.count_bank_conflicts);
   const int64_t count = program.grid[0] * program.grid[1] * program.grid[2];

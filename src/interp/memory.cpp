@@ -90,7 +90,7 @@ std::optional<Stamp> Memory::unfenced_access(const Accessor& who, AccessKind kin
   const Synchroniser& synchroniser = *present_.synchroniser;
   const Target& place = target(who.site);
   if (!synchroniser.operation(who.operation).async_proxy || !is_shared(place.storage->scope) ||
-      program_.form != Form::Synced)
+      !program_.needs_proxy_fences)
     return std::nullopt;
   const Time own_fence = synchroniser.last_proxy_fence(who.thread);
   const Stamp& write = place.checker->last_write(granule);

@@ -76,6 +76,7 @@ struct Program {
   Gang gang;
   Form form = Form::Tile;
   bool explicit_bounds = false;
+  bool needs_proxy_fences = false;
 
   std::deque<Window> windows;
   std::deque<Storage> storages;                ///< those of a gang

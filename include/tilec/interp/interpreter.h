@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <span>
 #include <string_view>
@@ -24,6 +25,10 @@ struct InterpreterOptions {
   bool count_bank_conflicts = false;
   /// Takes each line that the kernel prints. Null drops them.
   std::function<void(std::string_view line)> print;
+  /// Takes the grid of each launch, before `run_block` is asked about its blocks.
+  std::function<void(const std::array<int64_t, 3>& grid)> start_launch;
+  /// Off for a program in synced form whose proxy fences are yet to be placed.
+  bool check_proxy_fences = true;
 };
 
 /// The shared-memory traffic of one statement, for 32 banks of 4 bytes.

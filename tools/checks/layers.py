@@ -12,6 +12,7 @@ ROWS = [
     ["src/ir"],
     ["src/arith"],
     ["src/analysis"],
+    ["src/builder"],
     ["src/script"],
     ["src/diff"],
     ["src/pass"],

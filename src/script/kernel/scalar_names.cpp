@@ -79,7 +79,7 @@ Value round(Evaluator& ev, Args args) {
 
 Value shuffle(Evaluator& ev, Args args) {
   const Expr lane = args.expr(args.has("srcLane") ? "srcLane" : "delta");
-  Exprs operands{args.expr("value"), lane, args.expr_or("width", ev.builder().warp_size())};
+  Exprs operands{args.expr("value"), lane, args.expr_or("width", std::min<int64_t>(ev.builder().warp_size(), 32))};
   if (args.has("mask")) operands.push_back(args.expr("mask"));
   return ev.device(ev.builder().apply(args.short_name(), operands));
 }

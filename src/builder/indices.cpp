@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "src/ir/builder_state.h"
+#include "src/builder/state.h"
 #include "src/ir/print_expr.h"
 #include "tilec/ir/printer.h"
 #include "tilec/ir/structural.h"
@@ -63,14 +63,33 @@ bool has_infinity(DType dtype) { return is_float(dtype) && dtype != DType::Float
 
 Expr checked_index(const Buffer& buffer, size_t axis, const Expr& index, const Span& span) {
   if (index.dtype() == DType::Bool) return cast(DType::Int32, index, span);
-  if (!is_int(index.dtype())) {
-    throw error(span, "index {} of '{}' is {}, not an integer", axis + 1, buffer->name, name_of(index.dtype()));
-  }
-  const bool from_end = is_signed_int(index.dtype()) && constant_of(index).value_or(0) < 0;
-  return from_end ? buffer->shape[axis] + index : index;
+  if (is_int(index.dtype())) return index;
+  throw error(span, "index {} of '{}' is {}, not an integer", axis + 1, buffer->name, name_of(index.dtype()));
 }
 
-Tile make_tile(const Buffer& buffer, const std::vector<Index>& indices, const LetValues& lets, const Span& span) {
+/// An index that would still be negative is left as it is, so that resolving it again changes nothing.
+Expr counted_from_end(const Expr& index, const Expr& size, const Knowledge& known) {
+  if (!known.proves_below(index, 0)) return index;
+  const Expr resolved = size + index;
+  return known.proves_below(resolved, 0) ? index : resolved;
+}
+
+/// The start and the extent.
+std::pair<Expr, Expr> resolve_slice(Expr start, Expr stop, const Expr& size, const Knowledge& known) {
+  // A window of fixed length moves as a whole. One that may reach past 0 hangs over the edge, as a halo does.
+  if (const Expr length = stop ? difference(stop, start, known.lets) : Expr();
+      constant_of(length) > 0 && !constant_of(start))
+    return {known.proves_below(stop, 1) ? counted_from_end(start, size, known) : start, length};
+  const auto resolve = [&](const Expr& bound) {
+    const bool passes_start = constant_of(bound).value_or(0) < 0 && constant_of(size + bound).value_or(0) < 0;
+    return passes_start ? Expr(0) : counted_from_end(bound, size, known);
+  };
+  start = resolve(start);
+  stop = stop ? resolve(stop) : size;
+  return {start, difference(stop, start, known.lets)};
+}
+
+Tile make_tile(const Buffer& buffer, const std::vector<Index>& indices, const Knowledge& known, const Span& span) {
   if (indices.size() != buffer->shape.size()) {
     throw error(span, "'{}' has shape {} and takes {} {}, not {}", buffer->name, show_shape(buffer->shape),
                 buffer->shape.size(), buffer->shape.size() == 1 ? "index" : "indices", indices.size());
@@ -79,12 +98,14 @@ Tile make_tile(const Buffer& buffer, const std::vector<Index>& indices, const Le
   Tile::Kind kind = Tile::Kind::Point;
   for (size_t axis = 0; axis < indices.size(); ++axis) {
     const Index& index = indices[axis];
-    const Expr start = index.start ? checked_index(buffer, axis, index.start, span) : Expr(0);
+    Expr start = index.start ? checked_index(buffer, axis, index.start, span) : Expr(0);
     Expr extent = 1;
     if (index.is_slice) {
       kind = Tile::Kind::Sliced;
-      extent =
-          difference(index.stop ? checked_index(buffer, axis, index.stop, span) : buffer->shape[axis], start, lets);
+      const Expr stop = index.stop ? checked_index(buffer, axis, index.stop, span) : Expr();
+      std::tie(start, extent) = resolve_slice(start, stop, buffer->shape[axis], known);
+    } else {
+      start = counted_from_end(start, buffer->shape[axis], known);
     }
     if (constant_of(extent).value_or(0) < 0) {
       throw error(span, "slice {} of '{}' stops before it starts", axis + 1, buffer->name);
@@ -162,7 +183,7 @@ void check_layout_shape(const FragmentLayout& layout, const Exprs& extents, std:
 Tile at(const Buffer& buffer, const std::vector<Index>& indices) { return make_tile(buffer, indices, {}, {}); }
 
 Tile Builder::slice(const Buffer& buffer, const std::vector<Index>& indices) const {
-  return make_tile(buffer, indices, state_->let_values, span());
+  return make_tile(buffer, indices, state_->known, span());
 }
 
 Expr math(std::string_view op, Exprs args, const Span& span) {

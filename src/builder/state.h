@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "src/arith/facts.h"
 #include "src/support/errors.h"
 #include "tilec/ir/builder.h"
 #include "tilec/ir/rewrite.h"
@@ -9,6 +10,19 @@
 namespace tilec::T {
 
 using LetValues = std::unordered_map<const Node*, Expr>;
+
+inline constexpr int64_t kMostTileElements = int64_t{1} << 24;
+
+/// What is known of the integers where the next statement will stand.
+struct Knowledge {
+  Facts facts;
+  LetValues lets;
+
+  bool proves_below(const Expr& index, int64_t bound) const;
+  /// Whether `trips` steps along an axis of the slice can pass its stop only by leaving the buffer.
+  bool proves_harmless_stop(const Region& slice, size_t axis, const Expr& trips) const;
+  void bind_counter(const Var& var, const Expr& min, const Expr& extent);
+};
 
 /// Where the elements of a global tensor really are.
 struct StorageOrder {
@@ -35,6 +49,8 @@ struct Builder::State {
   void require_tile_context(std::string_view user) const;
   /// Records a change to a buffer, which `finish` makes wherever the buffer appears.
   void amend(const Buffer& buffer, FunctionRef<void(BufferNode&)> change);
+  /// The buffer with the changes so far.
+  Buffer latest(const Buffer& buffer) const { return substitute(buffer, amended); }
 
   Span span;
   int64_t warp_size = 32;
@@ -48,7 +64,9 @@ struct Builder::State {
   Vars parallel_vars;
   /// Serial loops around this point and inside the innermost parallel one.
   int loops = 0;
-  LetValues let_values;
+  Knowledge known;
+  /// Loops of one iteration, each around a tile atomic from a local array, with the bounds of its destination.
+  std::vector<std::pair<Stmt, Exprs>> local_atomics;
   std::unordered_map<const Node*, Buffer> storages;  ///< the buffer that each was made for
   std::unordered_map<const Node*, Reducer> reducers;
   Substitution amended;
@@ -72,6 +90,15 @@ Expr guard_of(const Region& region, const Exprs& indices);
 void check_layout_shape(const FragmentLayout& layout, const Exprs& extents, std::string_view owner, const Span& span);
 /// A Copy, Fill or TileAtomic as a parallel loop over its elements. Any other node is given back.
 Object as_parallel_loop(const Object& node);
+/// `value`, or the padding of `source` where `position` has reached one of the `limits` that are not null.
+Expr masked(const Expr& value, const Buffer& source, const Exprs& position, const Exprs& limits);
+/// A Copy as a parallel loop whose reads are masked in that way.
+Stmt as_masked_loop(const Stmt& copy, const Exprs& limits);
+/// Grows each fragment that a parallel loop fills beyond its shape, if nothing else sees that shape, and refuses any
+/// other index that is provably out of range.
+PrimFunc with_indices_in_range(const PrimFunc& func);
+/// Lets each thread run those of `State::local_atomics` whose place, or whose being reached, differs among threads.
+PrimFunc settle_local_atomics(const PrimFunc& func, const std::vector<std::pair<Stmt, Exprs>>& atomics);
 /// Rewrites every access to the tensor into an access to its flat storage.
 Stmt apply_storage_order(const Stmt& body, const StorageOrder& order);
 

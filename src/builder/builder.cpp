@@ -1,7 +1,7 @@
 // The signature, storage and scalar statements of the builder.
 
-#include "src/ir/builder_state.h"
-#include "src/ir/four_bit.h"
+#include "src/builder/four_bit.h"
+#include "src/builder/state.h"
 #include "tilec/ir/printer.h"
 #include "tilec/ir/structural.h"
 
@@ -9,7 +9,6 @@ namespace tilec::T {
 namespace {
 
 constexpr size_t kMostAxes = 16;
-constexpr int64_t kMostTileElements = int64_t{1} << 24;
 constexpr int64_t kMostTensorElements = int64_t{1} << 48;
 
 bool depends_on_time(const Expr& value) {
@@ -48,6 +47,16 @@ BufferNode describe(std::string name, Exprs shape, DType dtype, Scope scope, Exp
   return {std::move(name), data, dtype, std::move(shape), std::move(strides), scope};
 }
 
+void check_fits_storage(const BufferNode& window, const Buffer& owner, const Span& span) {
+  Expr reach = window.strides.empty() ? product(window.shape) : make_int(DType::Int64, 1);
+  for (size_t axis = 0; axis < window.strides.size(); ++axis)
+    reach = reach + cast(DType::Int64, window.strides[axis]) * (window.shape[axis] - 1);
+  const int64_t bits = window.byte_offset * 8 + constant_of(reach).value_or(0) * bits_of(window.dtype);
+  if (window.byte_offset >= 0 && bits <= *constant_of(product(owner->shape)) * bits_of(owner->dtype)) return;
+  throw error(span, "'{}' {} of {} reaches beyond '{}', which is {} of {}", window.name, show_shape(window.shape),
+              name_of(window.dtype), owner->name, show_shape(owner->shape), name_of(owner->dtype));
+}
+
 Expr without_cast(const Expr& value) { return value.as<Cast>() != nullptr ? value.as<Cast>()->value : value; }
 
 /// What `update` combines into `old`, or null if it is no such update.
@@ -81,6 +90,9 @@ void Builder::set_attr(const std::string& name, Object value) { state_->func.att
 
 Buffer Builder::tensor(std::string name, Exprs shape, DType dtype, Exprs strides) {
   Buffer buffer(describe(std::move(name), std::move(shape), dtype, Scope::Global, std::move(strides), span()), span());
+  for (const Expr& size : buffer->shape) {
+    if (const Var var = downcast<Var>(size)) state_->known.facts.bind(var, {0, Interval::of(var.dtype()).hi});
+  }
   state_->func.params.push_back(buffer->data);
   state_->func.buffer_map.emplace_back(buffer->data, buffer);
   state_->storages[buffer->data.get()] = buffer;
@@ -94,8 +106,9 @@ Var Builder::scalar(std::string name, DType dtype) {
 PrimFunc Builder::finish() {
   PrimFuncNode func = state_->func;
   func.body = seq(pending());
+  func.body = settle_local_atomics(PrimFunc(func), state_->local_atomics)->body;
   for (const StorageOrder& order : state_->storage_orders) func.body = apply_storage_order(func.body, order);
-  return lower_four_bit_types(substitute(PrimFunc(std::move(func), span()), state_->amended));
+  return lower_four_bit_types(with_indices_in_range(substitute(PrimFunc(std::move(func), span()), state_->amended)));
 }
 
 Buffer Builder::alloc(std::string name, Exprs shape, DType dtype, Scope scope) {
@@ -160,6 +173,7 @@ Buffer Builder::alias(std::string name, const Var& data, Exprs shape, DType dtyp
       describe(std::move(name), std::move(shape), dtype, storage->second->scope, std::move(strides), span());
   fields.data = data;
   fields.byte_offset = offset;
+  if (fields.scope != Scope::Global) check_fits_storage(fields, storage->second, span());
   Buffer buffer(std::move(fields), span());
   state_->define(buffer);
   emit({View{buffer}, span()});
@@ -255,7 +269,8 @@ Expr Builder::let(std::string name, const Expr& value) {
   // Sizes that the host computes stay expressions, so that shapes can use them.
   if (is_fixed && state_->blocks.size() == 1) return value;
   const Var var(std::move(name), value.dtype(), span());
-  if (is_fixed && is_int(value.dtype())) state_->let_values[var.get()] = value;
+  if (is_fixed && is_int(value.dtype())) state_->known.lets[var.get()] = value;
+  state_->known.facts.bind(var, state_->known.facts.range(value));
   state_->define(var);
   emit({Let{value, var}, span()});
   return var;
@@ -288,8 +303,9 @@ Expr Builder::atomic(Combiner op, const Buffer& buffer, const Exprs& indices, co
 
 Expr Builder::warp_reduce(Combiner op, const Expr& value) {
   Expr total = let("lane_value", value);
-  for (int64_t distance = warp_size() / 2; distance > 0; distance /= 2) {
-    total = let("warp_value", combine(op, total, apply("shfl_xor", {total, distance, warp_size()})));
+  const int64_t lanes = std::min<int64_t>(warp_size(), 32);  // a wider warp holds several such groups
+  for (int64_t distance = lanes / 2; distance > 0; distance /= 2) {
+    total = let("warp_value", combine(op, total, apply("shfl_xor", {total, distance, lanes})));
   }
   return total;
 }
@@ -300,6 +316,7 @@ void Builder::check(const Expr& condition, std::string message) {
 
 void Builder::assume(const Expr& condition) {
   if (constant_of(condition).value_or(0) == 0) emit({Assume{cast(DType::Bool, condition, span())}, span()});
+  state_->known.facts.assume(condition);
 }
 
 void Builder::jump(JumpKind kind) {

@@ -1,6 +1,6 @@
 // Finding the stores that fill both halves of a byte.
 
-#include "src/ir/four_bit.h"
+#include "src/builder/four_bit.h"
 
 namespace tilec::T {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "src/ir/builder_state.h"
+#include "src/builder/state.h"
 
 // No finished function has a 4-bit type. A value of one lives in its *carrier*, a type that holds each such value
 // exactly. A *code* is its four bits in a uint8. A *packed* buffer has two codes in each byte along its last axis, the

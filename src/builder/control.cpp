@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "src/ir/builder_state.h"
+#include "src/builder/state.h"
 #include "tilec/ir/printer.h"
 
 namespace tilec::T {
@@ -72,6 +72,7 @@ Stmt serialize_parallel_loops(const Stmt& body) {
 Stmt Builder::State::nested(const Vars& binders, Body body) {
   if (blocks.size() > kMostOpenBlocks) throw error(span, "run-time blocks nest deeper than {}", kMostOpenBlocks);
   const Span outer = span;
+  const Facts::Scope scope(known.facts);
   blocks.push_back({++blocks_opened, {}, {binders.begin(), binders.end()}});
   body();
   const Block block = std::move(blocks.back());
@@ -119,7 +120,12 @@ void Builder::kernel(Exprs grid, std::vector<int64_t> threads, IndexedBody body,
   Vars binders = launch.block_vars;
   binders.push_back(launch.thread_var);
   const int outer_loops = std::exchange(state_->loops, 0);
-  const Stmt stmts = state_->nested(binders, [&] { body(launch.block_vars); });
+  const Stmt stmts = state_->nested(binders, [&] {
+    for (size_t axis = 0; axis < grid.size(); ++axis)
+      state_->known.bind_counter(launch.block_vars[axis], 0, grid[axis]);
+    state_->known.bind_counter(launch.thread_var, 0, launch.threads);
+    body(launch.block_vars);
+  });
   state_->loops = outer_loops;
   launch = *std::exchange(state_->launch, std::nullopt);
   launch.body = stmts;
@@ -131,6 +137,7 @@ Var Builder::launch_thread(std::string name, std::string tag, const Expr& extent
   if (in_kernel()) throw error(span(), "T.launch_thread cannot stand inside T.Kernel");
   Var var(std::move(name), DType::Int32, span());
   state_->define(var);
+  state_->known.bind_counter(var, 0, cast(DType::Int32, extent, span()));
   emit({LaunchThread{std::move(tag), cast(DType::Int32, extent, span()), var}, span()});
   return var;
 }
@@ -178,7 +185,7 @@ Expr Builder::reduce_threads(const Expr& index, const Expr& value,
                              FunctionRef<Expr(const Expr&, const Expr&)> combine) {
   int64_t axis = 0;
   int64_t stride = 1;
-  while (axis < 3 && constant_of(difference(index, thread_index(axis), state_->let_values)) != 0)
+  while (axis < 3 && constant_of(difference(index, thread_index(axis), state_->known.lets)) != 0)
     stride *= thread_extent(axis++);
   if (axis == 3) throw error(span(), "threads are reduced along a thread index, which {} is not", to_script(index));
   const int64_t threads = state_->launch->threads;
@@ -213,7 +220,7 @@ void Builder::loop(const Expr& start, const Expr& stop, LoopBody body, const Loo
   const bool is_wide = bits_of(start.dtype()) == 64 || bits_of(stop.dtype()) == 64;
   const DType dtype = is_wide ? DType::Int64 : DType::Int32;
   Expr min = cast(dtype, start, span());
-  Expr extent = cast(dtype, difference(cast(dtype, stop, span()), min, state_->let_values), span());
+  Expr extent = cast(dtype, difference(cast(dtype, stop, span()), min, state_->known.lets), span());
   const bool is_stepped = !is_one(step);
   const Expr first = is_stepped ? let(options.name + "_start", min) : min;
   const Expr stride = let(options.name + "_step", cast(dtype, step, span()));
@@ -228,8 +235,16 @@ void Builder::loop(const Expr& start, const Expr& stop, LoopBody body, const Loo
       options.kind == LoopKind::Pipelined && (options.num_stages <= 0 || !state_->parallel_vars.empty());
   const Var var(is_stepped ? options.name + "_trip" : options.name, dtype, span());
   ++state_->loops;
-  const Stmt stmts =
-      state_->nested({var}, [&] { body(is_stepped ? downcast<Var>(let(options.name, first + var * stride)) : var); });
+  const Stmt stmts = state_->nested({var}, [&] {
+    // A loop whose own bounds are negative, such as range(-1, 0), names negative numbers however short it is.
+    if (constant_of(min) == 0) {
+      state_->known.bind_counter(var, min, extent);
+    } else {
+      state_->known.facts.bind_loop(var, min, extent);
+      state_->known.facts.assume(var < cast(dtype, stop));
+    }
+    body(is_stepped ? downcast<Var>(let(options.name, first + var * stride)) : var);
+  });
   --state_->loops;
   emit({For{min, extent, var, is_plain ? LoopKind::Serial : options.kind, is_plain ? 0 : options.num_stages, stmts},
         span()});
@@ -260,7 +275,10 @@ void Builder::parallel(Exprs extents, IndexedBody body, const ParallelOptions& o
   const size_t outer_vars = state_->parallel_vars.size();
   state_->parallel_vars.insert(state_->parallel_vars.end(), loop.vars.begin(), loop.vars.end());
   const int outer_loops = std::exchange(state_->loops, 0);
-  loop.body = state_->nested(loop.vars, [&] { body(loop.vars); });
+  loop.body = state_->nested(loop.vars, [&] {
+    for (size_t axis = 0; axis < extents.size(); ++axis) state_->known.bind_counter(loop.vars[axis], 0, extents[axis]);
+    body(loop.vars);
+  });
   state_->loops = outer_loops;
   state_->parallel_vars.resize(outer_vars);
 
@@ -285,6 +303,7 @@ void Builder::persistent(const Exprs& domain, const Expr& wave_size, const Expr&
     Vars vars = make_indices(domain.size(), names, "t", 'i', span());
     for (size_t axis = 0; axis < vars.size(); ++axis) {
       state_->define(vars[axis]);
+      state_->known.facts.bind(vars[axis], {0, INT32_MAX});
       emit({Let{cast(DType::Int32, place[axis + 1]), vars[axis]}, span()});
     }
     const bool has_padding = constant_of(floormod(domain.back(), width)) != 0;
@@ -300,8 +319,14 @@ void Builder::if_then(const Expr& condition, Body then_case) {
 void Builder::if_else(const Expr& condition, Body then_case, Body else_case) {
   const Expr test = cast(DType::Bool, condition, span());
   if (const auto known = constant_of(test)) return emit(capture(*known != 0 ? then_case : else_case));
-  const Stmt taken = capture(then_case);
-  const Stmt other = capture(else_case);
+  const auto arm = [&](const Expr& holds, Body body) {
+    return capture([&] {
+      state_->known.facts.assume(holds);
+      body();
+    });
+  };
+  const Stmt taken = arm(test, then_case);
+  const Stmt other = arm(logical_not(test), else_case);
   emit({If{test, taken, is_empty(other) ? Stmt() : other}, span()});
 }
 

@@ -1,6 +1,6 @@
 // Tile ops written out as parallel loops, for buffers whose elements do not lie where their indices say.
 
-#include "src/ir/builder_state.h"
+#include "src/builder/state.h"
 
 namespace tilec::T {
 namespace {
@@ -28,6 +28,23 @@ Expr read(const Region& src, const Exprs& position, DType dtype) {
 }
 
 }  // namespace
+
+Stmt as_masked_loop(const Stmt& copy, const Exprs& limits) {
+  const Region& src = copy.as<Copy>()->src;
+  const Region& dst = copy.as<Copy>()->dst;
+  return elementwise(copy, dst, [&](const Exprs& indices, const Exprs& position) -> Stmt {
+    const Expr value = masked(read(src, position, src->buffer->dtype), src->buffer, position, limits);
+    return Store{dst->buffer, cast(dst->buffer->dtype, value), indices};
+  });
+}
+
+Expr masked(const Expr& value, const Buffer& source, const Exprs& position, const Exprs& limits) {
+  Expr is_wanted = make_bool(true);
+  for (size_t axis = 0; axis < limits.size(); ++axis) {
+    if (limits[axis]) is_wanted = logical_and(is_wanted, position[axis] < limits[axis]);
+  }
+  return if_then_else(is_wanted, value, source->padding ? source->padding : make_int(source->dtype, 0));
+}
 
 Object as_parallel_loop(const Object& node) {
   if (const auto* op = node.as<Copy>()) {

@@ -1,6 +1,6 @@
 // The shape rules of tile ops, and the loops that stand for them where each thread works alone.
 
-#include "src/ir/builder_state.h"
+#include "src/builder/state.h"
 #include "src/ir/sparsity.h"
 
 namespace tilec::T {
@@ -77,6 +77,57 @@ std::pair<Region, Region> pair_regions(const Tile& src, const Tile& dst, const S
   }
   if (source_leads) return {src.region, with_extents(dst.region, std::move(extents))};
   return {with_extents(src.region, std::move(extents)), dst.region};
+}
+
+/// For each axis that `paired` spans, the extent of `side` where its stop may cut the work short, and else null.
+Exprs stops_within(const Tile& side, const Region& paired, const Knowledge& known) {
+  Exprs limits;
+  for (size_t axis = 0; axis < paired->extents.size(); ++axis) {
+    const Expr& trips = paired->extents[axis];
+    if (is_one(trips)) continue;
+    const Expr& extent = side.region->extents[axis];
+    const bool is_free = side.kind != Tile::Kind::Sliced || extent.same_as(trips) ||
+                         known.proves_harmless_stop(side.region, axis, trips);
+    limits.push_back(is_free ? Expr() : extent);
+  }
+  return limits;
+}
+
+/// Whether the slice has an element along each axis where a run-time extent stands opposite a 1.
+Expr is_not_empty(const Tile& side, const Region& paired, const Knowledge& known) {
+  Expr holds = make_bool(true);
+  for (size_t axis = 0; axis < paired->extents.size() && side.kind == Tile::Kind::Sliced; ++axis) {
+    if (is_one(paired->extents[axis]) && !known.proves_harmless_stop(side.region, axis, 1))
+      holds = logical_and(holds, side.region->extents[axis] > 0);
+  }
+  return holds;
+}
+
+/// The tile with the extents of `paired` where these are 1.
+Tile with_ones_of(const Tile& side, const Region& paired) {
+  Exprs extents = side.region->extents;
+  for (size_t axis = 0; axis < extents.size(); ++axis)
+    extents[axis] = is_one(paired->extents[axis]) ? 1 : extents[axis];
+  return {with_extents(side.region, std::move(extents)), side.kind};
+}
+
+bool has_limit(const Exprs& limits) {
+  return std::ranges::any_of(limits, [](const Expr& limit) { return static_cast<bool>(limit); });
+}
+
+/// Ends both regions at the limits.
+void cut_short(std::pair<Region, Region>& sides, const Exprs& limits) {
+  if (!has_limit(limits)) return;
+  for (Region* side : {&sides.first, &sides.second}) {
+    Exprs extents = (*side)->extents;
+    auto limit = limits.begin();
+    for (Expr& extent : extents) {
+      if (is_one(extent)) continue;
+      if (*limit) extent = minimum(extent, *limit);
+      ++limit;
+    }
+    *side = with_extents(*side, std::move(extents));
+  }
 }
 
 Expr read_element(const Builder& builder, const Region& region, const Vars& position) {
@@ -158,18 +209,44 @@ void check_metadata(const Tile& metadata, const Tile& a, Matrix kept, Matrix rig
 void Builder::copy(const Tile& src, const Tile& dst, const CopyOptions& options) {
   if (is_point(src) && is_point(dst))
     return store(dst.buffer(), dst.region->mins, load(src.buffer(), src.region->mins));
-  const std::pair<Region, Region> sides = pair_regions(src, dst, span());
-  if (is_local(src) || is_local(dst)) {
+  std::pair<Region, Region> sides = pair_regions(src, dst, span());
+  const bool is_per_thread = is_local(src) || is_local(dst);
+  if (!is_per_thread) state_->require_tile_context("T.copy");
+  if (options.loop_layout && !is_per_thread)
+    check_layout_shape(*options.loop_layout, without_ones(sides.second->extents), "this copy", span());
+  const Expr has_source = is_not_empty(src, sides.first, state_->known);
+  if (const Expr has_both = logical_and(has_source, is_not_empty(dst, sides.second, state_->known));
+      constant_of(has_both) != 1 && !options.async) {
+    const Expr padding = state_->latest(src.buffer())->padding;
+    return if_else(
+        has_both, [&] { copy(with_ones_of(src, sides.first), with_ones_of(dst, sides.second), options); },
+        [&] {
+          if (constant_of(has_source) != 1) fill(sides.second, padding ? padding : Expr(0));
+        });
+  }
+  Exprs read_limits = stops_within(src, sides.first, state_->known);
+  const Exprs write_limits = stops_within(dst, sides.second, state_->known);
+  cut_short(sides, write_limits);
+  if (is_per_thread) {
     return for_each_element(*this, sides.second, [&](const Exprs& indices, const Vars& position) {
-      store(dst.buffer(), indices, read_element(*this, sides.first, position));
+      const Expr value = read_element(*this, sides.first, position);
+      store(dst.buffer(), indices,
+            has_limit(read_limits) ? masked(value, state_->latest(src.buffer()), as_exprs(position), read_limits)
+                                   : value);
     });
   }
-  state_->require_tile_context("T.copy");
-  if (options.loop_layout)
-    check_layout_shape(*options.loop_layout, without_ones(sides.second->extents), "this copy", span());
-  emit({Copy{sides.first, sides.second, options.async, options.barrier, options.disable_tma, options.loop_layout,
-             options.dispatch, options.multicast},
-        span()});
+  Copy op{sides.first,         sides.second,        options.async,    options.barrier,
+          options.disable_tma, options.loop_layout, options.dispatch, options.multicast};
+  if (has_limit(write_limits)) op.loop_layout.reset();
+  if (!has_limit(read_limits)) return emit({std::move(op), span()});
+  if (options.async) {
+    throw error(span(), "an asynchronous copy cannot pad, but the slice {} may stop short of {}", show(src), show(dst))
+        .help("make the slice as long as the tile, or use T.copy");
+  }
+  for (Expr& limit : read_limits) limit = limit ? let("slice_length", limit) : limit;
+  op.src = Region({state_->latest(src.buffer()), op.src->mins, op.src->extents});
+  const Stmt loop = as_masked_loop({op, span()}, read_limits);
+  emit(substitute(loop, op.src->buffer, src.buffer()));
 }
 
 void Builder::fill(const Tile& dst, const Expr& value) {
@@ -265,11 +342,27 @@ void Builder::scan(Combiner op, const Tile& src, const Tile& dst, int64_t dim, b
 
 void Builder::atomic(Combiner op, const Tile& dst, const Tile& src, MemoryOrder order) {
   if (is_point(src) && is_point(dst)) return atomic_fill(op, dst, load(src.buffer(), src.region->mins), order);
-  const std::pair<Region, Region> sides = pair_regions(src, dst, span());
+  std::pair<Region, Region> sides = pair_regions(src, dst, span());
+  if (const Expr has_both =
+          logical_and(is_not_empty(src, sides.first, state_->known), is_not_empty(dst, sides.second, state_->known));
+      constant_of(has_both) != 1) {
+    return if_then(has_both,
+                   [&] { atomic(op, with_ones_of(dst, sides.second), with_ones_of(src, sides.first), order); });
+  }
+  const Exprs limits = stops_within(src, sides.first, state_->known);
+  cut_short(sides, has_limit(limits) ? limits : stops_within(dst, sides.second, state_->known));
   if (is_local(src) || is_local(dst)) {
-    return for_each_element(*this, sides.second, [&](const Exprs& indices, const Vars& position) {
-      atomic(op, dst.buffer(), indices, read_element(*this, sides.first, position), order);
-    });
+    const auto update_all = [&] {
+      for_each_element(*this, sides.second, [&](const Exprs& indices, const Vars& position) {
+        atomic(op, dst.buffer(), indices, read_element(*this, sides.first, position), order);
+      });
+    };
+    if (privacy_of(dst) == 2 || !in_kernel() || !state_->parallel_vars.empty()) return update_all();
+    share_out(*this, {}, [&](const Vars&) { update_all(); });
+    Exprs place = sides.second->mins;
+    place.insert(place.end(), sides.second->extents.begin(), sides.second->extents.end());
+    state_->local_atomics.emplace_back(pending().back(), place);
+    return;
   }
   state_->require_tile_context("an atomic on a tile");
   if (dst.buffer()->scope == Scope::Fragment) {
@@ -322,8 +415,9 @@ void Builder::im2col(const Buffer& image, const Tile& patches, const Expr& row_s
     const Expr y =
         floormod(floordiv(pixel, width), height) * shape.stride + floordiv(tap, shape.kernel) * shape.dilation;
     const Expr x = floormod(pixel, width) * shape.stride + floormod(tap, shape.kernel) * shape.dilation;
-    Expr value =
-        load(image, {floordiv(pixel, height * width), y - shape.pad, x - shape.pad, floormod(column, channels)});
+    // Here a negative index is padding.
+    Expr value(Load{image, {floordiv(pixel, height * width), y - shape.pad, x - shape.pad, floormod(column, channels)}},
+               span());
     const Expr columns = shape.kernel * shape.kernel * channels;
     if (constant_of(floormod(columns, tile.columns)) != 0)
       value = if_then_else(column < columns, value, make_int(image->dtype, 0));

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "src/ir/builder_state.h"
+#include "src/builder/state.h"
 #include "tilec/ir/printer.h"
 
 namespace tilec::T {

@@ -1,4 +1,4 @@
-#include "src/ir/four_bit.h"
+#include "src/builder/four_bit.h"
 
 #include <unordered_set>
 

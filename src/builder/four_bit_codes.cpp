@@ -1,6 +1,6 @@
 // Conversions between 4-bit codes and other values, in operations that every target has.
 
-#include "src/ir/four_bit.h"
+#include "src/builder/four_bit.h"
 
 namespace tilec::T {
 namespace {

@@ -1,5 +1,6 @@
 #include <unordered_set>
 
+#include "passes/assumptions.h"
 #include "passes/build.h"
 #include "passes/passes.h"
 #include "src/analysis/accesses.h"
@@ -22,34 +23,50 @@ void note_size(const Expr& size, int64_t factor, SizeFactors& sizes) {
   known->second = std::max(known->second, factor);
 }
 
+void note_sizes(const Buffer& buffer, int64_t alignment, SizeFactors& sizes) {
+  const int64_t per_vector = std::max<int64_t>(alignment / bytes_of(buffer->dtype), 1);
+  const size_t rank = buffer->shape.size();
+  for (size_t axis = 0; axis < rank; ++axis) {
+    note_size(buffer->shape[axis], rank > 1 && axis + 1 == rank ? per_vector : 1, sizes);
+    if (!buffer->strides.empty()) note_size(buffer->strides[axis], axis + 1 < rank ? per_vector : 1, sizes);
+  }
+}
+
 PrimFunc assume_aligned(const PrimFunc& func, PassContext& context) {
   const int64_t alignment = context.target.vector_bytes;
   SizeFactors sizes;
-  for (const auto& [param, buffer] : func->buffer_map) {
-    const int64_t per_vector = std::max<int64_t>(alignment / bytes_of(buffer->dtype), 1);
-    const size_t rank = buffer->shape.size();
-    for (size_t axis = 0; axis < rank; ++axis) {
-      note_size(buffer->shape[axis], rank > 1 && axis + 1 == rank ? per_vector : 1, sizes);
-      if (!buffer->strides.empty()) note_size(buffer->strides[axis], axis + 1 < rank ? per_vector : 1, sizes);
-    }
-  }
+  for (const auto& [param, buffer] : func->buffer_map) note_sizes(buffer, alignment, sizes);
   Stmts body;
   for (const auto& [size, factor] : sizes) {
     body.emplace_back(Assume{logical_and(size >= 1, size <= kLargestOrdinarySize)}, func.span());
     if (factor > 1) body.emplace_back(Assume{equal(floormod(size, factor), 0)}, func.span());
   }
   body.push_back(func->body);
-  std::unordered_set<const Node*> computed;  // the launch cannot check an address that the kernel works out
-  for_each<Let>(func->body, [&](const Let& let, const Object&) { computed.insert(let.var.get()); });
-  return change_buffers(with_body(func, seq(body)), [&](const Buffer& buffer, BufferNode& fields) {
-    if (computed.contains(buffer->data.get()) || buffer->scope != Scope::Global || buffer->byte_offset % alignment != 0)
-      return false;
-    fields.alignment = alignment;
-    return buffer->alignment < alignment;
-  });
+  return with_aligned_tensors(with_body(func, seq(body)), alignment, [](const Buffer&) { return true; });
 }
 
 }  // namespace
+
+Exprs rows_are_aligned(const Buffer& tensor, int64_t alignment) {
+  SizeFactors sizes;
+  note_sizes(tensor, alignment, sizes);
+  Exprs conditions;
+  for (const auto& [size, factor] : sizes) {
+    if (factor > 1) conditions.push_back(equal(floormod(size, factor), 0));
+  }
+  return conditions;
+}
+
+PrimFunc with_aligned_tensors(const PrimFunc& func, int64_t alignment, FunctionRef<bool(const Buffer&)> is_chosen) {
+  std::unordered_set<const Node*> computed;  // the launch cannot check an address that the kernel works out
+  for_each<Let>(func->body, [&](const Let& let, const Object&) { computed.insert(let.var.get()); });
+  return change_buffers(func, [&](const Buffer& buffer, BufferNode& fields) {
+    if (computed.contains(buffer->data.get()) || buffer->scope != Scope::Global || buffer->byte_offset % alignment != 0)
+      return false;
+    fields.alignment = alignment;
+    return buffer->alignment < alignment && is_chosen(buffer);
+  });
+}
 
 /// Specialises a function for the usual arguments: tensors and their rows start on a vector boundary, and run-time
 /// sizes are positive and far from overflow. The launch checks this, and runs a version compiled without the pass when

@@ -1,5 +1,7 @@
 #include "passes/passes.h"
+#include "src/analysis/grid.h"
 #include "src/analysis/scoped_rewriter.h"
+#include "src/analysis/stray_accesses.h"
 #include "src/support/errors.h"
 #include "tilec/ir/operators.h"
 #include "tilec/ir/rewrite.h"
@@ -13,7 +15,16 @@ class LaunchChecker final : public ScopedRewriter {
 
  private:
   Stmt rewrite(const Stmt& stmt) override {
-    if (const auto* started = stmt.as<Launch>()) check_launch(*started, stmt.span());
+    if (const auto* started = stmt.as<Launch>()) {
+      check_launch(*started, stmt.span());
+      Stmts steps;
+      for (const Expr& extent : started->grid) {
+        const Expr fits = survives_narrowing(extent);
+        if (!facts().proves(fits)) steps.emplace_back(Assert{fits, std::string(kGridTooLarge)}, stmt.span());
+      }
+      steps.push_back(rewrite_children(stmt));
+      return seq(steps);
+    }
     if (is_tile_op(stmt.kind())) {
       if (launch() == nullptr) throw error(stmt.span(), "a tile operation must stand inside T.Kernel");
       return stmt;
@@ -63,13 +74,15 @@ class LaunchChecker final : public ScopedRewriter {
 
 }  // namespace
 
-/// Refuses launches that no lowering could serve.
+/// Refuses launches that no lowering could serve, and has the host check that a grid fits 32 bits.
 Pass passes::check_launches() {
   return {.name = "CheckLaunches",
           .summary = "checks thread counts, and that tile ops are reached by a known range of threads",
           .needs = {Form::Tile},
-          .run = on_each_function(
-              [](const PrimFunc& func, PassContext& context) { return LaunchChecker(context.target).run(func); })};
+          .run = on_each_function([](const PrimFunc& func, PassContext& context) {
+            refuse_stray_accesses(find_stray_accesses(func));  // stored IR has not been through the builder
+            return LaunchChecker(context.target).run(func);
+          })};
 }
 
 }  // namespace tilec

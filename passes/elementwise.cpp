@@ -5,28 +5,6 @@
 namespace tilec {
 namespace {
 
-/// Whether an element of a region lies in its buffer. Accesses to global memory check that themselves.
-Expr is_inside(const Region& region, const Exprs& element) {
-  const Buffer& buffer = region->buffer;
-  Expr inside = make_bool(true);
-  if (buffer->scope == Scope::Global) return inside;
-  for (size_t axis = 0; axis < element.size(); ++axis) {
-    const Expr& min = region->mins[axis];
-    if (constant_of(min >= 0) != 1) inside = logical_and(inside, element[axis] >= 0);
-    if (constant_of(min + region->extents[axis] <= buffer->shape[axis]) != 1) {
-      inside = logical_and(inside, element[axis] < buffer->shape[axis]);
-    }
-  }
-  return inside;
-}
-
-Expr read(const Region& region, const Exprs& position) {
-  const Buffer& buffer = region->buffer;
-  const Exprs element = element_of(region, position);
-  const Expr padding = buffer->padding ? buffer->padding : make_int(buffer->dtype, 0);
-  return if_then_else(is_inside(region, element), load(buffer, element), padding);
-}
-
 /// The loop over `dst` that runs what `write` makes of a position and the element of `dst` there.
 Parallel over(const Region& dst, const std::optional<FragmentLayout>& layout,
               FunctionRef<Stmt(const Exprs&, const Exprs&)> write) {
@@ -63,6 +41,27 @@ Exprs element_of(const Region& region, const Exprs& position) {
   return element;
 }
 
+Expr is_inside(const Region& region, const Exprs& element) {
+  const Buffer& buffer = region->buffer;
+  Expr inside = make_bool(true);
+  if (buffer->scope == Scope::Global) return inside;
+  for (size_t axis = 0; axis < element.size(); ++axis) {
+    const Expr& min = region->mins[axis];
+    if (constant_of(min >= 0) != 1) inside = logical_and(inside, element[axis] >= 0);
+    if (constant_of(min + region->extents[axis] <= buffer->shape[axis]) != 1) {
+      inside = logical_and(inside, element[axis] < buffer->shape[axis]);
+    }
+  }
+  return inside;
+}
+
+Expr read_element(const Region& region, const Exprs& position) {
+  const Buffer& buffer = region->buffer;
+  const Exprs element = element_of(region, position);
+  const Expr padding = buffer->padding ? buffer->padding : make_int(buffer->dtype, 0);
+  return if_then_else(is_inside(region, element), load(buffer, element), padding);
+}
+
 Exprs matrix_element(const Region& region, const Expr& row, const Expr& column) {
   Exprs element = region->mins;
   element[element.size() - 2] = element[element.size() - 2] + row;
@@ -74,7 +73,7 @@ std::optional<Parallel> as_parallel(const Stmt& op) {
   if (const auto* parallel = op.as<Parallel>()) return *parallel;
   if (const auto* copy = op.as<Copy>()) {
     return over(copy->dst, copy->loop_layout, [&](const Exprs& position, const Exprs& element) {
-      return store(copy->dst->buffer, element, read(copy->src, position));
+      return store(copy->dst->buffer, element, read_element(copy->src, position));
     });
   }
   if (const auto* fill = op.as<Fill>()) {
@@ -85,7 +84,7 @@ std::optional<Parallel> as_parallel(const Stmt& op) {
   if (const auto* atomic = op.as<TileAtomic>()) {
     const Buffer& dst = atomic->dst->buffer;
     return over(atomic->dst, atomic->loop_layout, [&](const Exprs& position, const Exprs& element) -> Stmt {
-      return Atomic{atomic->op, dst, cast(dst->dtype, read(atomic->src, position)), element, atomic->order};
+      return Atomic{atomic->op, dst, cast(dst->dtype, read_element(atomic->src, position)), element, atomic->order};
     });
   }
   return std::nullopt;

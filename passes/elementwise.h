@@ -16,6 +16,10 @@ Stmt with_loop_layout(const Stmt& op, const std::optional<FragmentLayout>& layou
 Exprs spanned_extents(const Region& region);
 /// The element of `region` at `position`, which has one entry for each spanned extent.
 Exprs element_of(const Region& region, const Exprs& position);
+/// Whether an element of a region lies in its buffer. Accesses to global memory check that themselves.
+Expr is_inside(const Region& region, const Exprs& element);
+/// What a copy reads at `position`: the element, or padding.
+Expr read_element(const Region& region, const Exprs& position);
 /// The element of a gemm operand at a row and column.
 Exprs matrix_element(const Region& region, const Expr& row, const Expr& column);
 

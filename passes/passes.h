@@ -14,6 +14,8 @@ namespace tilec::passes {
 
 Pass assume_aligned_arguments();
 Pass check_launches();
+Pass name_deep_indices();
+Pass split_overlapping_copies();
 Pass drop_implicit_order();
 Pass separate_roles();
 Pass widen_blocks();
@@ -41,6 +43,7 @@ Pass lower_tile_ops();
 Pass guard_accesses();
 Pass vectorize_loops();
 Pass expose_sync_points();
+Pass order_global_accesses();
 Pass flatten_buffers();
 Pass plan_shared_memory();
 Pass mark_synced();

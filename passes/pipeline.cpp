@@ -11,8 +11,8 @@ std::vector<Pass> passes::gpu_pipeline(const GpuSlots& slots) {
   };
   add({annotate_device_regions()});
   add(slots.first);
-  add({check_launches(), assume_aligned_arguments(), unroll_loop()});
-  add({drop_implicit_order(), separate_roles(), simplify()});
+  add({check_launches(), assume_aligned_arguments(), name_deep_indices(), unroll_loop()});
+  add({drop_implicit_order(), separate_roles(), simplify(), split_overlapping_copies()});
   add({widen_blocks(), fold_clears(), order_blocks()});
   add({lower_reducers(), place_fragments(), stage_operands(), swizzle_shared_tiles()});
   add(slots.before_layouts);
@@ -20,7 +20,8 @@ std::vector<Pass> passes::gpu_pipeline(const GpuSlots& slots) {
   add(slots.schedule);
   add({lower_tile_ops(), guard_accesses(), simplify(), vectorize_loops()});
   add(slots.after_lowering);
-  add({expose_sync_points(), flatten_buffers(), simplify(), plan_shared_memory(), thread_sync("shared.dyn")});
+  add({expose_sync_points(), order_global_accesses()});
+  add({flatten_buffers(), simplify(), plan_shared_memory(), thread_sync("shared.dyn")});
   add(slots.after_sync);
   add({mark_synced(), split_host_device()});
   return pipeline;

@@ -9,7 +9,37 @@ namespace {
 /// Longer loops keep their mark and are left to the toolchain.
 constexpr int64_t kMostUnrolledNodes = 2048;
 
+/// A loop loses its mark if the toolchain would make more nodes of it than this, with the loops inside it.
+constexpr int64_t kMostHintedNodes = 8192;
+/// The same for one that indexes a local array, which stays in registers only if the loop is unrolled.
+constexpr int64_t kMostHintedRegisterNodes = 65536;
+
 constexpr int64_t kMostTileOpCopies = 8;
+
+/// The nodes that are left once every mark has been followed, counted no further than the larger limit.
+int64_t unrolled_size(const Object& node) {
+  constexpr int64_t kTooMany = kMostHintedRegisterNodes + 1;
+  int64_t size = 1;
+  for_each_child(node, [&](const Object& child) { size += size < kTooMany ? unrolled_size(child) : 0; });
+  const auto* serial = node.as<For>();
+  if (serial != nullptr && (serial->kind == LoopKind::Unrolled || serial->kind == LoopKind::Vectorized))
+    size *= std::clamp<int64_t>(constant_of(serial->extent).value_or(1), 1, kTooMany);
+  return std::min(size, kTooMany);
+}
+
+Stmt without_costly_mark(For serial, const Stmt& unchanged) {
+  if (serial.kind != LoopKind::Unrolled || !constant_of(serial.extent)) return unchanged;
+  const auto picks_register = [&](const Access& access) {
+    const auto follows_loop = [&](const Expr& index) { return mentions(index, serial.var); };
+    return access.buffer->scope >= Scope::Local && std::ranges::any_of(access.indices(), follows_loop);
+  };
+  const int64_t size = unrolled_size(unchanged);
+  if (size <= kMostHintedNodes) return unchanged;
+  if (size <= kMostHintedRegisterNodes && std::ranges::any_of(accesses_of(serial.body), picks_register))
+    return unchanged;
+  serial.kind = LoopKind::Serial;
+  return {std::move(serial), unchanged.span()};
+}
 
 /// A loop around tile ops is written out only if it picks parts of a fragment. With a constant for its variable,
 /// layout inference can tell which thread holds them.
@@ -46,7 +76,8 @@ Pass passes::unroll_loop() {
           .summary = "writes out short T.unroll loops, and loops over the parts of a fragment",
           .skippable = true,
           .run = on_each_function([](const PrimFunc& func, PassContext& /*context*/) {
-            return with_body(func, rewrite_bottom_up<For>(func->body, unroll));
+            return with_body(func,
+                             rewrite_bottom_up<For>(rewrite_bottom_up<For>(func->body, unroll), without_costly_mark));
           })};
 }
 

@@ -53,6 +53,8 @@ class CEmitter {
   virtual std::string declare_shared(const std::string& name, const Buffer& buffer) = 0;
   virtual std::string scalar_parameter(DType dtype) { return type_name(dtype); }
   virtual std::string pointer_cast(const std::string& type, const std::string& pointer);
+  /// The element at `offset` of a buffer whose bytes are also used under another type.
+  virtual std::string aliased_element(const Buffer& buffer, const std::string& offset);
   /// The suffix of a 64-bit integer's literal.
   virtual std::string_view long_suffix() const { return "ll"; }
 
@@ -120,6 +122,7 @@ class CEmitter {
   bool in_register_index_ = false;
   std::unordered_set<const Node*> written_;    ///< storages
   std::unordered_set<const Node*> addressed_;  ///< storages
+  std::unordered_set<const Node*> punned_;     ///< buffers
   std::unordered_map<const Node*, Buffer> owners_;
   std::unordered_map<const Node*, Var> addresses_;  ///< of the storages that the kernel computes the place of
 };

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "backends/common/c_emitter.h"
+#include "backends/common/narrow_floats.h"
 #include "src/analysis/accesses.h"
 #include "src/arith/simplify.h"
 #include "src/support/errors.h"
@@ -122,6 +123,11 @@ std::string CEmitter::element(const Buffer& buffer, const Exprs& indices) {
   const bool outer = std::exchange(in_register_index_, buffer->scope == Scope::Local && is_arithmetic(indices[0]));
   const std::string offset = print_sum(indices[0], /*as_unsigned=*/false).text;
   in_register_index_ = outer;
+  const bool is_aliased = punned_.contains(buffer.get()) && written_.contains(buffer->data.get());
+  return is_aliased ? aliased_element(buffer, offset) : fmt::format("{}[{}]", names_[buffer], offset);
+}
+
+std::string CEmitter::aliased_element(const Buffer& buffer, const std::string& offset) {
   return fmt::format("{}[{}]", names_[buffer], offset);
 }
 
@@ -152,6 +158,8 @@ CEmitter::Printed CEmitter::print_cast(const Cast& conversion) {
   const DType to = conversion.dtype;
   Printed value = is_narrow_float(from) ? Printed{as_float(conversion.value), kPrefix} : print(conversion.value);
   const DType held = is_narrow_float(from) ? DType::Float32 : from;
+  if (is_narrow_float(to) && may_round_twice(from, to))
+    return {narrow(to, fmt::format("{}({})", odd_rounding_function(from, *this), value.text)), kAtom};
   if (is_narrow_float(to))
     return {narrow(to, held == DType::Float32 ? value.text : converted(DType::Float32, value).text), kAtom};
   if (is_float(from) && is_int(to)) {

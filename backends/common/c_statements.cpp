@@ -1,3 +1,4 @@
+#include "backends/common/aliases.h"
 #include "backends/common/c_emitter.h"
 #include "src/analysis/accesses.h"
 #include "src/ir/reflection.h"
@@ -55,6 +56,8 @@ void CEmitter::emit_function(const std::string& name, const PrimFunc& func) {
   const auto* launch = func->body.as<Launch>();
   if (launch == nullptr || func->form != Form::Synced) throw error(func.span(), "'{}' is not fully lowered", name);
   std::unordered_set<const Node*> read;
+  const std::unordered_set<const Node*> handed_over = written_before_barriers(launch->body);
+  punned_ = punned_buffers(launch->body);
   written_.clear();
   for (const Access& access : accesses_of(func->body)) {
     if (access.reads) read.insert(access.storage());
@@ -75,7 +78,8 @@ void CEmitter::emit_function(const std::string& name, const PrimFunc& func) {
     for (const Expr& size : buffer->shape) facts_.assume(size >= 0);
     // `__restrict__` would let a toolchain move the accesses of an updated tensor across a barrier.
     const bool is_written = written_.contains(buffer->data.get());
-    const bool is_updated = (is_written && read.contains(buffer->data.get())) || launch->overlaps_previous;
+    const bool is_updated = (is_written && read.contains(buffer->data.get())) ||
+                            handed_over.contains(buffer->data.get()) || launch->overlaps_previous;
     parameters.push_back(fmt::format("{} {}{}", pointer_type(buffer->dtype, Scope::Global, !is_written),
                                      is_updated ? "" : "__restrict__ ", names_.declare(buffer, buffer->name)));
   }

@@ -33,6 +33,26 @@ std::string software_narrowing(DType to, CEmitter& out) {
                             largest, is_e4m3 ? 121 : 113, is_e4m3 ? 20 : 21, is_e4m3 ? 3 : 2, sum);
 }
 
+std::string odd_rounding_function(DType from, CEmitter& out) {
+  const std::string name = fmt::format("tl_odd_float_from_{}", name_of(from));
+  const std::string type = out.type_name(from);
+  if (from == DType::Float64) {
+    const std::string bits = bits_in("nearest", out);
+    return out.function("float", name, "double x",
+                        fmt::format(R"(const float nearest = (float)x;
+  if (nearest == x || x != x) return nearest;
+  const unsigned towards_zero = {} - ((nearest > x) == (x > 0));
+  return {};)",
+                                    bits, float_from("towards_zero | 1", out)));
+  }
+  // Dropping 12 bits at a time keeps from 12 to 24 of them.
+  return out.function("float", name, type + " x",
+                      fmt::format(R"({0} lost = 0;
+  for ({0} rest = {1}; rest >> 24 != 0; rest >>= 12) lost = lost << 12 | 0xfff;
+  return (float)((x | ((x & lost) + lost)) & ~lost);)",
+                                  type, is_signed_int(from) ? "x < 0 ? ~x : x" : "x"));
+}
+
 std::string software_widening(DType from, CEmitter& out) {
   if (from == DType::BFloat16) return fmt::format("return {};", float_from("(unsigned)bits << 16", out));
   if (from == DType::Float8E5M2) return fmt::format("return {};", out.widen(DType::Float16, "bits << 8"));

@@ -11,4 +11,13 @@ std::string software_narrowing(DType to, CEmitter& out);
 /// The body of a function from those `bits` to a float.
 std::string software_widening(DType from, CEmitter& out);
 
+/// Whether a conversion to a narrow float could give another result by way of the nearest float32.
+constexpr bool may_round_twice(DType from, DType to) {
+  return from == DType::Float64 || (is_int(from) && bits_of(from) >= 32 && to == DType::BFloat16);
+}
+
+/// A function that converts such a value to a float32 whose last bit is set if any was lost, so that rounding it again
+/// rounds only once.
+std::string odd_rounding_function(DType from, CEmitter& out);
+
 }  // namespace tilec

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backends/common/aliases.h"
 #include "backends/common/narrow_floats.h"
 #include "backends/common/soft_math.h"
 #include "src/ir/arithmetic.h"
@@ -79,6 +80,17 @@ std::string PortableEmitter::math_function(const std::string& op, DType dtype) {
   return own.empty() ? soft_math_function(op, held, *this) : own;
 }
 
+/// Clang, on which these toolchains are built, lets an access to a member of a union alias any type.
+std::string PortableEmitter::aliased_element(const Buffer& buffer, const std::string& offset) {
+  const std::string plain = type_name(buffer->dtype);
+  const std::string name = fmt::format("tl_any_{}", name_of(buffer->dtype));
+  helper(name, fmt::format("union {} {{\n  {} value;\n  unsigned char bytes[{}];\n}};", name, plain,
+                           bytes_of(buffer->dtype)));
+  std::string type = pointer_type(buffer->dtype, buffer->scope, /*is_const=*/false);
+  type.replace(type.rfind(plain), plain.size(), name);
+  return fmt::format("({})[{}].value", pointer_cast(type, names()[buffer]), offset);
+}
+
 std::string PortableEmitter::lane() { return expr(thread_ & (target_.warp_size - 1)); }
 
 std::string PortableEmitter::combining_function(Combiner op, DType dtype) {
@@ -110,7 +122,7 @@ std::string PortableEmitter::block_barrier(const Call& applied) {
     throw error({}, "{} has no barrier for part of a block", target_.str())
         .help("let all threads of the block meet at T.sync_threads()");
   }
-  return barrier(/*orders_global_memory=*/applied.op->name == "sync_threads");
+  return barrier(orders_global_memory(applied));
 }
 
 /// Extends a reader of 32-bit words to values of any type.

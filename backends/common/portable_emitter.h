@@ -49,6 +49,7 @@ class PortableEmitter : public CEmitter {
  private:
   std::string intrinsic(const Call& applied, const Span& span) override;
   std::string atomic(const Atomic& update, const std::string& pointer) override;
+  std::string aliased_element(const Buffer& buffer, const std::string& offset) override;
   std::string truncating_function(DType from, DType to) override;
 
   std::string block_barrier(const Call& applied);

@@ -24,8 +24,10 @@ class CpuBackend final : public Backend, public CpuObjects {
   std::vector<Pass> pipeline(const Target& /*target*/) const override {
     return {passes::annotate_device_regions(),
             passes::check_launches(),
+            passes::name_deep_indices(),
             passes::unroll_loop(),
             passes::simplify(),
+            passes::split_overlapping_copies(),
             passes::lower_reducers(),
             passes::fold_clears(),
             bind_parallel_loops(),

@@ -24,10 +24,11 @@ passes::GpuSlots own_passes() {
   const passes::CopyQueue cp_async{[] { return perform("ptx_commit_group"); },
                                    [](int64_t pending) { return perform("ptx_wait_group", {pending}); }, issue_gather};
   return {.first = {check_instructions(), merge_barrier_setup()},
+          .before_layouts = {require_aligned_tensors(), round_operands()},
           .schedule = {hold_awaited_operands(), promote_loops(), persist_blocks(), rotate_loops(), specialize_warps(),
                        passes::pipeline_loops(cp_async), overlap_gemms(), stage_stores()},
           .after_lowering = {pack_halves()},
-          .after_sync = {insert_proxy_fences()}};
+          .after_sync = {order_tensor_copies(), insert_proxy_fences()}};
 }
 
 class CudaBackend final : public Backend, public CudaObjects {

@@ -12,13 +12,40 @@ bool reads_shared(const Object& part) {
   return std::ranges::any_of(accesses_of(part), [](const Access& access) { return is_shared(access.buffer->scope); });
 }
 
-/// Whether a barrier might be needed inside.
 bool touches_shared_twice(const Stmt& stmt) {
   std::vector<Access> shared = accesses_of(stmt);
   std::erase_if(shared, [](const Access& access) { return !is_shared(access.buffer->scope); });
   const bool repeats = contains(stmt, [](const Object& node) { return node.kind() == NodeKind::For; });
   return std::ranges::any_of(shared, &Access::writes) && (shared.size() > 1 || repeats);
 }
+
+/// Whether a tile op and another statement, or its own next run, use a tensor that one of them writes.
+bool returns_to_tensor(const Stmt& stmt) {
+  bool has_tile_op = false;
+  bool returns = false;
+  std::unordered_map<const Node*, bool> is_written;
+  const auto note = [&](const Object& step) {
+    std::unordered_map<const Node*, bool> own;
+    for (const Access& access : accesses_of(step)) {
+      if (access.buffer->scope != Scope::Global) continue;
+      const auto earlier = is_written.find(access.storage());
+      returns = returns || (earlier != is_written.end() && (earlier->second || access.writes));
+      own[access.storage()] |= access.writes;
+    }
+    for (const auto& [storage, writes] : own) is_written[storage] |= writes;
+  };
+  walk(stmt, [&](const Object& node) {
+    const NodeKind kind = node.kind();
+    has_tile_op = has_tile_op || kind == NodeKind::Unordered;
+    if (kind == NodeKind::For || kind == NodeKind::While) note(node);
+    if (kind == NodeKind::Seq || kind == NodeKind::If || kind == NodeKind::For || kind == NodeKind::While) return true;
+    note(node);
+    return false;
+  });
+  return has_tile_op && returns;
+}
+
+bool may_need_barrier(const Stmt& stmt) { return stmt && (touches_shared_twice(stmt) || returns_to_tensor(stmt)); }
 
 /// Binds each operand that reads shared memory, so that a barrier can follow the reads.
 Stmt with_reads_first(const Stmt& stmt) {
@@ -39,8 +66,7 @@ class SyncPointExposer final : public ScopedRewriter {
 
  private:
   Stmt rewrite(const Stmt& original) override {
-    if (original.kind() == NodeKind::Unordered || (launch() != nullptr && !touches_shared_twice(original)))
-      return original;
+    if (original.kind() == NodeKind::Unordered || (launch() != nullptr && !may_need_barrier(original))) return original;
     const Stmt stmt = rewrite_children(original);
     if (launch() == nullptr) return stmt;
     if (const auto* write = stmt.as<Store>()) return reads_storage(stmt, write->buffer) ? with_reads_first(stmt) : stmt;
@@ -52,7 +78,7 @@ class SyncPointExposer final : public ScopedRewriter {
     const Branching threads = uniformity().branch(branch->condition, group());
     const auto lacks_barrier = [&](const Stmt& arm, const std::optional<ThreadRange>& members) {
       return members && members->count > 1 && *members != group() && !has_own_barrier(*members, target_) &&
-             touches_shared_twice(arm);
+             may_need_barrier(arm);
     };
     const bool must_split = lacks_barrier(branch->then_case, threads.then_threads) ||
                             lacks_barrier(branch->else_case, threads.else_threads);

@@ -18,14 +18,26 @@ struct Summary {
   bool always_syncs = false;
 };
 
+bool has_tile_op(const Object& part) {
+  return contains(part, [](const Object& node) { return node.kind() == NodeKind::Unordered; });
+}
+
+Hazards past_tile_op(const Hazards& hazards) {
+  Hazards ordered;
+  ordered.add(hazards, /*past_tile_op=*/true);
+  return ordered;
+}
+
 class BarrierPlacer {
  public:
   BarrierPlacer(const Stmt& body, const Vars& thread_vars, int64_t threads, Scope scope, PassContext& context)
       : body_(body), uniformity_(body, thread_vars), block_{0, threads}, scope_(scope), context_(context) {
     if (thread_vars.size() == 1) thread_ = thread_vars.front();
+    if (scope == Scope::Global) global_.emplace(body, uniformity_);
     for (const Access& access : accesses_of(body)) {
-      if (is_ordered(access) && is_async_write(access) && !has_mbarrier(*access.op))
-        async_writes_.add({access.buffer, true});
+      if (!is_ordered(access) || access.op == nullptr || has_mbarrier(*access.op)) continue;
+      if (is_async_write(access) || (global_ && access.op->effect == Effect::Issue))
+        (global_ && access.writes ? stored_ : awaited_).add({access.buffer, access.writes});
     }
     for_each<Call>(body, [&](const Call& applied, const Object&) {
       if (const auto id = barrier_argument(applied, 0)) used_ids_.insert(*id);
@@ -33,7 +45,11 @@ class BarrierPlacer {
     });
   }
 
-  Stmt place() { return summarise(body_, block_).stmt; }
+  Stmt place() {
+    const size_t earlier_remarks = context_.remarks.size();
+    const Stmt placed = summarise(body_, block_).stmt;
+    return context_.remarks.size() == earlier_remarks ? body_ : placed;
+  }
 
  private:
   bool is_ordered(const Access& access) const { return access.buffer->scope == scope_ && !access.buffer->unordered; }
@@ -56,13 +72,21 @@ class BarrierPlacer {
   /// at the wait for it.
   Summary as_unit(const Object& part, const ThreadRange& group) const {
     Summary summary{downcast<Stmt>(part)};
-    for (const Access& access : accesses_of(part)) {
+    if (global_) {
+      const bool is_tile_op = has_tile_op(part);
+      for_each_footprint(part, thread_, group, *global_, [&](const Access& access, const auto& footprint) {
+        summary.exposed.add(access, footprint, is_tile_op);
+        if (!is_async_write(access)) summary.pending.add(access, footprint, is_tile_op);
+      });
+    }
+    for (const Access& access : global_ ? std::vector<Access>() : accesses_of(part)) {
       if (!is_ordered(access)) continue;
       summary.exposed.add(access, thread_, group);
       if (!is_async_write(access)) summary.pending.add(access, thread_, group);
     }
     for_each<Call>(part, [&](const Call& applied, const Object&) {
-      if (applied.op->effect == Effect::Wait) summary.pending.add(async_writes_);
+      if (applied.op->effect == Effect::Wait) summary.pending.add(awaited_);
+      if (applied.op->name == "tma_store_wait") summary.pending.add(stored_);
     });
     return summary;
   }
@@ -92,6 +116,7 @@ class BarrierPlacer {
   /// Runs `parts` in order after `pending`, putting a barrier before each one that conflicts with what came before.
   Summary chain(std::vector<Summary>& parts, Hazards pending, const ThreadRange& group) {
     Summary result{.pending = std::move(pending)};
+    bool follows_tile_op = false;
     for (size_t i = 0; i < parts.size(); ++i) {
       if (const auto clash = group.count > 1 ? result.pending.conflict_with(parts[i].exposed) : std::nullopt) {
         const auto& [earlier, later] = *clash;
@@ -101,8 +126,12 @@ class BarrierPlacer {
                                           earlier.buffer->name));
         parts.insert(parts.begin() + static_cast<ptrdiff_t>(i), {.stmt = barrier(group, span), .always_syncs = true});
       }
-      if (!result.always_syncs) result.exposed.add(parts[i].exposed);
+      if (!result.always_syncs) result.exposed.add(parts[i].exposed, follows_tile_op);
       if (parts[i].always_syncs) result.pending = {};
+      if (global_ && has_tile_op(parts[i].stmt)) {
+        follows_tile_op = true;
+        result.pending = past_tile_op(result.pending);
+      }
       result.pending.add(parts[i].pending);
       result.always_syncs = result.always_syncs || parts[i].always_syncs;
     }
@@ -184,7 +213,11 @@ class BarrierPlacer {
     }
     const auto* applied = stmt.as<Evaluate>() != nullptr ? stmt.as<Evaluate>()->value.as<Call>() : nullptr;
     if (applied != nullptr && applied->op->effect == Effect::Barrier) {
-      return {.stmt = stmt, .always_syncs = barrier_argument(*applied, 1).value_or(group.count) == group.count};
+      // On some targets a barrier for shared memory orders nothing else.
+      const auto* named_scope = applied->op->name == "tvm_storage_sync" ? applied->args[0].as<StringImm>() : nullptr;
+      const bool orders_scope = !global_ || named_scope == nullptr || named_scope->value == name_of(scope_);
+      return {.stmt = stmt,
+              .always_syncs = orders_scope && barrier_argument(*applied, 1).value_or(group.count) == group.count};
     }
     return as_unit(stmt, group);
   }
@@ -195,7 +228,9 @@ class BarrierPlacer {
   ThreadRange block_;
   Scope scope_;
   PassContext& context_;
-  Hazards async_writes_;
+  std::optional<GlobalUse> global_;  ///< if that is the scope
+  Hazards awaited_;                  ///< the asynchronous accesses that a wait completes
+  Hazards stored_;                   ///< the tensor stores, which have a wait of their own
   std::set<int64_t> used_ids_;
   std::vector<std::pair<ThreadRange, int64_t>> named_;
 };
@@ -230,6 +265,17 @@ Pass passes::thread_sync(const std::string& scope) {
           .skippable = true,
           .run = on_each_function(
               [parsed](const PrimFunc& func, PassContext& context) { return synchronise(func, *parsed, context); })};
+}
+
+/// The same for tensors, which a block's tile ops use in program order. Two accesses that single threads make are
+/// ordered only if a tile op stands between them. It runs while indices still have their axes.
+Pass passes::order_global_accesses() {
+  return {.name = "OrderGlobalAccesses",
+          .summary = "adds the barriers that global memory needs",
+          .needs = {Form::Thread},
+          .run = on_each_function([](const PrimFunc& func, PassContext& context) {
+            return context.enabled("tl.disable_thread_storage_sync") ? func : synchronise(func, Scope::Global, context);
+          })};
 }
 
 Pass passes::mark_synced() {

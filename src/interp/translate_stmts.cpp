@@ -1,3 +1,4 @@
+#include "src/analysis/grid.h"
 #include "src/interp/translator.h"
 #include "src/support/errors.h"
 #include "tilec/ir/op.h"
@@ -54,6 +55,8 @@ void Translator::bind_launch(const Launch& launch) {
   bind_index(launch.thread_var, false, 1, launch.threads);
   int64_t divisor = 1;
   for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
+    if (around_.values.evaluate(survives_narrowing(launch.grid[axis])).bits == 0)
+      throw error(span_, "{}", kGridTooLarge);
     program_.grid[axis] = std::max<int64_t>(around_.values.evaluate(launch.grid[axis]).as_int(), 0);
     bind_index(launch.block_vars[axis], true, divisor, program_.grid[axis]);
     divisor *= program_.grid[axis];

@@ -69,9 +69,18 @@ uint64_t mask_of(DType dtype) { return bits_of(dtype) == 64 ? ~uint64_t{0} : (ui
 
 }  // namespace
 
+/// As a double, but if `dtype` is narrower, with the last bit set if any was lost, so that it is rounded only once.
+template <class Integer>
+static double on_its_way_to(DType dtype, Integer value) {
+  constexpr Integer kLost = 0xfff;
+  const auto nearest = static_cast<double>(value);
+  if (dtype == DType::Float64 || std::abs(nearest) < 0x1p52) return nearest;
+  return static_cast<double>((value | ((value & kLost) + kLost)) & ~kLost);
+}
+
 Scalar Scalar::from_int(DType dtype, int64_t value) {
   if (dtype == DType::Float32) return {dtype, std::bit_cast<uint32_t>(static_cast<float>(value))};
-  if (is_float(dtype)) return from_double(dtype, static_cast<double>(value));
+  if (is_float(dtype)) return from_double(dtype, on_its_way_to(dtype, value));
   if (dtype == DType::Bool) return {dtype, value != 0 ? 1U : 0U};
   return {dtype, static_cast<uint64_t>(value) & mask_of(dtype)};
 }
@@ -105,9 +114,8 @@ double Scalar::as_double() const {
 
 Scalar Scalar::cast(DType to) const {
   if (to == dtype) return *this;
-  if (dtype == DType::UInt64 && to == DType::Float32) return from_double(to, static_cast<float>(bits));
-  const bool through_double = is_float(dtype) || (dtype == DType::UInt64 && is_float(to));
-  return through_double ? from_double(to, as_double()) : from_int(to, as_int());
+  if (dtype == DType::UInt64 && is_float(to)) return from_double(to, on_its_way_to(to, bits));
+  return is_float(dtype) ? from_double(to, as_double()) : from_int(to, as_int());
 }
 
 Scalar highest_value(DType dtype) {

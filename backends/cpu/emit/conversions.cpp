@@ -101,6 +101,15 @@ Value round_to_odd(const Value& x) {
   return bits_as(DType::Float32, truncated | convert("zext", compare("ne", back, x), DType::UInt32));
 }
 
+/// The same for a 64-bit integer, on its way to a float64.
+Value with_odd_high_bits(const Value& x) {
+  constexpr int kLost = 0xfff;
+  constexpr double kExactBelow = 0x1p52;
+  const Value is_large = is_signed_int(x.dtype) ? compare("ge", x, kExactBelow) | compare("le", x, -kExactBelow)
+                                                : compare("ge", x, kExactBelow);
+  return select(is_large, (x | ((x & kLost) + kLost)) >> 12 << 12, x);
+}
+
 Value resize(DType dtype, const Value& value) {
   const int from = value.dtype == DType::Bool ? 1 : bits_of(value.dtype);
   if (from == bits_of(dtype)) return bits_as(dtype, value);
@@ -123,7 +132,8 @@ Value emit_cast(DType dtype, const Value& value, const Architecture& architectur
   if (dtype == DType::Bool) return compare("ne", value, 0);
   if (is_narrow_float(dtype)) {
     const bool fits_float32 = from == DType::Float32 || bytes_of(from) < 4;
-    const Value wide = emit_cast(fits_float32 ? DType::Float32 : DType::Float64, value, architecture);
+    const Value wide = emit_cast(fits_float32 ? DType::Float32 : DType::Float64,
+                                 is_int(from) && bits_of(from) == 64 ? with_odd_high_bits(value) : value, architecture);
     return narrow_to(dtype, fits_float32 ? wide : round_to_odd(wide), architecture);
   }
   if (!is_float(dtype)) return is_float(from) ? truncate_to(dtype, value) : resize(dtype, value);

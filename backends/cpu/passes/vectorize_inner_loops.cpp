@@ -2,10 +2,13 @@
 #include "backends/cpu/passes/cpu_passes.h"
 #include "backends/cpu/passes/vector_loops.h"
 #include "passes/build.h"
+#include "src/analysis/accesses.h"
 #include "tilec/ir/rewrite.h"
 
 namespace tilec::cpu {
 namespace {
+
+constexpr int kMostNamedGathers = 4;
 
 Stmt split_into_vectors(const For& original, int64_t lanes) {
   const DType dtype = original.var.dtype();
@@ -29,11 +32,21 @@ Stmt split_into_vectors(const For& original, int64_t lanes) {
   return seq({Let{original.min, first}, Let{maximum(original.extent, zero), count}, whole_vectors, rest});
 }
 
+/// Gathers go lane by lane, so vectors gain nothing on a chain of them, and multiply its code.
+bool chases_indices(const For& inner) {
+  int named_gathers = 0;
+  for_each<Let>(inner.body, [&](const Let& let, const Object&) {
+    const auto gathers = [](const Access& access) { return !std::ranges::all_of(access.indices(), is_arithmetic); };
+    named_gathers += std::ranges::any_of(accesses_of(let.value), gathers) ? 1 : 0;
+  });
+  return named_gathers > kMostNamedGathers;
+}
+
 PrimFunc vectorize(const PrimFunc& func, PassContext& context) {
   const int64_t lanes = lanes_of(context.target);
   return with_body(func, rewrite_bottom_up<For>(func->body, [&](const For& inner, const Stmt& unchanged) -> Stmt {
                      if (inner.kind != LoopKind::Vectorized) return unchanged;
-                     if (!can_run_in_lanes(inner)) {
+                     if (!can_run_in_lanes(inner) || chases_indices(inner)) {
                        For serial = inner;
                        serial.kind = LoopKind::Serial;
                        return {std::move(serial), unchanged.span()};

@@ -24,18 +24,6 @@ Stmt lower_nest(const Parallel& parallel, const Site& /*site*/) {
   return seq(steps);
 }
 
-Verdict may_overlap(const Copy& copy, const Site& /*site*/) {
-  if (copy.async) return Verdict::no("the copy is asynchronous");
-  if (!copy.src->buffer->data.same_as(copy.dst->buffer->data)) return Verdict::no("the two sides cannot overlap");
-  return all_constant(copy.src->extents) ? Verdict::yes() : Verdict::no("the size is not known at compile time");
-}
-
-/// Reads all of the source before it writes.
-Stmt lower_through_temporary(const Copy& copy, const Site& /*site*/) {
-  const Buffer held = make_buffer("held", copy.src->extents, copy.src->buffer->dtype, Scope::Local);
-  return Unordered{seq({Alloc{held}, Copy{copy.src, whole(held)}, Copy{whole(held), copy.dst}})};
-}
-
 }  // namespace
 
 Predicate runs_on_one_thread() {
@@ -56,12 +44,6 @@ void add_loop_nests(Dispatcher& table) {
              .priority = 10,
              .when = {runs_on_one_thread()},
              .lower = lowering(lower_nest)});
-  table.add({.primitive = "copy",
-             .target_kind = "cpu",
-             .name = "cpu.overlapping",
-             .priority = 10,
-             .when = {runs_on_one_thread(), predicate("one-storage", may_overlap)},
-             .lower = lowering(lower_through_temporary)});
 }
 
 }  // namespace tilec::cpu

@@ -82,6 +82,11 @@ std::string emit_proxy_fence(const Call& /*applied*/, CEmitter& /*out*/) {
   return R"(asm volatile("fence.proxy.async.shared::cta;" ::: "memory"))";
 }
 
+// fence_proxy_global() does for global memory what fence_proxy_async does for shared memory.
+std::string emit_global_proxy_fence(const Call& /*applied*/, CEmitter& /*out*/) {
+  return R"(asm volatile("fence.proxy.async.global;" ::: "memory"))";
+}
+
 std::string emit_register_limit(const Call& applied, CEmitter& /*out*/) {
   return fmt::format(R"(asm volatile("setmaxnreg.{}.sync.aligned.u32 {};"))",
                      immediate(applied, 1) != 0 ? "inc" : "dec", immediate(applied, 0));
@@ -99,6 +104,8 @@ std::vector<Intrinsic> mbarrier_intrinsics() {
   };
   for (Intrinsic& intrinsic : family) intrinsic.op.dialect = "common";
   family.push_back({effect_op("fence_proxy_async", Effect::Signal, {}, model_proxy_fence), "tma", emit_proxy_fence});
+  family.push_back(
+      {effect_op("fence_proxy_global", Effect::Signal, {}, model_nothing), "tma", emit_global_proxy_fence});
   family.push_back({effect_op("set_max_nreg", Effect::Signal, {Value, Value}, model_register_limit), "setmaxnreg",
                     emit_register_limit});
   family.push_back({effect_op("mbarrier_arrive_in_block", Effect::Signal, {Updates, Value}, model_remote_arrive),

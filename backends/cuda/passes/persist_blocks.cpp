@@ -2,6 +2,7 @@
 #include "backends/cuda/passes/feeds.h"
 #include "passes/build.h"
 #include "src/analysis/accesses.h"
+#include "src/arith/linear_form.h"
 #include "src/support/errors.h"
 #include "tilec/ir/rewrite.h"
 
@@ -60,6 +61,18 @@ Stmt persist(const Stmt& stmt, const FeedPlan& plan, PassContext& context) {
 }
 
 }  // namespace
+
+bool takes_blocks_in_turn(const For& serial, const Launch& launch, const Target& target) {
+  if (launch.grid.size() != 1 || constant_of(launch.grid[0]) != target.processors) return false;
+  const Expr number = serial.var * target.processors + launch.block_vars[0];
+  const Stmts items = statements_of(serial.body);
+  const auto numbers_block = [&](const Stmt& item) {
+    return item.kind() == NodeKind::Let && contains(item, [&](const Object& node) {
+             return is_expr(node.kind()) && same_expr(Expr(node.get()), number);
+           });
+  };
+  return std::ranges::any_of(items, numbers_block);
+}
 
 /// Starts one block for each multiprocessor and loops over the grid inside it, so that a producer can load the next
 /// tile while the consumers store the last.

@@ -21,8 +21,47 @@ class StoreStager final : public SiteRewriter {
 
  private:
   Stmt rewrite(const Stmt& stmt) override {
-    if (const auto* copy = stmt.as<Copy>(); copy != nullptr && is_only_use_of_tensor(*copy)) return stage(stmt, *copy);
-    if (stmt.kind() != NodeKind::For || launch() == nullptr || outermost_loop_) return rewrite_children(stmt);
+    if (const auto* copy = stmt.as<Copy>(); copy != nullptr && is_only_use_of_tensor(*copy)) {
+      const Stmt staged = stage(stmt, *copy);
+      const auto moves_on = [&](const Stmt& loop) { return stores_elsewhere_each_time(loop, copy->dst); };
+      if (staged.same_as(stmt) || std::ranges::all_of(loops_, moves_on)) return staged;
+      // Tensor stores land in no order, so the one that this may overwrite must be complete.
+      const Stmt wait = perform("tma_store_wait", {0, make_bool(false)});
+      return with_default_span(seq({Unordered{only_if(equal(launch()->thread_var, group().first), wait)}, staged}),
+                               stmt.span());
+    }
+    if ((stmt.kind() != NodeKind::For && stmt.kind() != NodeKind::While) || launch() == nullptr)
+      return rewrite_children(stmt);
+    loops_.push_back(stmt);
+    Stmt result = rewrite_loop(stmt);
+    loops_.pop_back();
+    return result;
+  }
+
+  bool stores_elsewhere_each_time(const Stmt& loop, const Region& dst) {
+    const auto* serial = loop.as<For>();
+    if (serial == nullptr) return false;
+    if (takes_blocks_in_turn(*serial, *launch(), context().target)) return true;
+    const auto changes = [&](const Object& node) {
+      const auto defines = [&](const Object& inner) {
+        return (inner.as<Let>() != nullptr && inner.as<Let>()->var.same_as(node)) ||
+               (inner.as<For>() != nullptr && inner.as<For>()->var.same_as(node));
+      };
+      return node.kind() == NodeKind::Load || (node.kind() == NodeKind::VarNode && contains(loop, defines));
+    };
+    for (size_t axis = 0; axis < dst->mins.size(); ++axis) {
+      if (!is_index_type(dst->mins[axis].dtype())) continue;
+      LinearForm start = LinearForm::of(dst->mins[axis]);
+      std::erase_if(start.terms, [&](const LinearForm::Term& term) { return !contains(term.atom, changes); });
+      if (start.terms.size() == 1 && start.terms[0].atom.same_as(serial->var) &&
+          facts().proves(dst->extents[axis] <= std::abs(start.terms[0].factor)))
+        return true;
+    }
+    return false;
+  }
+
+  Stmt rewrite_loop(const Stmt& stmt) {
+    if (stmt.kind() != NodeKind::For || outermost_loop_) return rewrite_children(stmt);
     // In a loop, a store runs on into the next iteration, so its buffer and its last wait stand outside.
     outermost_loop_ = group();
     const Stmt body = rewrite_children(stmt);
@@ -101,6 +140,7 @@ class StoreStager final : public SiteRewriter {
 
   Staging staging_;
   std::optional<ThreadRange> outermost_loop_;
+  Stmts loops_;  ///< around the statement
   Stmts before_loop_;
   Stmts after_loop_;
 };

@@ -86,6 +86,7 @@ Stmt lower(const Gemm& gemm, const Site& site) {
 
 Verdict is_enabled(const Gemm& gemm, const Site& site) {
   if (!gemm.dispatch.empty()) return Verdict::yes();
+  if (gemm.a->buffer->dtype == DType::Float32) return Verdict::no("it would truncate float32 operands, not round them");
   return site.context.enabled("tl.disable_wgmma") ? Verdict::no("TL_DISABLE_WGMMA is set") : Verdict::yes();
 }
 

@@ -31,8 +31,17 @@ tilec_add_kernel_test(metal sim --cases 1)
 
 # The emitted HIP and MSL, run on the host through stand-in headers.
 set(stand_in --plugin $<TARGET_FILE:stand_in> --cases 1 ${PROJECT_SOURCE_DIR}/tests/kernels/tier1)
+foreach(name IN ITEMS double_rounding view_aliasing warp_of_32)
+  list(APPEND stand_in_regressions ${PROJECT_SOURCE_DIR}/tests/kernels/regressions/${name}.py)
+endforeach()
 tilec_add_kernel_test(standin:rocm:gfx942 native ${stand_in})
 tilec_add_kernel_test(standin:metal native ${stand_in})
+foreach(target IN ITEMS rocm:gfx942 metal)
+  string(REPLACE ":" "_" name "kernels.standin_${target}.regressions")
+  add_test(NAME ${name} COMMAND ${TILEC_PYTHON} ${PROJECT_SOURCE_DIR}/tests/kernels/run.py --tilec $<TARGET_FILE:tilec_command>
+                                --target standin:${target} --plugin $<TARGET_FILE:stand_in> ${stand_in_regressions})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 69 PROCESSORS 2)
+endforeach()
 
 # A seeded slice of the random programs, against the reference engine.
 function(tilec_add_random_test target engine first count)
@@ -49,3 +58,6 @@ tilec_add_random_test(cuda native 500 50)
 tilec_add_random_test(rocm:gfx90a sim 600 20)
 tilec_add_random_test(rocm:gfx1100 sim 700 30)
 tilec_add_random_test(metal sim 800 20 --shared 20)
+add_test(NAME random.mistakes COMMAND ${TILEC_PYTHON} ${PROJECT_SOURCE_DIR}/tests/random/mistakes.py
+                                      --tilec $<TARGET_FILE:tilec_command> --count 200)
+set_tests_properties(random.mistakes PROPERTIES PROCESSORS 2)

@@ -59,5 +59,42 @@ TEST(ThreadSync, WithoutItTheSimulatorFindsTheRace) {
   EXPECT_THROW(run_on_samples(racy), Fault);
 }
 
+/// The barriers for global memory in a kernel that works on the rows of `A`.
+int global_barriers(const std::string& body) {
+  const Module module = load_text(R"(
+@T.prim_func
+def kernel(A: T.Tensor((4, 1000), "int32"), Rows: T.Tensor((4,), "int32")):
+    with T.Kernel(1, threads=128):
+        x = T.alloc_fragment((512,), "int32")
+)" + body + "\n");
+  const Lowering lowering = lower_with_remarks(module, {.target = "cuda:sm_80"});
+  EXPECT_TRUE(same_results(run_on_samples(lowering.module), run_on_samples(module)));
+  return occurrences(lowering.script, R"(tvm_storage_sync("global"))");
+}
+
+TEST(OrderGlobalAccesses, ThreadsThatKeepTheirPlaceInEachTileNeedNone) {
+  EXPECT_EQ(global_barriers(R"(
+        for row in T.serial(4):
+            for k in T.serial(2):
+                T.copy(A[Rows[row], k * 512], x)
+                for i in T.Parallel(512):
+                    x[i] += 1
+                T.copy(x, A[Rows[row], k * 512]))"),
+            0);
+}
+
+TEST(OrderGlobalAccesses, DisjointPartsNeedNone) {
+  EXPECT_EQ(global_barriers("        T.copy(A[0, 0], x)\n        T.copy(x, A[1, 3])"), 0);
+}
+
+TEST(OrderGlobalAccesses, AtomicSumsNeedNoneAmongThemselves) {
+  EXPECT_EQ(
+      global_barriers("        T.fill(x, 1)\n        for k in T.serial(3):\n            T.atomic_add(A[0, k], x)"), 0);
+}
+
+TEST(OrderGlobalAccesses, AShiftNeedsOne) {
+  EXPECT_EQ(global_barriers("        T.copy(A[0, 0], x)\n        T.copy(x, A[0, 3])"), 1);
+}
+
 }  // namespace
 }  // namespace tilec::testing

@@ -51,7 +51,7 @@ class Program:
         self.depth = 2
         self.shared_bytes = 0
         steps = [self.load, self.combine, self.combine, self.reduce, self.multiply, self.pipeline, self.pipeline]
-        steps += [self.update, self.slice, self.scan, self.exchange]
+        steps += [self.update, self.slice, self.scan, self.exchange, self.in_place, self.in_place]
         self.load()
         for _ in range(self.rng.randint(2, 6)):
             self.rng.choice(steps)()
@@ -210,6 +210,48 @@ class Program:
             offset = self.rng.choice(["1", "step", "17"])
             self.emit(f"{tile.name}[tx] = ({tile.name}[(tx + {offset}) % {members}] * 3 + tx) % 13 - {SMALL}")
         self.tiles.append(tile)
+
+    def in_place(self) -> None:
+        """Each block updates its own rows of a tensor several times, with no barrier written."""
+        rows, columns = self.size(32), self.size(64)
+        dtype = self.rng.choice(["float16", "float32", "int32"])
+        shape = (rows * self.blocks, max(columns - self.rng.choice([0, 0, 1, 8]), 1))
+        dynamic_axis = 1 if self.chance(0.15) else None
+        tensor = Tensor(f"Both{len(self.tensors)}", shape, dtype, is_input=True, dynamic_axis=dynamic_axis)
+        self.tensors.append(tensor)
+        tile = self.new_tile((rows, columns), dtype)
+        heads = ["if True", "if True", "for turn in T.serial(bx + 1)", "for turn in T.Pipelined(3, num_stages=2)"]
+        with self.block(self.rng.choice([*heads, "if T.get_thread_binding() < 32"])):
+            self.emit(f"T.copy({tensor.name}[bx * {rows}, 0], {tile.name})")
+            for _ in range(self.rng.randint(1, 3)):
+                self.revisit(tensor.name, tile)
+        self.emit(f"T.copy({tensor.name}[bx * {rows}, 0], {tile.name})")
+        self.tiles.append(tile)
+
+    def revisit(self, tensor: str, tile: Tile) -> None:
+        """One more use of the block's rows of `tensor`, which are as large as `tile`."""
+        rows, columns = tile.shape
+        top, shift = f"bx * {rows}", self.rng.randrange(columns)
+        own_rows = f"{top} : {top} + {rows}"
+        row = self.rng.choice([f"{top} + i", f"{top} + {rows - 1} - i"])
+        column = self.rng.choice(["j", "-1 - j", f"(j + {shift}) % {columns}"])
+        element, loop = f"{tensor}[{row}, {column}]", f"for i, j in T.Parallel({rows}, {columns})"
+        kind = self.rng.choice(["store", "load", "move", "fill", "scatter", "gather", "bump", "atomic"])
+        if kind == "store":
+            self.emit(f"T.copy({tile.name}, {tensor}[{top}, {shift}])")
+        elif kind == "load":
+            self.emit(f"T.copy({tensor}[{top}, {shift}], {tile.name})")
+        elif kind == "move":
+            sides = [f"{tensor}[{own_rows}, {start} : {start + columns - shift}]" for start in (0, shift)]
+            self.emit(f"T.copy({', '.join(self.rng.sample(sides, 2))})")
+        elif kind == "fill":
+            self.emit(f"T.fill({tensor}[{own_rows}, {shift} : {columns}], {self.rng.randint(-SMALL, SMALL)})")
+        else:
+            with self.block(loop):
+                bumped = f'{element} = (T.cast({element}, "int32") + i + 2 * j) % 13 - {SMALL}'
+                statements = {"scatter": f"{element} = {tile.name}[i, j]", "gather": f"{tile.name}[i, j] = {element}"}
+                statements |= {"bump": bumped, "atomic": f"T.atomic_max({element}, {tile.name}[i, j])"}
+                self.emit(statements[kind])
 
     def operand_dtype(self) -> str:
         return self.rng.choice(["float16", "float16", "float16", "bfloat16", "float32", "int8", "float8_e4m3fn"])

@@ -235,6 +235,7 @@ class StandInBackend final : public Backend {
         words.end(),
         {"-include", is_metal ? "metal_stdlib" : "hip.h", "-Werror", "-Wno-unknown-attributes", "-Wno-psabi",
          "-fsanitize=alignment,array-bounds,float-cast-overflow,signed-integer-overflow", "-fsanitize-trap=all"});
+    words.insert(words.end(), {"-O2", "-fstrict-aliasing"});  // as the vendors' compilers work
     words.insert(words.end(), {"-shared", "-fPIC", "-fuse-ld=lld", "-nostdlib++", folder / "kernel.cpp", "-o",
                                folder / "kernel.so"});
     Process compiler(words, folder / "errors");

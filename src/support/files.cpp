@@ -1,11 +1,11 @@
 #include "src/support/files.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 #include <system_error>
 
@@ -13,6 +13,8 @@
 
 namespace tilec {
 namespace {
+
+constexpr int kMostLinks = 40;
 
 struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }
@@ -45,13 +47,23 @@ std::string read_file(const std::string& path, size_t max_bytes) {
 }
 
 void write_file_atomically(const std::string& path, std::string_view content) {
-  struct stat existing{};
-  if (stat(path.c_str(), &existing) == 0 && !S_ISREG(existing.st_mode)) {
+  namespace fs = std::filesystem;
+  std::error_code reported_by_the_write;
+  fs::path target = path;
+  bool is_descriptor = false;
+  for (int links = 0; links < kMostLinks && !is_descriptor && fs::is_symlink(target, reported_by_the_write); ++links) {
+    const fs::path folder = fs::canonical(fs::absolute(target).parent_path(), reported_by_the_write);
+    is_descriptor = folder.string().starts_with("/proc/");
+    target = folder / fs::read_symlink(target, reported_by_the_write);
+  }
+  const fs::file_status existing = fs::status(path, reported_by_the_write);
+  if (is_descriptor || fs::is_symlink(target, reported_by_the_write) ||
+      (fs::exists(existing) && !fs::is_regular_file(existing))) {
     if (!write_in_place(path, content)) throw failure("write", path, errno);
     return;
   }
-  const std::string draft = fmt::format("{}.{}.tmp", path, gettid());
-  if (!write_in_place(draft, content) || std::rename(draft.c_str(), path.c_str()) != 0) {
+  const std::string draft = fmt::format("{}.{}.tmp", target.string(), gettid());
+  if (!write_in_place(draft, content) || std::rename(draft.c_str(), target.c_str()) != 0) {
     const int code = errno;
     std::remove(draft.c_str());
     throw failure("write", path, code);

@@ -10,7 +10,8 @@ namespace tilec {
 std::string read_file(const std::string& path, size_t max_bytes = static_cast<size_t>(-1));
 
 /// Replaces the file in one step, so that a reader sees the old content or the new. Throws a Diagnostic on failure.
-/// A path that names a device or a pipe, such as /dev/stdout, is written in place.
+/// A link stays, and its file is replaced. A device, a pipe or an open descriptor, such as /dev/stdout, is written in
+/// place.
 void write_file_atomically(const std::string& path, std::string_view content);
 
 }  // namespace tilec

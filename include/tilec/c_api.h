@@ -36,7 +36,18 @@ int tilec_load(const char* path, const char* const* options, TilecSource** sourc
 /* Also releases its kernels, which no CUDA graph may use afterwards. */
 void tilec_release(TilecSource* source);
 
-enum { TILEC_NOTHING = 0, TILEC_TENSOR = 1, TILEC_SIGNED = 2, TILEC_UNSIGNED = 3, TILEC_REAL = 4 };
+/* The oldest warning of its compilations that has not been taken, or null. Each comes once, whether or not the cache
+   had the kernel. The text lives as long as the source. */
+const char* tilec_take_warning(TilecSource* source);
+
+enum {
+  TILEC_NOTHING = 0,
+  TILEC_TENSOR = 1,
+  TILEC_SIGNED = 2,
+  TILEC_UNSIGNED = 3,
+  TILEC_REAL = 4,
+  TILEC_READ_ONLY_TENSOR = 5 /* a launch refuses it for a parameter that the kernel writes */
+};
 
 typedef struct TilecArgument {
   int64_t kind;
@@ -47,6 +58,10 @@ typedef struct TilecArgument {
     double real_value;
   } as;
 } TilecArgument;
+
+/* Borrows the tensor of a DLManagedTensorVersioned of DLPack 1. It is read-only if its flags say so, or that it is a
+   copy, to which a write would be lost. */
+int tilec_borrow_versioned(const void* managed, TilecArgument* argument);
 
 /* The kernel for arguments like these, compiled if need be. Outputs at the end may be left out. */
 int tilec_specialize(TilecSource* source, const TilecArgument* arguments, size_t count, const TilecKernel** kernel);

@@ -25,6 +25,7 @@ void register_builtins() {
 
 [[gnu::constructor]] void offer_builtins() {
   builtin_registration = initialize;
+  loaded_plugins = plugin_paths;
   has_foreign_code = has_registered_anything;
 }
 

@@ -1,6 +1,7 @@
 #include "tilec/c_api.h"
 
 #include <charconv>
+#include <deque>
 #include <mutex>
 
 #include "src/runtime/argument_kinds.h"
@@ -12,8 +13,21 @@ struct TilecKernel {
 };
 
 struct TilecSource {
-  tilec::JitKernel jit;
+  TilecSource(const char* path, const tilec::LoadOptions& load, tilec::CompileOptions compile)
+      : jit(path, load, collecting_warnings(std::move(compile))) {}
+
+  tilec::CompileOptions collecting_warnings(tilec::CompileOptions options) {
+    options.warn = [this](const std::string& warning) {
+      const std::scoped_lock lock(mutex);
+      if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+    };
+    return options;
+  }
+
   std::mutex mutex;
+  std::deque<std::string> warnings;
+  size_t warnings_taken = 0;
+  tilec::JitKernel jit;
   /// Copies of a Kernel share its parameters, whose address is therefore its identity.
   std::map<const void*, TilecKernel> kernels;
 };
@@ -86,6 +100,7 @@ Argument to_argument(const TilecArgument& given) {
   switch (given.kind) {
     case TILEC_NOTHING: return {};
     case TILEC_TENSOR:
+    case TILEC_READ_ONLY_TENSOR:
       if (given.as.tensor.ndim < 0 || (given.as.tensor.ndim > 0 && given.as.tensor.shape == nullptr)) {
         throw UsageError("a tensor has no shape");
       }
@@ -104,6 +119,27 @@ Arguments to_arguments(const TilecArgument* given, size_t count) {
   for (const TilecArgument& argument : std::span(given, count)) arguments.push_back(to_argument(argument));
   return arguments;
 }
+
+void refuse_writes_to_read_only(const Kernel& kernel, std::span<const TilecArgument> arguments) {
+  for (size_t n = 0; n < std::min(arguments.size(), kernel.parameters().size()); ++n) {
+    const Parameter& parameter = kernel.parameters()[n];
+    if (arguments[n].kind == TILEC_READ_ONLY_TENSOR && parameter.written)
+      throw error(parameter.buffer.span(), "the kernel writes '{}', whose argument is read-only", parameter.name);
+  }
+}
+
+/// DLPack 1's DLManagedTensorVersioned, which its 0.6 header lacks. Only the version is the same in other majors.
+struct VersionedTensor {
+  static constexpr uint64_t kReadOnly = 1;
+  static constexpr uint64_t kCopied = 2;
+
+  uint32_t major;
+  uint32_t minor;
+  void* manager;
+  void (*deleter)(void*);
+  uint64_t flags;
+  DLTensor tensor;
+};
 
 const Parameter& parameter_at(const Kernel& kernel, size_t position) {
   if (position < kernel.parameters().size()) return kernel.parameters()[position];
@@ -148,11 +184,27 @@ int tilec_load(const char* path, const char* const* options, TilecSource** sourc
     for (; options != nullptr && options[0] != nullptr; options += 2) {
       set_option(options[0], &required(options[1], options[0]), load, compile);
     }
-    result = new TilecSource{JitKernel(&required(path, "path"), load, compile)};
+    result = new TilecSource(&required(path, "path"), load, compile);
   });
 }
 
 void tilec_release(TilecSource* source) { delete source; }
+
+const char* tilec_take_warning(TilecSource* source) {
+  if (source == nullptr) return nullptr;
+  const std::scoped_lock lock(source->mutex);
+  return source->warnings_taken < source->warnings.size() ? source->warnings[source->warnings_taken++].c_str()
+                                                          : nullptr;
+}
+
+int tilec_borrow_versioned(const void* managed, TilecArgument* argument) {
+  return guarded([&] {
+    const auto& versioned = required(static_cast<const VersionedTensor*>(managed), "managed");
+    if (versioned.major != 1) throw error({}, "a tensor is of DLPack {}, and Tilec reads DLPack 1", versioned.major);
+    const bool is_read_only = (versioned.flags & (VersionedTensor::kReadOnly | VersionedTensor::kCopied)) != 0;
+    required(argument, "argument") = {is_read_only ? TILEC_READ_ONLY_TENSOR : TILEC_TENSOR, {versioned.tensor}};
+  });
+}
 
 int tilec_specialize(TilecSource* source, const TilecArgument* arguments, size_t count, const TilecKernel** kernel) {
   return guarded([&] {
@@ -187,7 +239,11 @@ int tilec_describe_output(const TilecKernel* kernel, const TilecArgument* argume
 }
 
 int tilec_launch(const TilecKernel* kernel, const TilecArgument* arguments, size_t count, void* stream) {
-  return guarded([&] { required(kernel, "kernel").kernel.launch(to_arguments(arguments, count), stream); });
+  return guarded([&] {
+    const Arguments given = to_arguments(arguments, count);
+    refuse_writes_to_read_only(required(kernel, "kernel").kernel, {arguments, count});
+    kernel->kernel.launch(given, stream);
+  });
 }
 
 int tilec_synchronize(const TilecKernel* kernel, void* stream) {

@@ -146,6 +146,7 @@ BuiltModule build_with_cache(const Module& module, const Target& target, const C
 
 std::string build(const Module& module, Artifact artifact, const CompileOptions& options) {
   const Target target = target_for(options);
+  check_options(module, target, options);
   if (artifact != Artifact::Binary) return Lowering(module, target, options).build(artifact);
   verify(module);
   return build_with_cache(module, target, options).binary;

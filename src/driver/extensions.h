@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 namespace tilec {
 
 /// Calls `register_all`, and notes that what it registers is part of the library.
@@ -10,5 +13,7 @@ bool is_extended();
 
 /// The same, or a pass or a back end, which act only where they are named.
 bool has_registered_anything();
+
+std::vector<std::string> plugin_paths();
 
 }  // namespace tilec

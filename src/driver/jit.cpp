@@ -7,6 +7,7 @@
 #include "src/script/open_parameters.h"
 #include "src/support/errors.h"
 #include "tilec/ir/structural.h"
+#include "tilec/support/file_store.h"
 
 namespace tilec {
 namespace {
@@ -72,7 +73,9 @@ struct JitKernel::State {
     LoadOptions load = load_options;
     if (!load.target) load.target = target_for(options);
     for (const auto& [name, dtype, shape, strides] : shapes) load.inputs[name] = {dtype, shape, strides};
-    const Module module = load_file(path, load).module;
+    const Loaded loaded = load_file(path, load);
+    if (options.warn) std::ranges::for_each(loaded.warnings, options.warn);
+    const Module& module = loaded.module;
     for (const Compiled& known : compiled) {
       if (known.place == place && structural_equal(known.module, module)) return known.kernel;
     }
@@ -84,8 +87,9 @@ struct JitKernel::State {
 JitKernel::JitKernel(std::string path, LoadOptions load, CompileOptions compile) : state_(std::make_shared<State>()) {
   initialize();
   if (compile.target != "auto") resolve_target(compile.target);
+  if (!load.files) load.files = std::make_shared<FileStore>();
   state_->open_names = open_parameters(path, load);
-  // The files are read again for new shapes, when the working folder may be another.
+  // The files are evaluated again for new shapes, when the working folder may be another.
   state_->path = std::filesystem::absolute(std::move(path));
   for (std::string& folder : load.include_dirs) folder = std::filesystem::current_path() / folder;
   state_->load_options = std::move(load);

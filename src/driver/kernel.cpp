@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "src/driver/cache.h"
+#include "src/driver/input_copies.h"
 #include "src/driver/lowering.h"
 #include "src/runtime/argument_kinds.h"
 #include "src/runtime/recent_table.h"
@@ -120,8 +121,15 @@ struct Kernel::State {
     thread_local std::vector<uint64_t> key;
     describe_arguments(arguments, alignment, key);
     const std::shared_ptr<const Replay> replay = replays.find(key);
+    const bool is_replayed = replay && !replay->has_alias(arguments);
+    if (const auto copied = is_replayed ? std::nullopt : with_inputs_copied(parameters, arguments, *device, stream))
+      return launch(*copied, stream);
+    if (options.engine == Engine::Ref) {
+      interpret(input, arguments, options.interpreter);
+      return;
+    }
     try {
-      if (replay && !replay->has_alias(arguments)) return replay->run(arguments, *device, stream);
+      if (is_replayed) return replay->run(arguments, *device, stream);
       check_and_launch(usual, arguments, stream, std::vector(key));
     } catch (Diagnostic& refusal) {
       // A plan from the cache has no spans, so the program as it was written gets the first word.
@@ -176,13 +184,7 @@ const std::vector<Parameter>& Kernel::parameters() const { return state_->parame
 const std::vector<size_t>& Kernel::outputs() const { return state_->outputs; }
 Device& Kernel::device() const { return *state_->device; }
 
-void Kernel::launch(std::span<const Argument> arguments, Stream stream) const {
-  if (state_->options.engine == Engine::Ref) {
-    interpret(state_->input, arguments, state_->options.interpreter);
-  } else {
-    state_->launch(arguments, stream);
-  }
-}
+void Kernel::launch(std::span<const Argument> arguments, Stream stream) const { state_->launch(arguments, stream); }
 
 std::vector<Tensor> Kernel::operator()(Arguments inputs, Stream stream) const {
   const size_t expected = parameters().size() - outputs().size();
@@ -208,6 +210,7 @@ Kernel compile(const Module& module, const CompileOptions& options) {
   const auto state = std::make_shared<Kernel::State>();
   state->target = target_for(options);
   verify(module);
+  check_options(module, state->target, options);
   state->input = module;
   state->options = options;
   state->options.interpreter.warp_size = static_cast<int>(state->target.warp_size);

@@ -3,7 +3,9 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "src/pass/context.h"
 #include "src/pass/origin_marks.h"
+#include "src/runtime/toolchain_flags.h"
 #include "src/support/errors.h"
 #include "src/support/files.h"
 #include "src/support/hash.h"
@@ -74,10 +76,17 @@ Target target_for(const CompileOptions& options) {
 }
 
 PassContext context_for(const Module& module, const Target& target, const CompileOptions& options) {
-  PassContext context = make_pass_context(module, target);
-  for (const auto& config : options.pass_configs) context.configs.set(Attrs::name_of(config), config.second);
-  std::ranges::copy(options.compile_flags, std::back_inserter(context.compile_flags));
-  return context;
+  return make_pass_context(module, target, options.pass_configs, options.compile_flags);
+}
+
+void check_options(const Module& module, const Target& target, const CompileOptions& options) {
+  const PassContext context = context_for(module, target, options);
+  if (!options.warn || options.engine != Engine::Native || (target.kind != "cpu" && target.kind != "metal")) return;
+  for (const ToolchainFlag& flag : parse_flags(context.compile_flags)) {
+    if (!flag.changes_arithmetic()) continue;
+    options.warn(format_message(entry_of(module).span(), "warning",
+                                fmt::format("the flag {} has no effect on the {} target", flag.joined(), target.kind)));
+  }
 }
 
 CompileOptions without_assumptions(CompileOptions options) {
@@ -137,7 +146,9 @@ Module lower(const Module& module, const CompileOptions& options) {
 }
 
 std::string emit_source(const Module& module, const CompileOptions& options) {
-  return Lowering(module, target_for(options), options).source();
+  const Target target = target_for(options);
+  check_options(module, target, options);
+  return Lowering(module, target, options).source();
 }
 
 }  // namespace tilec

@@ -1,11 +1,9 @@
 #pragma once
 
+#include "src/pass/pass_names.h"
 #include "tilec/driver/compile.h"
 
 namespace tilec {
-
-/// The pass that adds the compiler's own assumptions about the arguments.
-inline constexpr std::string_view kAssumptionsPass = "AssumeAlignedArguments";
 
 /// Throws Unavailable if this build lacks the back end.
 const Backend& backend_of(const Target& target);
@@ -13,6 +11,8 @@ const Backend& backend_of(const Target& target);
 /// The target of the options, with the properties of the device that they name.
 Target target_for(const CompileOptions& options);
 PassContext context_for(const Module& module, const Target& target, const CompileOptions& options);
+/// Refuses unknown pass options, and warns of flags that would change results if the target took flags.
+void check_options(const Module& module, const Target& target, const CompileOptions& options);
 /// The options of the general version of a kernel.
 CompileOptions without_assumptions(CompileOptions options);
 

@@ -82,6 +82,7 @@ ObjectFile build_object(const Module& module, const std::string& function, const
     throw UsageError(fmt::format("object files are made for cpu and cuda, not for {}", target.kind));
   }
   verify(module);
+  check_options(module, target, options);
   const std::string name = c_identifier(function.empty() ? module->entry : function);
   if (!function.empty() && name != function) {
     throw UsageError(fmt::format("'{}' cannot be the name of a C function; '{}' can", function, name));

@@ -1,7 +1,9 @@
 #include "src/driver/object_source.h"
 
 #include "backends/common/identifiers.h"
+#include "src/analysis/accesses.h"
 #include "src/runtime/host_code.h"
+#include "src/runtime/overlap.h"
 #include "src/support/errors.h"
 #include "tilec/ir/operators.h"
 #include "tilec/ir/printer.h"
@@ -56,28 +58,18 @@ static inline int tl_release_all(tl_workspaces* all, int status, void* stream) {
   return status;
 }
 
-/* `bytes` is negative for a negative extent or stride, or a size that overflows. */
-typedef struct { int64_t bytes; int is_dense; } tl_span;
-
-static inline tl_span tl_span_of(int64_t element_bytes, int rank, const int64_t* shape, const int64_t* strides) {
+/* Negative for a negative extent or stride, or a size that overflows. */
+static inline int64_t tl_span_bytes(tl_view view) {
   int64_t elements = 1, dense = 1, reach = 0;
-  int is_bad = 0, is_empty = 0, is_dense = 1;
-  for (int axis = rank - 1; axis >= 0; --axis) {
-    const int64_t stride = strides != NULL ? strides[axis] : dense;
-    is_bad |= shape[axis] < 0 || (stride < 0 && shape[axis] > 1);
-    is_bad |= __builtin_mul_overflow(shape[axis] - 1, stride, &reach) || __builtin_add_overflow(elements, reach, &elements);
-    is_empty |= shape[axis] == 0;
-    is_dense &= shape[axis] == 1 || stride == dense;
-    dense *= shape[axis];
+  int is_bad = 0;
+  for (int axis = view.rank - 1; axis >= 0; --axis) {
+    const int64_t extent = view.shape[axis], stride = view.strides != NULL ? view.strides[axis] : dense;
+    is_bad |= extent < 0 || (stride < 0 && extent > 1);
+    is_bad |= __builtin_mul_overflow(extent - 1, stride, &reach) || __builtin_add_overflow(elements, reach, &elements);
+    dense *= extent;
   }
-  is_bad |= __builtin_mul_overflow(elements, element_bytes, &reach);
-  return (tl_span){is_bad ? -1 : is_empty ? 0 : reach, is_dense};
-}
-
-/* Strided views may interleave, so they count only if they start at one place. */
-static inline int tl_overlap(uint64_t a, tl_span of_a, uint64_t b, tl_span of_b) {
-  if (of_a.bytes == 0 || of_b.bytes == 0) return 0;
-  return of_a.is_dense && of_b.is_dense ? a < b + of_b.bytes && b < a + of_a.bytes : a == b;
+  is_bad |= __builtin_mul_overflow(elements, view.element_bytes, &reach);
+  return is_bad ? -1 : tl_is_empty(view) ? 0 : reach;
 }
 )";
 
@@ -117,12 +109,12 @@ std::string failure(std::string_view status, const std::string& message) {
   return fmt::format("return tl_fail({}, \"%s\", {});", status, c_string(message));
 }
 
-std::string span_of(const Buffer& buffer, const HostExpressions& print) {
+std::string view_of(const Buffer& buffer, const std::string& address, const HostExpressions& print) {
   const auto array = [&](const Exprs& sizes) {
     return sizes.empty() ? "NULL" : fmt::format("(int64_t[]){{{}}}", list_of(sizes, print));
   };
-  return fmt::format("tl_span_of({}, {}, {}, {})", bytes_of(buffer->dtype), buffer->shape.size(), array(buffer->shape),
-                     array(buffer->strides));
+  return fmt::format("(tl_view){{{}, {}, {}, {}, {}}}", address, bytes_of(buffer->dtype), buffer->shape.size(),
+                     array(buffer->shape), array(buffer->strides));
 }
 
 /// A plan's function is called twice: without `spaces` it only checks, so that a refusal launches nothing.
@@ -190,7 +182,7 @@ class PlanPrinter {
   }
 
   void allocate(const Buffer& buffer) {
-    const std::string bytes = span_of(buffer, print_) + ".bytes";
+    const std::string bytes = fmt::format("tl_span_bytes({})", view_of(buffer, "0", print_));
     require(bytes + " >= 0", "TL_REFUSED", fmt::format("the size of '{}' is negative or too large", buffer->name));
     line(print_.declare(buffer->data) + " = 0;");
     perform(fmt::format("tl_add_workspace(spaces, &{}, {} + {}, stream)", print_(buffer->data), bytes,
@@ -233,17 +225,23 @@ std::string tensor_checks(const std::vector<Parameter>& parameters, const HostEx
   for (size_t n = 0; n < parameters.size(); ++n) {
     const auto& [name, var, buffer, read, written] = parameters[n];
     if (!buffer) continue;
-    code += fmt::format("  const tl_span span{} = {};\n", n, span_of(buffer, print));
-    refuse_if(fmt::format("span{}.bytes < 0", n),
+    code += fmt::format("  const tl_view view{0} = {1};\n  const int64_t bytes{0} = tl_span_bytes(view{0});\n", n,
+                        view_of(buffer, print(var), print));
+    refuse_if(fmt::format("bytes{} < 0", n),
               fmt::format("the shape or strides of '{}' are negative or too large", name));
     if (!read && !written) continue;
-    refuse_if(fmt::format("span{}.bytes > 0 && {} == 0", n, print(var)), fmt::format("'{}' needs a tensor", name));
+    refuse_if(fmt::format("bytes{} > 0 && {} == 0", n, print(var)), fmt::format("'{}' needs a tensor", name));
     refuse_if(fmt::format("{} % {} != 0", print(var), bytes_of(buffer->dtype)),
               fmt::format("the argument for '{}' is not aligned to its element size", name));
+    if (written && !all_constant(buffer->strides)) {
+      refuse_if(fmt::format("tl_overlaps_itself(view{})", n),
+                fmt::format("the kernel writes '{}', whose argument has elements that share memory", name));
+    }
     for (size_t earlier = 0; earlier < n; ++earlier) {
       const Parameter& other = parameters[earlier];
       if (!other.written && !(written && other.read)) continue;
-      refuse_if(fmt::format("tl_overlap({}, span{}, {}, span{})", print(var), n, print(other.var), earlier),
+      refuse_if(fmt::format("{0} < {1} + bytes{3} && {1} < {0} + bytes{2} && tl_overlap(view{2}, view{3})", print(var),
+                            print(other.var), n, earlier),
                 fmt::format("the kernel writes '{}', whose argument shares memory with that of '{}'",
                             written ? name : other.name, written ? other.name : name));
     }
@@ -280,7 +278,7 @@ std::string c_header(const std::string& function, const std::vector<Parameter>& 
                      fmt::arg("parameters", listed));
 }
 
-std::string c_helpers() { return std::string(kHelpers); }
+std::string c_helpers() { return fmt::format("\n{}\n{}", overlap_source(), kHelpers); }
 
 std::string c_plan(const LaunchPlan& plan, const std::string& prefix) { return PlanPrinter(plan, prefix).function(); }
 

@@ -1,7 +1,7 @@
 #include <dlfcn.h>
 
-#include <atomic>
 #include <filesystem>
+#include <mutex>
 
 #include "src/driver/extensions.h"
 #include "src/support/errors.h"
@@ -16,7 +16,8 @@ namespace {
 size_t built_in_variants = 0;
 size_t built_in_ops = 0;
 size_t built_in_named_parts = 0;
-std::atomic<bool> has_plugins = false;
+std::mutex plugins_mutex;
+std::vector<std::string> plugins;
 
 size_t named_parts() { return registered_pass_count() + all_backends().size(); }
 
@@ -31,9 +32,15 @@ void register_as_built_in(void (*register_all)()) {
   built_in_ops = all_ops().size();
 }
 
+std::vector<std::string> plugin_paths() {
+  const std::scoped_lock lock(plugins_mutex);
+  return plugins;
+}
+
 bool is_extended() {
   initialize();
-  return has_plugins || Dispatcher::global().size() != built_in_variants || all_ops().size() != built_in_ops;
+  return !plugin_paths().empty() || Dispatcher::global().size() != built_in_variants ||
+         all_ops().size() != built_in_ops;
 }
 
 bool has_registered_anything() { return is_extended() || named_parts() != built_in_named_parts; }
@@ -44,7 +51,10 @@ void load_plugin(const std::string& path) {
   if (library == nullptr) throw UsageError(fmt::format("cannot load the plug-in: {}", dlerror()));
   void* entry = dlsym(library, "tilec_register_plugin");
   if (entry == nullptr) throw UsageError(fmt::format("the plug-in '{}' lacks tilec_register_plugin", path));
-  has_plugins = true;
+  {
+    const std::scoped_lock lock(plugins_mutex);
+    plugins.push_back(std::filesystem::absolute(path));
+  }
   reinterpret_cast<void (*)()>(entry)();
 }
 

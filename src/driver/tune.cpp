@@ -8,6 +8,7 @@
 #include <deque>
 #include <thread>
 
+#include "src/driver/lowering.h"
 #include "src/driver/tuning_records.h"
 #include "src/support/errors.h"
 #include "src/support/process.h"
@@ -45,6 +46,26 @@ std::string describe_inputs(const TuningProblem& problem) {
                         tensor != nullptr ? format_shape(tensor->shape()) : text_of(*scalar));
   }
   return text;
+}
+
+/// The model of the device that would run the target's kernels. Empty if this machine has none.
+std::string device_for(const Target& target) {
+  try {
+    return backend_of(target).open_device()->model();
+  } catch (const Unavailable&) {
+    return {};
+  }
+}
+
+/// Keeps the records of one device, since times of several do not compare: this one's, or else those that name none.
+/// Failing that, the latest sweep decides if the kernel may be meant for another machine.
+void keep_one_device(std::vector<TuningRecord>& records, const std::string& own, bool may_be_for_another) {
+  const auto has = [&](const std::string& device) {
+    return std::ranges::count(records, device, &TuningRecord::device) > 0;
+  };
+  std::string device = has(own) ? own : "";
+  if (!has(device) && may_be_for_another && !records.empty()) device = records.back().device;
+  std::erase_if(records, [&](const TuningRecord& record) { return record.device != device; });
 }
 
 /// A record for these values, with no outcome yet; or a failed one, if they give no program.
@@ -95,6 +116,7 @@ class Sweep {
       : problem_(problem),
         options_(options),
         target_(resolve_target(problem.target)),
+        device_(device_for(target_)),
         candidates_(all_candidates(problem, options)) {}
 
   std::vector<Trial> run() {
@@ -130,6 +152,7 @@ class Sweep {
   void consider(const Defines& values, std::vector<TuningRecord>& batch) {
     TuningRecord record = elaborate(problem_, target_, values);
     record.options = options_.command_options;
+    record.device = device_;
     const auto known = std::ranges::find_if(earlier_, [&](const TuningRecord& other) { return other.repeats(record); });
     if (known != earlier_.end()) return finish(*known);
     if (record.program.empty()) return finish(record);
@@ -226,6 +249,7 @@ class Sweep {
   const TuningProblem& problem_;
   const TuneOptions& options_;
   const Target target_;
+  const std::string device_;
   const std::vector<Defines> candidates_;
   const TemporaryFolder folder_;
   std::vector<std::string> shared_words_;  ///< of every worker's command line; empty until there is a reference
@@ -244,7 +268,8 @@ std::vector<Trial> tune(const TuningProblem& problem, const TuneOptions& options
   return Sweep(problem, options).run();
 }
 
-std::optional<Defines> best_recorded(const TuningProblem& problem, const std::string& records) {
+std::optional<Defines> best_recorded(const TuningProblem& problem, const std::string& records,
+                                     std::string* other_device) {
   const Target target = resolve_target(problem.target);
   std::map<Defines, std::string> programs;
   std::vector<TuningRecord> fitting;
@@ -254,7 +279,10 @@ std::optional<Defines> best_recorded(const TuningProblem& problem, const std::st
     if (is_new) known->second = elaborate(problem, target, record.trial.values).program;
     if (known->second == record.program) fitting.push_back(std::move(record));
   }
+  const std::string device = device_for(target);
+  keep_one_device(fitting, device, device.empty() || problem.target.find(':') != std::string::npos);
   if (fitting.empty()) return std::nullopt;
+  if (other_device != nullptr) *other_device = fitting.front().device != device ? fitting.front().device : "";
   // Times for different run-time sizes do not compare, so without records of these the latest sweep decides.
   std::string inputs = describe_inputs(problem);
   if (std::ranges::count(fitting, inputs, &TuningRecord::inputs) == 0) inputs = fitting.back().inputs;

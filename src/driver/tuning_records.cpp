@@ -14,18 +14,20 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::string_view kFormat = "tilec-tuning";
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 constexpr std::string_view kOutcomes[] = {"timed", "failed", "wrong", "timed out"};
 
 TuningRecord from_json(const Json& line) {
   if (line.at("format").get<std::string>() != kFormat) throw internal_error("its format is not '{}'", kFormat);
-  if (const Json& version = line.at("version"); version != kVersion) {
-    throw internal_error("it has version {}, and this Tilec reads version {}", version.dump(), kVersion);
+  const Json& version = line.at("version");
+  if (version != 1 && version != kVersion) {
+    throw internal_error("it has version {}, and this Tilec reads 1 and {}", version.dump(), kVersion);
   }
   TuningRecord record;
   line.at("kernel").get_to(record.kernel);
   line.at("program").get_to(record.program);
   line.at("target").get_to(record.target);
+  if (version != 1) line.at("device").get_to(record.device);
   line.at("inputs").get_to(record.inputs);
   line.at("options").get_to(record.options);
   line.at("values").get_to(record.trial.values);
@@ -74,9 +76,9 @@ std::vector<TuningRecord> read_records(const std::string& path) {
 }
 
 void append_record(const std::string& path, const TuningRecord& record) {
-  Json line{{"format", kFormat},         {"version", kVersion},          {"kernel", record.kernel},
-            {"program", record.program}, {"target", record.target},      {"inputs", record.inputs},
-            {"options", record.options}, {"values", record.trial.values}};
+  Json line{{"format", kFormat},         {"version", kVersion},           {"kernel", record.kernel},
+            {"program", record.program}, {"target", record.target},       {"inputs", record.inputs},
+            {"options", record.options}, {"values", record.trial.values}, {"device", record.device}};
   line["outcome"] = kOutcomes[static_cast<size_t>(record.trial.outcome)];
   if (record.trial.outcome == Trial::Outcome::Timed) {
     line["median_ms"] = record.trial.milliseconds;

@@ -4,23 +4,24 @@
 
 namespace tilec {
 
-/// One line of a records file. See docs/shipping.md.
+/// One line of a records file. See docs/tuning.md.
 struct TuningRecord {
   std::string kernel;
   std::string program;  ///< the hash of the candidate's IR; empty if it has none
   std::string target;
+  std::string device;  ///< its model; empty in version 1, whose records count for any device
   std::string inputs;  ///< the shapes and scalars that were given
   std::vector<std::string> options;
   Trial trial;
 
-  /// Whether both are of one candidate under the same conditions.
+  /// Whether this is of the same candidate as a new record, under the same conditions.
   bool repeats(const TuningRecord& other) const {
     return program == other.program && target == other.target && inputs == other.inputs && options == other.options &&
-           trial.values == other.trial.values;
+           trial.values == other.trial.values && (device.empty() || other.device.empty() || device == other.device);
   }
 };
 
-/// Skips a line that was cut short. Throws a Diagnostic for a file that is not records of this version.
+/// Skips a line that was cut short. Throws a Diagnostic for a file that is not records of a known version.
 std::vector<TuningRecord> read_records(const std::string& path);
 /// In one write, so that several processes may share a file.
 void append_record(const std::string& path, const TuningRecord& record);

@@ -7,6 +7,8 @@
 
 #include "src/support/errors.h"
 #include "src/support/files.h"
+#include "src/support/shell_words.h"
+#include "src/support/startup.h"
 #include "tilec/ir/printer.h"
 #include "tilec/ir/verifier.h"
 #include "tilec/pass/tracing.h"
@@ -44,7 +46,10 @@ std::string save_reproducer(const Pass& pass, const Module& input, const Target&
     if (file < 0) throw std::system_error(errno, std::generic_category(), path);
     close(file);
     write_file_atomically(path, text);
-    return fmt::format("to replay it: tilec opt {} --target {} --passes '{}'", path, target.str(), pass.name);
+    std::vector<std::string> words{"tilec", "opt", path, "--target", target.str()};
+    for (const std::string& plugin : loaded_plugins != nullptr ? loaded_plugins() : std::vector<std::string>())
+      words.insert(words.end(), {"--plugin", plugin});
+    return fmt::format("to replay it: {} --passes {}", join_for_shell(words), quoted_for_shell(pass.name));
   } catch (const std::exception& failure) {
     return fmt::format("no reproducer was saved: {}", failure.what());
   }
@@ -117,20 +122,6 @@ Module PassManager::run_one(const Pass& pass, const Module& input, PassContext& 
 
 void PassManager::report_source(std::string_view source) const {
   for (const auto& instrument : instruments_) instrument->emitted(source);
-}
-
-PassContext make_pass_context(const Module& module, Target target) {
-  PassContext context{.target = std::move(target)};
-  const PrimFunc entry = entry_of(module);
-  if (!entry) throw error(module.span(), "the module has no function '{}'", module->entry);
-  if (const Dict configs = downcast<Dict>(entry->attrs.get(kPassConfigsAttr))) context.configs = configs->items;
-  if (const List flags = downcast<List>(entry->attrs.get(kCompileFlagsAttr))) {
-    for (const Object& flag : flags->items) {
-      if (flag.as<StringImm>() == nullptr) throw error(entry.span(), "{} must hold strings", kCompileFlagsAttr);
-      context.compile_flags.push_back(flag.as<StringImm>()->value);
-    }
-  }
-  return context;
 }
 
 bool is_called(const Pass& pass, std::string_view name) {

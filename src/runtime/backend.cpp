@@ -30,6 +30,13 @@ std::shared_ptr<void> Device::allocate(size_t bytes) {
 void Device::copy_to_device(void* device, const void* host, size_t bytes) { std::memcpy(device, host, bytes); }
 void Device::copy_to_host(void* host, const void* device, size_t bytes) { std::memcpy(host, device, bytes); }
 
+bool Device::copy_within(void* to, const void* from, size_t bytes, Stream stream) {
+  if (id().device_type != kDLCPU) return false;
+  synchronize(stream);
+  std::memcpy(to, from, bytes);
+  return true;
+}
+
 double Device::time(FunctionRef<void()> work, Stream stream) {
   const auto start = std::chrono::steady_clock::now();
   work();

@@ -7,18 +7,6 @@
 namespace tilec {
 namespace {
 
-double relative_tolerance(DType dtype) {
-  switch (dtype) {
-    case DType::Float64: return 1e-10;
-    case DType::Float32: return 1e-4;
-    case DType::Float16: return 1e-2;
-    case DType::BFloat16: return 3e-2;
-    case DType::Float8E4M3: return 0.13;
-    case DType::Float8E5M2: return 0.26;
-    default: return 0;
-  }
-}
-
 bool matches(Scalar got, Scalar want, Tolerance tolerance) {
   if (got == want) return true;
   if (!is_float(want.dtype)) return false;
@@ -29,6 +17,18 @@ bool matches(Scalar got, Scalar want, Tolerance tolerance) {
 }
 
 }  // namespace
+
+double relative_tolerance(DType narrowest) {
+  switch (narrowest) {
+    case DType::Float64: return 1e-10;
+    case DType::Float32: return 1e-4;
+    case DType::Float16: return 1e-2;
+    case DType::BFloat16: return 3e-2;
+    case DType::Float8E4M3: return 0.13;
+    case DType::Float8E5M2: return 0.26;
+    default: return 0;
+  }
+}
 
 Tolerance default_tolerance(DType narrowest, const Tensor& want) {
   // The mean magnitude stands for the size of the terms that cancel in an element near zero.

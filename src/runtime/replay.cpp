@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "src/runtime/overlap.h"
 #include "tilec/ir/rewrite.h"
 
 namespace tilec {
@@ -28,7 +29,7 @@ void describe_arguments(std::span<const Argument> arguments, uint64_t alignment,
       const DLDevice device = tensor->device();
       key.push_back(argument.index() | static_cast<uint64_t>(tensor->dtype()) << 8 | tensor->shape().size() << 16);
       key.push_back(static_cast<uint64_t>(device.device_type) << 32 | static_cast<uint32_t>(device.device_id));
-      key.push_back(address_of(argument) % alignment);
+      key.push_back(tensor->data() != nullptr ? address_of(argument) % alignment : alignment);
       for (const int64_t extent : tensor->shape()) key.push_back(extent);
       for (const int64_t stride : tensor->strides()) key.push_back(stride);
     } else if (const auto* scalar = std::get_if<Scalar>(&argument)) {
@@ -91,8 +92,7 @@ void Replay::find_disjoint_pairs(std::span<const Parameter> parameters, std::spa
       if (!is_used(a) || !is_used(b) || !(parameters[a].written || parameters[b].written)) continue;
       const auto& first = std::get<Tensor>(arguments[a]);
       const auto& second = std::get<Tensor>(arguments[b]);
-      const bool dense = first.is_dense() && second.is_dense();
-      disjoint_.emplace_back(Reach{a, dense ? first.span_bytes() : 1}, Reach{b, dense ? second.span_bytes() : 1});
+      disjoint_.emplace_back(Reach{a, first.span_bytes()}, Reach{b, second.span_bytes()});
     }
   }
 }
@@ -101,7 +101,9 @@ bool Replay::has_alias(std::span<const Argument> arguments) const {
   return std::ranges::any_of(disjoint_, [&](const std::pair<Reach, Reach>& pair) {
     const uint64_t first = address_of(arguments[pair.first.parameter]);
     const uint64_t second = address_of(arguments[pair.second.parameter]);
-    return first < second + pair.second.bytes && second < first + pair.first.bytes;
+    return first < second + pair.second.bytes && second < first + pair.first.bytes &&
+           may_overlap(std::get<Tensor>(arguments[pair.first.parameter]),
+                       std::get<Tensor>(arguments[pair.second.parameter]));
   });
 }
 

@@ -1,6 +1,8 @@
 #include "tilec/runtime/signature.h"
 
+#include "src/analysis/accesses.h"
 #include "src/runtime/argument_kinds.h"
+#include "src/runtime/overlap.h"
 #include "src/runtime/storage_use.h"
 #include "src/support/errors.h"
 #include "tilec/ir/rewrite.h"
@@ -77,6 +79,8 @@ void check_kind(const Parameter& parameter, const Argument& argument) {
     throw error(place, "'{}' is declared with {} axes, but its argument has shape {}", parameter.name,
                 parameter.buffer->shape.size(), format_shape(tensor->shape()));
   }
+  if (tensor->data() == nullptr && tensor->size() > 0 && (parameter.read || parameter.written))
+    throw error(place, "the argument for '{}' has no memory", parameter.name);
   if (reinterpret_cast<uintptr_t>(tensor->data()) % bytes_of(tensor->dtype()) != 0) {
     throw error(place, "the argument for '{}' is not aligned to its element size", parameter.name);
   }
@@ -104,21 +108,16 @@ void check_sizes(const Parameter& parameter, const Tensor& tensor, const HostVal
   }
 }
 
-/// Strided views may interleave, so they count only if they start at one place.
-bool surely_overlap(const Tensor& a, const Tensor& b) {
-  if (a.size() == 0 || b.size() == 0) return false;
-  const auto a_start = reinterpret_cast<uintptr_t>(a.data());
-  const auto b_start = reinterpret_cast<uintptr_t>(b.data());
-  if (!a.is_dense() || !b.is_dense()) return a_start == b_start;
-  return a_start < b_start + b.span_bytes() && b_start < a_start + a.span_bytes();
-}
-
 void check_aliases(std::span<const Parameter> parameters, std::span<const Argument> arguments) {
   for (size_t n = 0; n < parameters.size(); ++n) {
     if (!parameters[n].written) continue;
+    if (!all_constant(parameters[n].buffer->strides) && may_overlap_itself(std::get<Tensor>(arguments[n]))) {
+      throw error(place_of(parameters[n]), "the kernel writes '{}', whose argument has elements that share memory",
+                  parameters[n].name);
+    }
     for (size_t other = 0; other < parameters.size(); ++other) {
       if (other == n || !(parameters[other].read || parameters[other].written)) continue;
-      if (!surely_overlap(std::get<Tensor>(arguments[n]), std::get<Tensor>(arguments[other]))) continue;
+      if (!may_overlap(std::get<Tensor>(arguments[n]), std::get<Tensor>(arguments[other]))) continue;
       throw error(place_of(parameters[n]), "the kernel writes '{}', whose argument shares memory with that of '{}'",
                   parameters[n].name, parameters[other].name);
     }

@@ -19,8 +19,8 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& names, const std::s
   throw Unavailable(fmt::format("{} is missing: {}", purpose, first_failure));
 }
 
-void* SharedLibrary::find(const char* symbol) const {
-  if (void* address = dlsym(handle_, symbol)) return address;
+void* SharedLibrary::find(const char* symbol, bool is_required) const {
+  if (void* address = dlsym(handle_, symbol); address != nullptr || !is_required) return address;
   throw Unavailable(fmt::format("{} is too old: it has no {}", name_, symbol));
 }
 

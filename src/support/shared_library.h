@@ -17,8 +17,14 @@ class SharedLibrary {
     function = reinterpret_cast<Function*>(find(symbol));
   }
 
+  /// For a function that the program can do without, which then is null.
+  template <class Function>
+  void bind_if_present(Function*& function, const char* symbol) const {
+    function = reinterpret_cast<Function*>(find(symbol, /*is_required=*/false));
+  }
+
  private:
-  void* find(const char* symbol) const;
+  void* find(const char* symbol, bool is_required = true) const;
 
   void* handle_ = nullptr;
   std::string name_;

@@ -117,6 +117,10 @@ TEST_F(Driver, AttributesReachTheToolchainAndTheCallerOverridesThem) {
   EXPECT_EQ(build(module, Artifact::Binary, options), R"(fast{ "-own", "-more" })");
   options.pass_configs.set("fast", make_bool(false));
   EXPECT_EQ(emit_source(module, options), "exact");
+  options.pass_configs.set("tl.disable_wgma", make_bool(true));
+  EXPECT_THAT([&] { emit_source(module, options); }, ThrowsMessage<UsageError>(HasSubstr("mean 'tl.disable_wgmma'")));
+  register_pass_option("tl.disable_wgma");
+  EXPECT_EQ(emit_source(module, options), "exact");
 }
 
 TEST_F(Driver, PassesAreSkippedAndInserted) {

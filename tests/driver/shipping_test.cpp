@@ -174,6 +174,24 @@ TEST_F(Tuning, SurvivesBadCandidatesAndResumes) {
   EXPECT_EQ(best_recorded(problem, records), trials[0].values);
 }
 
+TEST_F(Tuning, RecordsTellDevicesApart) {
+  const TuneOptions options{.space = {{"mode", {"0"}}}, .records = records};
+  tune(problem, options);
+  std::string text = read_file(records);
+  const std::string_view field = R"("device":")";
+  write_file_atomically(records, text.insert(text.find(field) + field.size(), "Another "));
+  EXPECT_EQ(best_recorded(problem, records), std::nullopt);
+
+  TuningProblem for_elsewhere = problem;
+  for_elsewhere.target = resolve_target("cpu").str();
+  std::string other_device;
+  EXPECT_NE(best_recorded(for_elsewhere, records, &other_device), std::nullopt);
+  EXPECT_THAT(other_device, ::testing::StartsWith("Another "));
+
+  EXPECT_THAT(tune(problem, options), ElementsAre(Field(&Trial::resumed, false)));
+  EXPECT_NE(best_recorded(problem, records), std::nullopt);
+}
+
 TEST_F(Tuning, SurvivesAHang) {
   const std::vector<Trial> trials = tune(problem, {.space = {{"mode", {"4", "0"}}}, .timeout_seconds = 4});
   EXPECT_THAT(trials, ElementsAre(Field(&Trial::outcome, Trial::Outcome::Timed),
@@ -199,8 +217,8 @@ TEST_F(Tuning, ShardsMergeByConcatenationAndRecordsFitOnlyTheirProgram) {
               AllOf(HasSubstr("status 1"), HasSubstr("no value named 'mood'")));
   EXPECT_THAT(tilec(sweep + "--shard 3/2"), HasSubstr("status 2"));
 
-  write_file_atomically(records, R"({"format": "tilec-tuning", "version": 2})");
-  EXPECT_THAT([&] { best_recorded(problem, records); }, ThrowsMessage<Diagnostic>(HasSubstr("it has version 2")));
+  write_file_atomically(records, R"({"format": "tilec-tuning", "version": 3})");
+  EXPECT_THAT([&] { best_recorded(problem, records); }, ThrowsMessage<Diagnostic>(HasSubstr("it has version 3")));
 }
 
 }  // namespace

@@ -48,6 +48,7 @@ CompileOptions compile_options(const Options& options, const Target& target) {
   result.engine = options.engine == "ref" ? Engine::Ref : options.engine == "sim" ? Engine::Sim : Engine::Native;
   result.interpreter.max_steps = options.max_steps;
   result.interpreter.print = [](std::string_view line) { fmt::print("{}\n", line); };
+  result.warn = [](const std::string& warning) { fmt::print(stderr, "{}\n", warning); };
   return result;
 }
 

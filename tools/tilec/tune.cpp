@@ -80,8 +80,11 @@ void show_progress(const Trial& trial, size_t done, size_t total) {
 }  // namespace
 
 std::vector<std::pair<std::string, std::string>> recorded_defines(const Options& options, const Inputs& inputs) {
-  const std::optional<Defines> best = best_recorded(problem_of(options, inputs), options.records);
-  if (!best) fmt::print(stderr, "warning: '{}' has no record of this program for this target\n", options.records);
+  std::string other_device;
+  const std::optional<Defines> best = best_recorded(problem_of(options, inputs), options.records, &other_device);
+  if (!other_device.empty()) fmt::print(stderr, "warning: these records are of another device: {}\n", other_device);
+  if (!best)
+    fmt::print(stderr, "warning: '{}' has no record of this program for this target and device\n", options.records);
   if (best) fmt::print(stderr, "tuned:{}\n", text_of(*best));
   return best.value_or(Defines());
 }

@@ -3,6 +3,8 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <fstream>
+#include <thread>
 
 #include "backends/cpu/runtime/linker.h"
 #include "src/support/first_success.h"
@@ -94,6 +96,15 @@ class Processor final : public Device {
   std::unique_ptr<Executable> load(const LaunchPlan& plan, const std::string& binary) override {
     require_runs_here(binary);
     return std::make_unique<LoadedObject>(plan, binary);
+  }
+
+  std::string model() const override {
+    std::ifstream facts("/proc/cpuinfo");
+    std::string line;
+    while (std::getline(facts, line) && !line.starts_with("model name") && !line.starts_with("CPU part")) line.clear();
+    const size_t colon = line.find(": ");
+    return (colon != std::string::npos ? line.substr(colon + 2) : "CPU") + ", " +
+           std::to_string(std::thread::hardware_concurrency()) + " threads";
   }
 };
 

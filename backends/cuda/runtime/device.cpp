@@ -7,6 +7,7 @@
 #include "backends/cuda/architectures.h"
 #include "backends/cuda/runtime/driver.h"
 #include "backends/cuda/runtime/launch_settings.h"
+#include "backends/cuda/runtime/nvrtc.h"
 #include "src/runtime/recent_table.h"
 #include "src/support/errors.h"
 
@@ -144,7 +145,9 @@ class LoadedModule final : public Executable {
   LoadedModule(int number, const LaunchPlan& plan, const std::string& cubin) : number_(number) {
     const BesideCapture cuda(number);
     Handle module = nullptr;
-    cuda->check(cuda->load_module(&module, cubin.data()), "load the kernel (was it compiled for this GPU?)");
+    const int status = cuda->load_module(&module, cubin.data());
+    if (status != 0) require_nvrtc_to_suit_driver();
+    cuda->check(status, "load the kernel (was it compiled for this GPU?)");
     module_.reset(module, [number](Handle loaded) { BesideCapture(number)->unload_module(loaded); });
     for (const DeviceFunction& function : plan.functions) {
       kernels_.push_back(std::make_unique<LoadedKernel>(module, function, cuda));
@@ -195,6 +198,20 @@ class Gpu final : public Device {
   void copy_to_host(void* host, const void* device, size_t bytes) override {
     const InContext cuda(number_);
     cuda->check(cuda->copy_to_host(host, device, bytes), "copy from the GPU");
+  }
+
+  bool copy_within(void* to, const void* from, size_t bytes, Stream stream) override {
+    const InContext cuda(number_);
+    if (cuda->copy_within == nullptr) return false;
+    cuda->check(cuda->copy_within(to, from, bytes, stream), "copy on the GPU");
+    return true;
+  }
+
+  /// Cards of one name differ in their multiprocessors, as do the parts of a divided one.
+  std::string model() const override {
+    std::array<char, 256> name{"GPU"};
+    if (Driver::get().device_name != nullptr) Driver::get().device_name(name.data(), name.size(), number_);
+    return fmt::format("{}, {} multiprocessors", name.data(), device_target(number_).processors);
   }
 
   void synchronize(Stream stream) override {

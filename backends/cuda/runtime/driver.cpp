@@ -14,13 +14,16 @@ std::string describe(const Driver& driver, int status) {
   return text != nullptr ? text : fmt::format("error {}", status);
 }
 
+SharedLibrary open_library() { return {{"libcuda.so.1"}, "the CUDA driver"}; }
+
 Driver open_driver() {
-  const SharedLibrary library({"libcuda.so.1"}, "the CUDA driver");
+  const SharedLibrary library = open_library();
   Driver driver;
   library.bind(driver.init, "cuInit");
   library.bind(driver.error_text, "cuGetErrorString");
   library.bind(driver.device_count, "cuDeviceGetCount");
   library.bind(driver.device_attribute, "cuDeviceGetAttribute");
+  library.bind_if_present(driver.device_name, "cuDeviceGetName");
   library.bind(driver.retain_context, "cuDevicePrimaryCtxRetain");
   library.bind(driver.current_context, "cuCtxGetCurrent");
   library.bind(driver.set_context, "cuCtxSetCurrent");
@@ -36,6 +39,7 @@ Driver open_driver() {
   library.bind(driver.release, "cuMemFree_v2");
   library.bind(driver.copy_to_device, "cuMemcpyHtoD_v2");
   library.bind(driver.copy_to_host, "cuMemcpyDtoH_v2");
+  library.bind_if_present(driver.copy_within, "cuMemcpyDtoDAsync_v2");
   library.bind(driver.synchronize, "cuStreamSynchronize");
   library.bind(driver.create_event, "cuEventCreate");
   library.bind(driver.destroy_event, "cuEventDestroy_v2");
@@ -51,6 +55,18 @@ Driver open_driver() {
 
 const Driver& Driver::get() {
   return first_success([] { return open_driver(); });
+}
+
+int Driver::major_version() {
+  int version = 0;
+  try {
+    int (*get_version)(int*) = nullptr;
+    open_library().bind(get_version, "cuDriverGetVersion");
+    get_version(&version);
+  } catch (const Unavailable&) {
+    return 0;
+  }
+  return version / 1000;
 }
 
 void Driver::check(int status, const char* action) const {

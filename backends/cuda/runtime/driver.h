@@ -28,6 +28,9 @@ struct Driver {
   /// Opens and initialises the driver once. Throws Unavailable if there is none, or no device.
   static const Driver& get();
 
+  /// The newest major release of CUDA whose binaries the driver loads; 0 if there is no driver. Starts no device.
+  static int major_version();
+
   /// Throws, saying what failed, unless `status` is 0: a Fault if a kernel went wrong, else a Diagnostic.
   void check(int status, const char* action) const;
 
@@ -35,6 +38,7 @@ struct Driver {
   int (*error_text)(int, const char**) = nullptr;
   int (*device_count)(int*) = nullptr;
   int (*device_attribute)(int*, int, int) = nullptr;
+  int (*device_name)(char*, int, int) = nullptr;
   int (*retain_context)(Handle*, int) = nullptr;
   int (*current_context)(Handle*) = nullptr;
   int (*set_context)(Handle) = nullptr;
@@ -50,6 +54,7 @@ struct Driver {
   int (*release)(void*) = nullptr;
   int (*copy_to_device)(void*, const void*, size_t) = nullptr;
   int (*copy_to_host)(void*, const void*, size_t) = nullptr;
+  int (*copy_within)(void*, const void*, size_t, Handle) = nullptr;
   int (*synchronize)(Handle) = nullptr;
   int (*create_event)(Handle*, unsigned) = nullptr;
   int (*destroy_event)(Handle) = nullptr;

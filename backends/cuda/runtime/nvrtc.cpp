@@ -6,8 +6,11 @@
 #include <cstdlib>
 #include <mutex>
 #include <optional>
+#include <sstream>
 
+#include "backends/cuda/runtime/driver.h"
 #include "src/runtime/file_identity.h"
+#include "src/runtime/toolchain_flags.h"
 #include "src/support/errors.h"
 #include "src/support/first_success.h"
 #include "src/support/shared_library.h"
@@ -25,14 +28,14 @@ std::string loader_path(const char* name, int flags) {
 }
 
 /// The toolkit of CUDA_HOME, or else an NVRTC that the program has loaded, such as PyTorch's, or else the usual places.
-std::string find_nvrtc() {
-  constexpr const char* kFiles[] = {"libnvrtc.so.13", "libnvrtc.so.12"};
+/// Empty if none of the files is there.
+std::string find_among(std::span<const char* const> files) {
   std::vector<std::string> paths;
   const auto add_folder = [&](std::string_view folder) {
-    for (const char* file : kFiles) paths.push_back(fmt::format("{}/{}", folder, file));
+    for (const char* file : files) paths.push_back(fmt::format("{}/{}", folder, file));
   };
   if (const char* toolkit = std::getenv("CUDA_HOME")) add_folder(fmt::format("{}/lib64", toolkit));
-  for (const char* file : kFiles) paths.push_back(loader_path(file, RTLD_NOLOAD));
+  for (const char* file : files) paths.push_back(loader_path(file, RTLD_NOLOAD));
   const char* library_path = std::getenv("LD_LIBRARY_PATH");
   for (std::string_view rest = library_path != nullptr ? library_path : ""; !rest.empty();) {
     const size_t colon = std::min(rest.find(':'), rest.size());
@@ -44,10 +47,18 @@ std::string find_nvrtc() {
   for (const std::string& path : paths) {
     if (!file_identity(path).empty()) return path;
   }
-  for (const char* file : kFiles) {
+  for (const char* file : files) {
     if (std::string path = loader_path(file, 0); !path.empty()) return path;
   }
-  return kFiles[0];
+  return {};
+}
+
+/// A driver loads the binaries of its own major release and of earlier ones. A later NVRTC can still build for others.
+std::string find_nvrtc() {
+  constexpr const char* kFiles[] = {"libnvrtc.so.13", "libnvrtc.so.12"};
+  std::string path = Driver::major_version() == 12 ? find_among(std::span(kFiles).last(1)) : "";
+  if (path.empty()) path = find_among(kFiles);
+  return path.empty() ? kFiles[0] : path;
 }
 
 const std::string& nvrtc_path() {
@@ -98,19 +109,34 @@ struct Nvrtc {
   Output cubin;
 };
 
-/// Kernel files carry flags that were written for nvcc. These concern only its host side.
-bool is_for_host_compiler(const std::string& flag) {
-  return flag.starts_with("-O") || flag.starts_with("-W") || flag.starts_with("--expt-") ||
-         flag.starts_with("-Xcompiler") || flag.starts_with("--compiler-options");
+const Nvrtc& open_nvrtc() {
+  return first_success([] { return Nvrtc(); });
 }
 
 std::vector<std::string> flags_for(const Nvrtc& nvrtc, const PassContext& context, const BuildOptions& options) {
-  std::vector<std::string> flags{"--gpu-architecture=" + context.target.arch};
+  std::vector<std::string> flags;
+  // NVRTC refuses an option that is repeated. The last counts, as for nvcc.
   const auto add = [&](const std::string& flag) {
-    if (!is_for_host_compiler(flag) && std::ranges::count(flags, flag) == 0) flags.push_back(flag);
+    std::erase(flags, flag);
+    flags.push_back(flag);
   };
+  add("--gpu-architecture=" + context.target.arch);
   if (context.enabled("tl.enable_fast_math")) add("--use_fast_math");
-  for (const std::string& flag : context.compile_flags) add(flag);
+  for (ToolchainFlag& flag : parse_flags(context.compile_flags)) {
+    if (flag.is_for_host()) continue;
+    if (flag.is("Xptxas") || flag.is("ptxas-options")) {
+      // nvcc takes a list here, and NVRTC one word.
+      std::ranges::replace(flag.value, ',', ' ');
+      std::istringstream words(flag.value);
+      for (std::string word; words >> word;) flags.push_back("-Xptxas=" + word);
+      continue;
+    }
+    if (flag.changes_arithmetic() || flag.is("maxrregcount") || flag.is("std")) {
+      flag.name = flag.name.starts_with("--") ? flag.name : '-' + flag.name;
+      std::erase_if(flags, [&](const std::string& earlier) { return earlier.starts_with(flag.name + '='); });
+    }
+    add(flag.joined());
+  }
   int major = 0;
   int minor = 0;
   nvrtc.version(&major, &minor);
@@ -136,8 +162,19 @@ std::string nvrtc_identity() {
   return identity;
 }
 
+void require_nvrtc_to_suit_driver() {
+  int major = 0;
+  int minor = 0;
+  open_nvrtc().version(&major, &minor);
+  const int driver = Driver::major_version();
+  if (driver == 0 || major <= driver) return;
+  throw Unavailable(fmt::format(
+      "the driver is for CUDA {0}, and cannot load what NVRTC {1}.{2} ({3}) builds; update it, or install NVRTC {0}",
+      driver, major, minor, nvrtc_path()));
+}
+
 std::string compile_with_nvrtc(const std::string& source, const PassContext& context, const BuildOptions& options) {
-  const Nvrtc& nvrtc = first_success([] { return Nvrtc(); });
+  const Nvrtc& nvrtc = open_nvrtc();
   std::vector<std::string> flags = flags_for(nvrtc, context, options);
   if (source.find("#include") != std::string::npos) {  // only foreign code does
     const char* toolkit = std::getenv("CUDA_HOME");

@@ -14,4 +14,7 @@ std::string compile_with_nvrtc(const std::string& source, const PassContext& con
 /// none.
 std::string nvrtc_identity();
 
+/// Throws Unavailable if the only NVRTC is of a later major release than the driver, which cannot load what it builds.
+void require_nvrtc_to_suit_driver();
+
 }  // namespace tilec::cuda

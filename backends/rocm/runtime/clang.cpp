@@ -2,7 +2,9 @@
 
 #include <cstdlib>
 
+#include "backends/rocm/runtime/device.h"
 #include "src/runtime/file_identity.h"
+#include "src/runtime/toolchain_flags.h"
 #include "src/support/errors.h"
 #include "src/support/files.h"
 #include "src/support/process.h"
@@ -25,10 +27,48 @@ std::string find_clang() {
   throw Unavailable(fmt::format("Clang, which builds code objects for AMD GPUs, is missing; {}", kRemedy));
 }
 
-/// Kernel files carry flags that were written for nvcc. These mean the same to Clang.
-bool suits_clang(const std::string& flag) {
-  const auto starts = [&](const char* prefix) { return flag.starts_with(prefix); };
-  return starts("-D") || starts("-U") || starts("-m") || (starts("-f") && !starts("-ftz") && !starts("-fmad"));
+/// Clang's own default follows its release: from 20 on it is 6, which ROCm loads only from 6.3 on. Every runtime from
+/// 6.0 on loads version 5, and the earlier ones version 4.
+std::string code_object_flag() {
+  static const int runtime = runtime_major_version();
+  return fmt::format("-mcode-object-version={}", runtime > 0 && runtime < 6 ? 4 : 5);
+}
+
+/// Options of nvcc that change no result and that Clang lacks.
+constexpr std::string_view kOnlyForNvidia[] = {
+    "Xptxas",   "ptxas-options",      "Xcudafe",   "Xnvlink",        "maxrregcount",
+    "lineinfo", "generate-line-info", "G",         "device-debug",   "extra-device-vectorization",
+    "restrict", "diag-suppress",      "diag-warn", "diag-error",     "std",
+    "arch",     "gpu-architecture",   "gencode",   "extended-lambda"};
+
+/// What a flag that was written for nvcc is to Clang. One that neither knows is Clang's to refuse.
+std::vector<std::string> for_clang(const ToolchainFlag& flag) {
+  const bool is_on = flag.value != "false";
+  if (flag.is("use_fast_math")) return {"-fapprox-func", "-fgpu-flush-denormals-to-zero"};
+  if (flag.is("ftz")) return {is_on ? "-fgpu-flush-denormals-to-zero" : "-fno-gpu-flush-denormals-to-zero"};
+  if (flag.is("fmad")) return {is_on ? "-ffp-contract=fast" : "-ffp-contract=off"};
+  if (flag.is("prec-div") || flag.is("prec-sqrt"))
+    return {is_on ? "-fhip-fp32-correctly-rounded-divide-sqrt" : "-fno-hip-fp32-correctly-rounded-divide-sqrt"};
+  if (flag.value.find("fmad=false") != std::string::npos && !flag.is("D")) return {"-ffp-contract=off"};  // for ptxas
+  if (flag.is_for_host() ||
+      std::ranges::any_of(kOnlyForNvidia, [&](std::string_view option) { return flag.is(option); }))
+    return {};
+  if (flag.is("define-macro")) return {"-D" + flag.value};
+  if (flag.is("undefine-macro")) return {"-U" + flag.value};
+  if (flag.is("include-path")) return {"-I" + flag.value};
+  if (flag.is("pre-include")) return {"-include", flag.value};
+  if (flag.is("mllvm") || flag.is("Xclang") || flag.is("include") || flag.is("isystem")) return {flag.name, flag.value};
+  return {flag.joined()};
+}
+
+/// The source asks for contraction by a pragma, which would outweigh a flag that forbids it.
+std::string contracted_as_in(const std::vector<std::string>& words, std::string source) {
+  constexpr std::string_view kPragma = "#pragma clang fp contract(on)";
+  const auto last = std::find_if(words.rbegin(), words.rend(),
+                                 [](const std::string& word) { return word.starts_with("-ffp-contract="); });
+  const size_t at = source.find(kPragma);
+  if (last != words.rend() && last->ends_with("=off") && at != std::string::npos) source.erase(at, kPragma.size());
+  return source;
 }
 
 /// What a failure says that the toolchain lacks, or nothing if the source is to blame.
@@ -44,7 +84,7 @@ std::string lack_in(const std::string& messages, const Target& target) {
 std::string clang_identity() {
   try {
     const std::string clang = find_clang();
-    return clang + file_identity(clang);
+    return clang + file_identity(clang) + code_object_flag();
   } catch (const Unavailable&) {
     return {};
   }
@@ -53,7 +93,6 @@ std::string clang_identity() {
 std::string compile_with_clang(const std::string& source, const PassContext& context, Artifact artifact) {
   const std::string clang = find_clang();
   const TemporaryFolder folder;
-  write_file_atomically(folder / "kernel.hip", source);
   // A fixed -cuid keeps the output independent of the folder's name. Views of a buffer may have other types.
   std::vector<std::string> words{clang,
                                  "-x",
@@ -66,14 +105,13 @@ std::string compile_with_clang(const std::string& source, const PassContext& con
                                  "-O3",
                                  "-std=c++17",
                                  "-cuid=tilec",
-                                 "-fno-strict-aliasing"};
+                                 "-fno-strict-aliasing",
+                                 code_object_flag()};
   if (artifact == Artifact::Assembly) words.emplace_back("-S");
-  if (context.enabled("tl.enable_fast_math"))
-    words.insert(words.end(), {"-fapprox-func", "-fgpu-flush-denormals-to-zero"});
-  for (const std::string& flag : context.compile_flags) {
-    const bool is_operand = words.back() == "-mllvm" || words.back() == "-D" || words.back() == "-U";
-    if (is_operand || suits_clang(flag)) words.push_back(flag);
-  }
+  std::vector<ToolchainFlag> flags = parse_flags(context.compile_flags);
+  if (context.enabled("tl.enable_fast_math")) flags.insert(flags.begin(), {"--use_fast_math"});
+  for (const ToolchainFlag& flag : flags) std::ranges::copy(for_clang(flag), std::back_inserter(words));
+  write_file_atomically(folder / "kernel.hip", contracted_as_in(words, source));
   words.insert(words.end(), {folder / "kernel.hip", "-o", folder / "output"});
   Process compiler(words, folder / "errors");
   if (compiler.wait() == 0) return read_file(folder / "output");

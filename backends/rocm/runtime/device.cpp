@@ -13,6 +13,13 @@ namespace {
 
 using Handle = void*;
 
+SharedLibrary open_library() {
+  const char* root = std::getenv("ROCM_PATH");
+  std::vector<std::string> names{"libamdhip64.so.7", "libamdhip64.so.6", "/opt/rocm/lib/libamdhip64.so"};
+  if (root != nullptr) names.insert(names.begin(), fmt::format("{}/lib/libamdhip64.so", root));
+  return {names, "the HIP runtime of ROCm, which running on an AMD GPU needs,"};
+}
+
 /// The part of HIP's C interface that is used, declared here so that building needs no ROCm. Every function but the
 /// first returns a status, 0 for success.
 struct Hip {
@@ -22,10 +29,7 @@ struct Hip {
   }
 
   Hip() {
-    const char* root = std::getenv("ROCM_PATH");
-    std::vector<std::string> names{"libamdhip64.so.7", "libamdhip64.so.6", "/opt/rocm/lib/libamdhip64.so"};
-    if (root != nullptr) names.insert(names.begin(), fmt::format("{}/lib/libamdhip64.so", root));
-    const SharedLibrary library(names, "the HIP runtime of ROCm, which running on an AMD GPU needs,");
+    const SharedLibrary library = open_library();
     library.bind(error_text, "hipGetErrorString");
     library.bind(count_devices, "hipGetDeviceCount");
     library.bind(properties, "hipGetDeviceProperties");
@@ -39,6 +43,7 @@ struct Hip {
     library.bind(release, "hipFree");
     library.bind(copy_to_device, "hipMemcpyHtoD");
     library.bind(copy_to_host, "hipMemcpyDtoH");
+    library.bind_if_present(copy_within, "hipMemcpyDtoDAsync");
     library.bind(synchronize, "hipStreamSynchronize");
     library.bind(create_event, "hipEventCreate");
     library.bind(destroy_event, "hipEventDestroy");
@@ -72,6 +77,7 @@ struct Hip {
   int (*release)(void*) = nullptr;
   int (*copy_to_device)(void*, const void*, size_t) = nullptr;
   int (*copy_to_host)(void*, const void*, size_t) = nullptr;
+  int (*copy_within)(void*, const void*, size_t, Handle) = nullptr;
   int (*synchronize)(Handle) = nullptr;
   int (*create_event)(Handle*) = nullptr;
   int (*destroy_event)(Handle) = nullptr;
@@ -137,6 +143,16 @@ class LoadedModule final : public Executable {
   std::vector<Handle> handles_;
 };
 
+/// The struct changes between releases, but it starts with a name of 256 bytes and later holds "gfx942:sramecc+...".
+constexpr size_t kNameBytes = 256;
+
+std::string device_properties() {
+  constexpr size_t kAmpleBytes = 8192;
+  std::string properties(kAmpleBytes, '\0');
+  Hip::get().check(Hip::get().properties(properties.data(), 0), "query the device");
+  return properties;
+}
+
 class Gpu final : public Device {
  public:
   std::unique_ptr<Executable> load(const LaunchPlan& plan, const std::string& binary) override {
@@ -162,6 +178,15 @@ class Gpu final : public Device {
     const OnDevice hip;
     hip->check(hip->copy_to_host(host, device, bytes), "copy from the GPU");
   }
+
+  bool copy_within(void* to, const void* from, size_t bytes, Stream stream) override {
+    const OnDevice hip;
+    if (hip->copy_within == nullptr) return false;
+    hip->check(hip->copy_within(to, from, bytes, stream), "copy on the GPU");
+    return true;
+  }
+
+  std::string model() const override { return device_properties().substr(0, kNameBytes).c_str(); }
 
   void synchronize(Stream stream) override {
     const OnDevice hip;
@@ -190,11 +215,7 @@ class Gpu final : public Device {
 }  // namespace
 
 Target device_target() {
-  // The struct changes between releases, but it starts with a name of 256 bytes and later holds "gfx942:sramecc+...".
-  constexpr size_t kNameBytes = 256;
-  constexpr size_t kAmpleBytes = 8192;
-  std::string properties(kAmpleBytes, '\0');
-  Hip::get().check(Hip::get().properties(properties.data(), 0), "query the device");
+  const std::string properties = device_properties();
   const size_t start = std::min(properties.find("gfx", kNameBytes), properties.size() - 1);
   const size_t end = properties.find_first_of(std::string_view(":\0", 2), start);
   try {
@@ -202,6 +223,19 @@ Target device_target() {
   } catch (const UsageError& unknown) {
     throw Unavailable(fmt::format("this AMD GPU cannot be used: {}", unknown.what()));
   }
+}
+
+int runtime_major_version() {
+  constexpr int kPerMajor = 10'000'000;
+  int version = 0;
+  try {
+    int (*get_version)(int*) = nullptr;
+    open_library().bind(get_version, "hipRuntimeGetVersion");
+    get_version(&version);
+  } catch (const Unavailable&) {
+    return 0;
+  }
+  return version / kPerMajor;
 }
 
 std::shared_ptr<Device> open_device() {

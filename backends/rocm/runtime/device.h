@@ -8,4 +8,7 @@ namespace tilec::rocm {
 std::shared_ptr<Device> open_device();
 Target device_target();
 
+/// That of ROCm; 0 if there is no HIP runtime.
+int runtime_major_version();
+
 }  // namespace tilec::rocm

@@ -34,13 +34,15 @@ struct CompileOptions {
   /// It may not be given for a function that returns outputs of its own.
   std::optional<std::vector<int>> out_idx;
   Attrs pass_configs;                      ///< override the function's own, key by key
-  std::vector<std::string> compile_flags;  ///< follow the function's own
+  std::vector<std::string> compile_flags;  ///< follow the function's own; each is split as by a shell
   std::vector<std::string> skip_passes;
   std::vector<std::string> insert_passes;  ///< each `NAME@AFTER`, NAME being registered
   Instruments instruments;
   bool verify = false;             ///< run the verifier after each pass
   bool use_cache = true;           ///< the kernel cache on disk, and the toolchain's own
   InterpreterOptions interpreter;  ///< for Sim and Ref; the warp size comes from the target
+  /// Takes each warning, formatted with its place, whether or not the cache has the kernel. Null drops them.
+  std::function<void(const std::string& warning)> warn;
 };
 
 /// The target's pipeline, with the options' passes skipped and inserted.

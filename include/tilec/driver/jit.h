@@ -11,7 +11,8 @@ namespace tilec {
 
 /// A kernel whose `T.const` sizes come from the tensors that it is called with, and which runs on their device. It
 /// compiles each specialisation on first use and remembers it. Copies share what is remembered, and many threads may
-/// call one at once.
+/// call one at once. It reads each file once, so later edits do not change it. `CompileOptions::warn` takes the
+/// loader's warnings too.
 class JitKernel {
  public:
   using NamedArguments = std::map<std::string, Argument>;

@@ -50,8 +50,10 @@ struct TuneOptions {
 /// the kernel does with its default values, or else with those of the first candidate that runs.
 std::vector<Trial> tune(const TuningProblem& problem, const TuneOptions& options);
 
-/// The fastest values that the records hold for this very program and target, to be added to the problem's defines.
-/// Records of the same inputs come first. Nothing if there are none.
-std::optional<Defines> best_recorded(const TuningProblem& problem, const std::string& records);
+/// The fastest values that the records hold for this very program, target and device, to be added to the problem's
+/// defines. Records of the same inputs come first. Nothing if there are none. Another device's count only if the target
+/// names an architecture or has no device here; then `other_device` is set to its model.
+std::optional<Defines> best_recorded(const TuningProblem& problem, const std::string& records,
+                                     std::string* other_device = nullptr);
 
 }  // namespace tilec

@@ -42,6 +42,10 @@ class Device {
   virtual void synchronize(Stream /*stream*/) {}
   /// The milliseconds that the device spends on what `work` queues on `stream`.
   virtual double time(FunctionRef<void()> work, Stream stream);
+  /// Queues a copy from one place on the device to another. False if it cannot: by default only the host can.
+  virtual bool copy_within(void* to, const void* from, size_t bytes, Stream stream);
+  /// Tells it from devices of the same architecture that are faster or slower. Empty if nothing is known.
+  virtual std::string model() const { return {}; }
 
   Tensor empty(DType dtype, Extents shape, Extents strides = {});
   /// These keep the strides. A host device gives the same tensor back.

@@ -13,6 +13,8 @@ struct Tolerance {
   double atol = 0;
 };
 
+/// The share of a value that reordered sums through `narrowest` may change.
+double relative_tolerance(DType narrowest);
 /// What reordered sums may change in values computed through `narrowest`, for results of about the size of `want`.
 Tolerance default_tolerance(DType narrowest, const Tensor& want);
 

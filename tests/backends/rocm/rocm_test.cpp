@@ -2,6 +2,7 @@
 
 #include "src/support/files.h"
 #include "tests/backends/common/target_runs.h"
+#include "tests/common/kernel_runs.h"
 #include "tests/common/scratch_folder.h"
 
 namespace tilec::testing {
@@ -149,6 +150,26 @@ TEST(RocmLauncher, ItLoadsACodeObjectForTheDeviceAndPassesTheArguments) {
   EXPECT_THAT(output, AllOf(HasSubstr("function main_kernel"), HasSubstr("launch 7 x 2 x 1 of 64 threads, 0 bytes"),
                             HasSubstr("min=7 ")));
   EXPECT_THAT(run_command("MOCK_HIP_ARCH=gfx1100", "compile k.py --target rocm").second, HasSubstr("for rocm:gfx1100"));
+}
+
+TEST(RocmLauncher, TheCodeObjectSuitsTheRuntime) {
+  for (const char* runtime : {"MOCK_HIP_MAJOR=7", "MOCK_HIP_MAJOR=5"}) {
+    const auto [status, output] =
+        run_command(std::string(runtime) + " MOCK_HIP_ARCH=gfx90a", "run k.py --target rocm --in n=7");
+    EXPECT_EQ(status, 0) << output;
+  }
+}
+
+TEST(RocmLauncher, FlagsForNvccThatChangeResultsAreTranslated) {
+  const Module module = load_text(
+      "@T.prim_func\ndef main(X: T.Tensor((3,), 'float32')):\n  with T.Kernel(1, threads=1):\n    X[0] += X[1] * "
+      "X[2]\n");
+  const auto assembly = [&](const std::string& flags) {
+    return build(module, Artifact::Assembly, {.target = "rocm:gfx942", .compile_flags = {flags}});
+  };
+  EXPECT_THAT(assembly("-O3 -Xptxas -v -maxrregcount 64"), AllOf(HasSubstr("v_fma"), HasSubstr("denorm_mode_32 3")));
+  EXPECT_THAT(assembly("-O3 --fmad=false --ftz true"), AllOf(HasSubstr("v_mul_f32"), HasSubstr("denorm_mode_32 0")));
+  EXPECT_THROW(assembly("--no-such-flag"), Diagnostic);
 }
 
 TEST(RocmLauncher, WhatIsMissingIsNamed) {

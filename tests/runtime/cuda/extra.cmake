@@ -8,3 +8,12 @@ foreach(library cuda nvrtc)
 endforeach()
 set_target_properties(mock_cuda PROPERTIES SOVERSION 1)
 set_target_properties(mock_nvrtc PROPERTIES SOVERSION 13)
+target_compile_definitions(mock_nvrtc PRIVATE MOCK_MAJOR=13)
+
+add_library(mock_older_nvrtc SHARED ${CMAKE_CURRENT_LIST_DIR}/mock/nvrtc.cpp)
+target_link_libraries(mock_older_nvrtc PRIVATE tilec_internal)
+target_compile_options(mock_older_nvrtc PRIVATE -O0 ${mock_options})
+target_compile_definitions(mock_older_nvrtc PRIVATE MOCK_MAJOR=12)
+set_target_properties(mock_older_nvrtc PROPERTIES OUTPUT_NAME nvrtc SOVERSION 12
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock/older)
+add_dependencies(${program} mock_older_nvrtc tilec_command)

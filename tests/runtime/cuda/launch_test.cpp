@@ -91,6 +91,16 @@ TEST_F(MockCuda, ARememberedLaunchStillNoticesAliasesAndMisalignment) {
   EXPECT_THAT(mock::take_log(), ElementsAre(AllOf(HasSubstr("0x1000002"), Not(HasSubstr("map")))));
 }
 
+TEST_F(MockCuda, AnInputThatIsAlsoTheOutputIsCopiedOnTheStream) {
+  const Kernel scale = compile(testing::load_kernel("tests/python/kernels.py", "", "scale"));
+  const Tensor x = on_gpu(0x1000000, {300}, DType::Float32);
+  scale.launch(Arguments{x, Scalar::from_int(DType::Float32, 2), x}, stream);
+  EXPECT_THAT(mock::take_log(),
+              ElementsAre(HasSubstr("1200"), AllOf(StartsWith("copy 1200 bytes from 0x1000000"), HasSubstr("on 0x55")),
+                          StartsWith("launch on 0 stream 0x55"), HasSubstr("0x55")));
+  EXPECT_THAT(scale.device().model(), StartsWith("Mock 0, "));
+}
+
 TEST_F(MockCuda, ACacheHitLaunchesAlikeAndStillNamesTheLine) {
   compile(gemm).launch(gemm_arguments(0x1000000, 300));
   const std::vector<std::string> compiled = mock::take_log();

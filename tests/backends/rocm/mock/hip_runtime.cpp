@@ -15,6 +15,11 @@ constexpr size_t kArchOffset = 396;
 
 const char* arch() { return std::getenv("MOCK_HIP_ARCH"); }
 
+int major_version() {
+  const char* chosen = std::getenv("MOCK_HIP_MAJOR");
+  return chosen != nullptr ? std::atoi(chosen) : 6;
+}
+
 int copy(void* to, const void* from, size_t bytes) {
   std::memcpy(to, from, bytes);
   return 0;
@@ -25,6 +30,11 @@ int copy(void* to, const void* from, size_t bytes) {
 extern "C" {
 
 const char* hipGetErrorString(int status) { return status == kNoDevice ? "hipErrorNoDevice" : "hipErrorInvalidImage"; }
+
+int hipRuntimeGetVersion(int* version) {
+  *version = major_version() * 10'000'000;
+  return 0;
+}
 
 int hipGetDeviceCount(int* count) {
   *count = arch() != nullptr ? 1 : 0;
@@ -40,6 +50,8 @@ int hipSetDevice(int /*device*/) { return 0; }
 
 int hipModuleLoadData(const void** module, const Elf64_Ehdr* image) {
   *module = image;
+  const int code_object_version = image->e_ident[EI_ABIVERSION] + 2;
+  if (code_object_version > (major_version() < 6 ? 4 : 5)) return kInvalidImage;
   return image->e_machine == EM_AMDGPU && image->e_type == ET_DYN ? 0 : kInvalidImage;
 }
 

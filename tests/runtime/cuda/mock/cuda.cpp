@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <utility>
@@ -40,7 +41,13 @@ std::deque<Function> functions;
 int contexts[kDevices] = {0, 1};
 thread_local int* current = nullptr;
 
+int driver_version() {
+  const char* chosen = std::getenv("MOCK_CUDA_VERSION");
+  return chosen != nullptr ? std::stoi(chosen) : 13000;
+}
+
 int check_architecture(const std::string& module) {
+  if (driver_version() < 13000 && module.find("by NVRTC 13") != std::string::npos) return kInvalidValue;
   if (current == nullptr) return kInvalidContext;
   return module.starts_with(*current == 0 ? "--gpu-architecture=sm_90" : "--gpu-architecture=sm_80") ? kSuccess
                                                                                                      : kNoBinaryForGpu;
@@ -71,6 +78,21 @@ int cuStreamSynchronize(void*) { return kSuccess; }
 
 int cuGetErrorString(int result, const char** text) {
   *text = result == kNoBinaryForGpu ? "no kernel image is available" : "invalid argument";
+  return kSuccess;
+}
+
+int cuDriverGetVersion(int* version) {
+  *version = driver_version();
+  return kSuccess;
+}
+
+int cuDeviceGetName(char* name, int bytes, int device) {
+  *fmt::format_to_n(name, bytes - 1, "Mock {}", device).out = '\0';
+  return kSuccess;
+}
+
+int cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t bytes, void* stream) {
+  calls.push_back(fmt::format("copy {} bytes from {:#x} to {:#x} on {}", bytes, from, to, stream));
   return kSuccess;
 }
 

@@ -9,7 +9,7 @@ int mock::compilations() { return count; }
 extern "C" {
 
 int nvrtcVersion(int* major, int* minor) {
-  *major = 13;
+  *major = MOCK_MAJOR;
   *minor = 0;
   return 0;
 }
@@ -24,10 +24,12 @@ int nvrtcDestroyProgram(std::string** program) {
   return 0;
 }
 
-/// The first flag, which names the architecture, becomes the first line.
-int nvrtcCompileProgram(std::string* program, int, const char* const* flags) {
+/// The flags, of which the first names the architecture, and the version become the first line.
+int nvrtcCompileProgram(std::string* program, int flag_count, const char* const* flags) {
   ++count;
-  program->insert(0, std::string(flags[0]) + "\n");
+  std::string line;
+  for (int n = 0; n < flag_count; ++n) line += std::string(flags[n]) + "|";
+  program->insert(0, line + " by NVRTC " + std::to_string(MOCK_MAJOR) + "\n");
   return 0;
 }
 

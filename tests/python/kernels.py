@@ -39,3 +39,10 @@ def reverse_and_double(A):
     with T.Kernel(count, threads=32) as i:
         B[i] = doubled[count - 1 - i]
     return B
+
+
+@tilelang.jit(compile_flags="--ftz=true")
+def warned_of(A):
+    A: T.Tensor((4,), "float32")
+    with T.Kernel(1, threads=1):
+        A[0] = 0

@@ -1,8 +1,11 @@
 """Tests of the installed `tilec` package. Those with PyTorch are skipped without it, or without a GPU."""
 
+import ctypes
 import importlib
 import importlib.util
+import struct
 import unittest
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -29,6 +32,22 @@ class Foreign:
 
     def __dlpack__(self) -> object:
         return self.tensor.__dlpack__()
+
+
+class Versioned:
+    """An array of a library that speaks only DLPack 1."""
+
+    def __init__(self, array: Any, flags: int = 0, major: int = 1) -> None:
+        self.older = array.__dlpack__()
+        get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(self.older, b"dltensor")
+        self.managed = ctypes.create_string_buffer(
+            struct.pack("IIPPQ", major, 0, 0, 0, flags) + ctypes.string_at(tensor, 48)
+        )
+
+    def __dlpack__(self, *, max_version: tuple[int, int]) -> object:
+        new = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)
+        return new(("PyCapsule_New", ctypes.pythonapi))(self.managed, b"dltensor_versioned", None)
 
 
 class OnNumPy(unittest.TestCase):
@@ -63,6 +82,28 @@ class OnNumPy(unittest.TestCase):
         a = integers(20)
         np.testing.assert_array_equal(tilec.load(KERNELS, "reverse_and_double")(Foreign(a)), a[::-1] * 2)
 
+    def test_dlpack_1_and_its_flags(self) -> None:
+        scale, a, b = tilec.load(KERNELS, "scale"), integers(20), integers(20)
+        scale(Versioned(a, flags=1), 2.0, Versioned(b))
+        np.testing.assert_array_equal(b, a * 2)
+        for read_only_or_copied in (1, 2):
+            self.assertRaisesRegex(tilec.Diagnostic, "read-only", scale, a, 3.0, Versioned(b, read_only_or_copied))
+        self.assertRaisesRegex(tilec.Diagnostic, "DLPack 2", scale, Versioned(a, major=2), 3.0, b)
+
+    def test_one_array_as_input_and_output(self) -> None:
+        a = integers(700)
+        expected = a * 2
+        tilec.load(KERNELS, "scale")(a, 2.0, a)
+        np.testing.assert_array_equal(a, expected)
+
+    def test_warnings_arrive_also_from_the_cache(self) -> None:
+        for _ in range(2):
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                tilec.load(KERNELS, "warned_of")(integers(4))
+            self.assertEqual({(each.category, each.filename) for each in caught}, {(tilec.CompileWarning, __file__)})
+            self.assertRegex("".join(str(each.message) for each in caught), "(?s)kernels.py.*--ftz=true has no effect")
+
     def test_threads_share_a_kernel(self) -> None:
         scale = tilec.load(KERNELS, "scale", out_idx=2)
         arrays = [integers(1000) + n for n in range(200)]
@@ -79,7 +120,7 @@ class OnNumPy(unittest.TestCase):
             ((a.astype(np.float64), 1.0, b), "'A' is declared as float32"),
             ((integers(20)[::2], 1.0, b), "'A' must have strides"),
             ((a[::-1], 1.0, b), "'A' has a negative stride"),
-            ((a, 1.0, a), "writes 'B', whose argument shares memory"),
+            ((a[1:], 1.0, a[:-1]), "writes 'B', whose argument shares memory"),
             ((a, 1.0, np.frombuffer(b.tobytes(), np.float32)), "'B', whose argument is read-only"),
             ((a.astype(">f4"), 1.0, b), "argument 1 holds byte-swapped"),
             ((a, b, b), "'by' needs a scalar"),
@@ -95,6 +136,33 @@ class OnNumPy(unittest.TestCase):
         self.assertRaisesRegex(tilec.Diagnostic, r"(?s)scael.*neighbours\(A, step", tilec.load, KERNELS, "scael")
         self.assertRaisesRegex(tilec.UsageError, "no target", tilec.load, KERNELS, "scale", target="abacus")
         self.assertRaisesRegex(tilec.Fault, "unlucky", tilec.load(KERNELS, "scale", out_idx=2), integers(4), 13)
+
+
+@unittest.skipUnless(torch, "needs PyTorch")
+class OnPyTorch(unittest.TestCase):
+    def test_a_backward_pass_notices_an_overwritten_tensor(self) -> None:
+        scale = tilec.load(KERNELS, "scale")
+        for write in (scale, scale.launch):
+            weights, saved = torch.ones(8, requires_grad=True), torch.ones(8)
+            loss = (weights * saved).sum()
+            write(saved, 2.0, torch.empty(8))
+            loss.backward(retain_graph=True)
+            write(torch.ones(8), 2.0, saved)
+            self.assertRaisesRegex(RuntimeError, "modified by an inplace operation", loss.backward)
+        with torch.inference_mode():
+            scale(torch.ones(8), 2.0, torch.ones(8))
+
+    def test_tracers_are_refused_but_record_a_custom_op(self) -> None:
+        scale, x = tilec.load(KERNELS, "scale", out_idx=2), torch.ones(8)
+        make_fx = importlib.import_module("torch.fx.experimental.proxy_tensor").make_fx
+        scale(x, 2.0)
+        self.assertRaisesRegex(tilec.UsageError, "tracer", torch.jit.trace, lambda x: scale(x, 2.0), x)
+        self.assertRaisesRegex(tilec.UsageError, "tracer", make_fx(lambda x: scale(x, 2.0)), x)
+        double = torch.library.custom_op(
+            "tilec_test::double", lambda x: scale(x, 2.0), mutates_args=(), schema="(Tensor x) -> Tensor"
+        )
+        for traced in (torch.jit.trace(lambda x: double(x), x), make_fx(lambda x: double(x))(x)):
+            self.assertEqual(traced(x + 2).tolist(), [6] * 8)
 
 
 @unittest.skipUnless(torch and torch.cuda.is_available(), "needs PyTorch and a GPU")
@@ -131,6 +199,23 @@ class OnGpu(unittest.TestCase):
             doubled = self.scale(x, 2.0)
         torch.cuda.synchronize()
         self.assert_equal(doubled, torch.full_like(x, 2))
+
+    def test_an_output_on_a_given_stream_takes_no_memory_that_is_still_in_use(self) -> None:
+        x, side = torch.ones(1 << 20, device="cuda"), torch.cuda.Stream()
+        for stream in (None, side.cuda_stream):  # so that nothing below waits for a first use
+            self.scale(x, 2.0, stream=stream).fill_(0)
+        torch.cuda.synchronize()
+        torch.cuda._sleep(200_000_000)
+        torch.full_like(x, 7)  # freed at once, and written only after the sleep
+        doubled = self.scale(x, 2.0, stream=side.cuda_stream)
+        torch.cuda.synchronize()
+        self.assert_equal(doubled, x * 2)
+
+    def test_one_tensor_as_input_and_output(self) -> None:
+        a, b = self.a, self.b[:, :192].contiguous()
+        expected = a @ b
+        self.matmul.launch(a, b, a)
+        self.assert_equal(a, expected)
 
     def test_graph_capture_with_a_first_call_and_a_workspace(self) -> None:
         reverse_and_double = tilec.load(KERNELS, "reverse_and_double")

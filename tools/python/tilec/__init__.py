@@ -5,7 +5,17 @@ c = k(a, b)
 """
 
 from ._kernel import Kernel, load
-from ._library import Diagnostic, Error, Fault, InternalError, Unavailable, UsageError, version
+from ._library import CompileWarning, Diagnostic, Error, Fault, InternalError, Unavailable, UsageError, version
 
-__all__ = ["Diagnostic", "Error", "Fault", "InternalError", "Kernel", "Unavailable", "UsageError", "load"]
+__all__ = [
+    "CompileWarning",
+    "Diagnostic",
+    "Error",
+    "Fault",
+    "InternalError",
+    "Kernel",
+    "Unavailable",
+    "UsageError",
+    "load",
+]
 __version__ = version()

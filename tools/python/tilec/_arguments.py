@@ -7,7 +7,7 @@ import struct
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from ._library import NOTHING, REAL, SIGNED, TENSOR, UNSIGNED, Diagnostic, DLTensor
+from ._library import NOTHING, READ_ONLY_TENSOR, REAL, SIGNED, TENSOR, UNSIGNED, Diagnostic, DLTensor
 from ._tensors import DTYPES, Layout, library_of
 
 Value = int | float
@@ -54,7 +54,9 @@ class Packer:
         for argument, key, name in zip(arguments, keys, names, strict=True):
             library = library_of(type(argument))
             layout = library.layout(key) if library else None
-            kind, code = (TENSOR, "Q") if layout else scalar_kind(key, name)
+            kind, code = (
+                (READ_ONLY_TENSOR if layout.is_read_only else TENSOR, "Q") if layout else scalar_kind(key, name)
+            )
             self.layouts.append(layout)
             self._fields += (kind, 0, self._describe(layout, name) if layout else b"")
             formats.append(f"q{code}{REST_BYTES}s")

@@ -7,8 +7,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ._arguments import Packer, Value, read
-from ._library import Diagnostic, DLTensor, Parameter, api, check
-from ._tensors import CPU, DLPACK, NUMPY, PYTORCH, Layout, Library, library_of
+from ._library import BAD_INPUT, DLTensor, Parameter, api, check, pass_on_warnings
+from ._tensors import CPU, CUDA, DLPACK, NUMPY, PYTORCH, Layout, Library, library_of, refuse_tracing
 
 Keys = tuple[Hashable, ...]
 Path = str | os.PathLike[str]
@@ -36,7 +36,10 @@ class Compiled:
         values, keys = read(arguments, keep)
         packer = Packer(arguments, keys, [f"argument {n + 1}" for n in range(len(arguments))])
         self.handle = ctypes.c_void_p()
-        check(api.tilec_specialize(source, packer.pack(values), len(values), self.handle))
+        try:
+            check(api.tilec_specialize(source, packer.pack(values), len(values), self.handle))
+        finally:
+            pass_on_warnings(source)
         self.parameters = [Parameter() for _ in range(api.tilec_parameter_count(self.handle))]
         for position, parameter in enumerate(self.parameters):
             check(api.tilec_parameter(self.handle, position, parameter))
@@ -58,6 +61,12 @@ def require_count(names: Sequence[str], arguments: Sequence[object]) -> None:
         raise TypeError(f"the kernel takes {len(names)} arguments ({', '.join(names)}), not {len(arguments)}")
 
 
+def written_tensors(parameters: Sequence[Parameter], arguments: Sequence[object]) -> list[int]:
+    """The positions of the PyTorch tensors that the kernel writes."""
+    pairs = enumerate(zip(parameters, arguments, strict=True))
+    return [n for n, (parameter, given) in pairs if parameter.is_written and library_of(type(given)) is PYTORCH]
+
+
 class Launch:
     """A launch on every parameter."""
 
@@ -65,20 +74,22 @@ class Launch:
         require_count(kernel.names, arguments)
         self._handle = kernel.handle
         self._packer = Packer(arguments, keys, kernel.names)
-        for name, parameter, layout in zip(kernel.names, kernel.parameters, self._packer.layouts, strict=True):
-            if parameter.is_written and layout and layout.is_read_only:
-                raise Diagnostic(f"error: the kernel writes {name}, whose argument is read-only")
         device = next((layout.device for layout in self._packer.layouts if layout), (CPU, 0))
         libraries = {library_of(type(argument)) for argument in arguments} - {None}
         self._needs_wait = device[0] != CPU and libraries != {PYTORCH}
         self._current_stream = (PYTORCH if PYTORCH in libraries else NUMPY).stream_getter(device)
+        self.written = written_tensors(kernel.parameters, arguments)
 
-    def run(self, values: Sequence[Value], stream: int | None) -> None:
+    def run(self, values: Sequence[Value], stream: int | None, written: Sequence[object]) -> None:
+        """`written` has the PyTorch tensors of the caller's that the kernel writes."""
         if stream is None:
             stream = self._current_stream()
         if self._needs_wait:  # other libraries hand their tensors over on the default stream
             check(api.tilec_synchronize(self._handle, None))
-        if status := api.tilec_launch(self._handle, self._packer.pack(values), len(values), stream):
+        status = api.tilec_launch(self._handle, self._packer.pack(values), len(values), stream)
+        if written and status != BAD_INPUT:
+            PYTORCH.bump_versions(written)
+        if status:
             check(status)
         if self._needs_wait:
             check(api.tilec_synchronize(self._handle, stream))
@@ -103,20 +114,30 @@ class Call:
             address_of = (library_of(type(sample)) or DLPACK).address
             self._outputs.append((position, parameters[position].output, allocate, address_of))
         self._launch = Launch(kernel, arguments, read(arguments, [])[1])
+        self._written = written_tensors([parameter for parameter in parameters if parameter.output < 0], inputs)
+        on_torch_gpu = layouts and layouts[0].device[0] == CUDA and library in (None, PYTORCH)
+        self._torch_gpu = layouts[0].device[1] if on_torch_gpu else None
 
-    def run(self, values: list[Value], keep: list[object], stream: int | None) -> Any:
+    def run(self, inputs: Sequence[object], values: list[Value], keep: list[object], stream: int | None) -> Any:
         results: list[object] = [None] * len(self._outputs)
+        if stream is None or self._torch_gpu is None:
+            self._allocate(results, values, keep)
+        else:
+            with PYTORCH.allocating_for(stream, self._torch_gpu, results):
+                self._allocate(results, values, keep)
+        self._launch.run(values, stream, [inputs[n] for n in self._written] if self._written else ())
+        return results[0] if len(results) == 1 else tuple(results) or None
+
+    def _allocate(self, results: list[object], values: list[Value], keep: list[object]) -> None:
         for position, place, allocate, address_of in self._outputs:
             results[place] = output = allocate()
             values.insert(position, address_of(output, keep))
-        self._launch.run(values, stream)
-        return results[0] if len(results) == 1 else tuple(results) or None
 
 
 class Kernel:
     """A kernel from `load`. It compiles on the first call with each device and each set of `T.const` sizes.
 
-    Tensors are never copied. Work on PyTorch's CUDA tensors goes on its current stream, or on `stream`, a raw handle.
+    Work on PyTorch's CUDA tensors goes on its current stream, or on `stream`, a raw handle.
     Many threads may call one kernel. It must outlive any CUDA graph that captured it.
     """
 
@@ -128,19 +149,21 @@ class Kernel:
 
     def __call__(self, *inputs: object, stream: int | None = None) -> Any:
         """Takes the parameters that are not outputs. Gives the new output, a tuple of several, or None."""
+        refuse_tracing()
         keep: list[object] = []
         values, keys = read(inputs, keep)
         call = self._calls.get(keys) or remember(self._calls, keys, Call(Compiled(self._source, inputs), inputs))
-        return call.run(values, keep, stream)
+        return call.run(inputs, values, keep, stream)
 
     def launch(self, *arguments: object, stream: int | None = None) -> None:
         """Takes every parameter, the outputs included."""
+        refuse_tracing()
         keep: list[object] = []
         values, keys = read(arguments, keep)
         launch = self._launches.get(keys)
         if launch is None:
             launch = remember(self._launches, keys, Launch(Compiled(self._source, arguments), arguments, keys))
-        launch.run(values, stream)
+        launch.run(values, stream, [arguments[n] for n in launch.written])
 
 
 def expression_of(value: object) -> str:

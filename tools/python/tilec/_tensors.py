@@ -1,16 +1,18 @@
 """Each library's tensors: where they lie, how to make one, and on which stream their work goes."""
 
+import contextlib
 import ctypes
 import functools
 import importlib
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ._library import DLTensor
+from ._library import READ_ONLY_TENSOR, DLTensor, TensorArgument, UsageError, api, check
 
 CPU, CUDA = 1, 2
+DLPACK_VERSION = (1, 0)
 
 # DLPack's code and bits, by the names that NumPy and PyTorch share.
 DTYPES = {
@@ -36,11 +38,12 @@ class Layout:
     is_read_only: bool = False
 
     @staticmethod
-    def of(tensor: DLTensor) -> "Layout":
+    def of(tensor: DLTensor, is_read_only: bool = False) -> "Layout":
         codes = (tensor.code, tensor.bits)
         dtype = DTYPE_NAMES[codes] if codes in DTYPE_NAMES and tensor.lanes == 1 else f"DLPack type {codes}"
         strides = tuple(tensor.strides[: tensor.ndim]) if tensor.strides else None
-        return Layout(dtype, tuple(tensor.shape[: tensor.ndim]), strides, (tensor.device_type, tensor.device_id))
+        device = (tensor.device_type, tensor.device_id)
+        return Layout(dtype, tuple(tensor.shape[: tensor.ndim]), strides, device, is_read_only)
 
 
 class Library:
@@ -48,10 +51,18 @@ class Library:
 
     def read(self, tensor: Any, keep: list[object]) -> tuple[int, Hashable]:
         """The address, and a key that is quick to make and settles the layout. `keep` lives until the launch."""
-        capsule = tensor.__dlpack__()
+        try:
+            capsule = tensor.__dlpack__(max_version=DLPACK_VERSION)
+        except TypeError:  # its library is from before DLPack 1
+            capsule = tensor.__dlpack__()
         keep.append(capsule)
-        described = DLTensor.from_address(capsule_pointer(capsule, b"dltensor"))
-        return (described.data or 0) + described.byte_offset, (type(tensor), Layout.of(described))
+        argument = TensorArgument()
+        if capsule_is_named(capsule, b"dltensor"):
+            argument.tensor = DLTensor.from_address(capsule_pointer(capsule, b"dltensor"))
+        else:
+            check(api.tilec_borrow_versioned(capsule_pointer(capsule, b"dltensor_versioned"), argument))
+        layout = Layout.of(argument.tensor, argument.kind == READ_ONLY_TENSOR)
+        return (argument.tensor.data or 0) + argument.tensor.byte_offset, (type(tensor), layout)
 
     def address(self, tensor: Any, keep: list[object]) -> int:
         return self.read(tensor, keep)[0]
@@ -122,11 +133,44 @@ class PyTorch(Library):
         # torch.cuda.current_stream() would take longer than the rest of a launch.
         return functools.partial(sys.modules["torch"]._C._cuda_getCurrentRawStream, device[1])
 
+    def bump_versions(self, tensors: Sequence[Any]) -> None:
+        """Tells autograd that these were written, so that it refuses a backward pass that needs their old values."""
+        for tensor in tensors:
+            if not tensor.is_inference():
+                sys.modules["torch"].autograd.graph.increment_version(tensor)
+
+    @contextlib.contextmanager
+    def allocating_for(self, stream: int, device: int, outputs: list[Any]) -> Iterator[None]:
+        """PyTorch hands out memory that earlier work on the current stream may still use, and takes it back likewise.
+
+        So `outputs` are made as those of `stream`, and marked as used by the current one, where they will be read.
+        """
+        cuda = sys.modules["torch"].cuda
+        stream = getattr(stream, "cuda_stream", stream)  # a torch.cuda.Stream passes for its handle
+        with cuda.stream(cuda.ExternalStream(stream, device) if stream else cuda.default_stream(device)):
+            yield
+        for output in outputs:
+            output.record_stream(cuda.current_stream(device))
+
+
+def refuse_tracing() -> None:
+    """A tracer records only PyTorch's own operations, so its program would give an output that nothing has written."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return
+    if torch._C._is_tracing() or (
+        torch._C._len_torch_dispatch_stack() and torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
+    ):
+        raise UsageError("a tracer such as torch.jit.trace cannot record a kernel; wrap it in torch.library.custom_op")
+
 
 DLPACK, NUMPY, PYTORCH = Library(), NumPy(), PyTorch()
 
 capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+capsule_is_named = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_IsValid", ctypes.pythonapi)
 )
 
 

@@ -75,7 +75,9 @@ class Reducer {
   Reducer(const Finding& finding, const PassContext& context, const Arguments& arguments, const CheckOptions& options)
       : finding_(finding), context_(context), options_(options), best_(finding.input) {
     const Vars& params = entry_of(best_)->params;
-    for (size_t i = 0; i < params.size(); ++i) arguments_[params[i].get()] = arguments[i];
+    for (size_t i = 0; i < params.size(); ++i)
+      arguments_[params[i].get()] = finding.arguments.empty() ? arguments[i] : finding.arguments[i];
+    options_.placeholders.clear();
   }
 
   Module run() {
@@ -157,8 +159,8 @@ class Reducer {
       verify(candidate);
       Arguments arguments;
       for (const Var& param : entry_of(candidate)->params) arguments.push_back(arguments_.at(param.get()));
-      StageChecker checker(std::move(arguments), context_.target, options_);
-      return checker.start(candidate).kind == Finding::Kind::Agrees &&
+      StageChecker checker({{static_cast<Scale>(finding_.input_set), std::move(arguments)}}, context_.target, options_);
+      return checker.start({candidate, finding_.placed}).kind == Finding::Kind::Agrees &&
              run_and_check(finding_.pass, candidate, context_, checker).kind == finding_.kind;
     } catch (const Diagnostic&) {
       return false;
@@ -169,7 +171,7 @@ class Reducer {
 
   const Finding& finding_;
   const PassContext& context_;
-  const CheckOptions& options_;
+  CheckOptions options_;
   Module best_;
   std::unordered_map<const Node*, Argument> arguments_;
 };

@@ -107,6 +107,20 @@ TEST_F(Command, PrintedIrIsReadBackAndRuns) {
   EXPECT_EQ(tilec("opt scale.tir --passes NoSuchPass"), 2);
 }
 
+TEST_F(Command, BisectSaysHowMuchRanAndReduceGivesACommandThatReplays) {
+  const std::string kernel = "scale.py --in n=70 --in by=3 --target cuda:sm_80 ";
+  EXPECT_EQ(tilec("bisect " + kernel), 0);
+  EXPECT_THAT(printed, HasSubstr("all blocks (3) ran on 5 sets of inputs"));
+  std::filesystem::create_symlink(TILEC_BINARY_DIR "/lib/libplanted_bugs.so", folder / "my bugs.so");
+  ASSERT_EQ(
+      tilec("reduce " + kernel + "--plugin 'my bugs.so' --insert-pass DropStoreGuards@GuardAccesses -o \"it's.tir\""),
+      3)
+      << printed;
+  const std::string_view lead = "to replay it: tilec ";
+  const size_t start = printed.find(lead) + lead.size();
+  EXPECT_EQ(tilec(printed.substr(start, printed.find('\n', start) - start)), 0) << printed;
+}
+
 TEST_F(Command, ExplainsItself) {
   EXPECT_EQ(tilec("run --help"), 0);
   EXPECT_THAT(printed, HasSubstr("tilec run "));

@@ -1,4 +1,4 @@
-add_dependencies(command_tests tilec_command)
+add_dependencies(command_tests tilec_command planted_bugs)
 
 # The kernels of tests/kernels against NumPy, through the command: one test for each target and engine.
 function(tilec_check_has_numpy result candidate)

@@ -86,9 +86,9 @@ Tensor place(const Tensor& given, const Buffer& buffer, HostValues& sizes) {
 }
 
 /// Allocates a tensor that the user did not give. Its memory costs nothing until it is filled.
-Tensor reserve(const Parameter& parameter, bool is_output, HostValues& sizes) {
+Tensor reserve(const Parameter& parameter, bool may_be_made_up, HostValues& sizes) {
   const Buffer& buffer = parameter.buffer;
-  if (parameter.read && !is_float(buffer->dtype) && !is_output) {
+  if (parameter.read && !is_float(buffer->dtype) && !may_be_made_up) {
     throw error(buffer.span(), "the kernel reads the {} tensor '{}', which is not given", name_of(buffer->dtype),
                 parameter.name)
         .help(fmt::format("only floats are drawn at random; give it with --in {}=FILE.npy", parameter.name));
@@ -130,7 +130,8 @@ Inputs read_inputs(const Options& options) {
   return inputs;
 }
 
-Arguments make_arguments(const Kernel& kernel, const Inputs& inputs, uint64_t seed) {
+Arguments make_arguments(const Kernel& kernel, const Inputs& inputs, uint64_t seed,
+                         std::vector<std::string>* placeholders) {
   const std::vector<Parameter>& parameters = kernel.parameters();
   Arguments arguments;
   for (const Parameter& parameter : parameters) arguments.push_back(given_for(parameter, inputs));
@@ -146,7 +147,10 @@ Arguments make_arguments(const Kernel& kernel, const Inputs& inputs, uint64_t se
   std::vector<size_t> invented;
   for (size_t n = 0; n < parameters.size(); ++n) {
     if (!std::holds_alternative<std::monostate>(arguments[n])) continue;
-    const Tensor tensor = reserve(parameters[n], std::ranges::count(kernel.outputs(), n) > 0, sizes);
+    const bool is_output = std::ranges::count(kernel.outputs(), n) > 0;
+    const Tensor tensor = reserve(parameters[n], is_output || placeholders != nullptr, sizes);
+    if (placeholders != nullptr && parameters[n].read && !is_float(tensor.dtype()))
+      placeholders->push_back(parameters[n].name);
     bytes += tensor.span_bytes();
     if (bytes > memory) {
       throw error(parameters[n].buffer.span(), "with '{}' the tensors take {} MiB, and this machine has {} MiB",
@@ -161,8 +165,9 @@ Arguments make_arguments(const Kernel& kernel, const Inputs& inputs, uint64_t se
   return arguments;
 }
 
-Arguments make_arguments(const Module& module, const Inputs& inputs, uint64_t seed) {
-  return make_arguments(compile(module, {.target = "cpu", .engine = Engine::Ref}), inputs, seed);
+Arguments make_arguments(const Module& module, const Inputs& inputs, uint64_t seed,
+                         std::vector<std::string>* placeholders) {
+  return make_arguments(compile(module, {.target = "cpu", .engine = Engine::Ref}), inputs, seed, placeholders);
 }
 
 }  // namespace tilec::cli

@@ -1,6 +1,7 @@
 #include "tilec/debug/bisect.h"
 
 #include "src/support/errors.h"
+#include "src/support/shell_words.h"
 #include "tilec/ir/printer.h"
 #include "tools/tilec/common.h"
 
@@ -13,8 +14,10 @@ struct Bisection {
     const Inputs inputs = read_inputs(options);
     const Module module = load_kernel(options, target, inputs);
     context = make_pass_context(module, target);
-    arguments = make_arguments(module, inputs, options.seed);
-    checks = {options.rtol, options.atol};
+    checks = {.rtol = options.rtol, .atol = options.atol, .seed = options.seed};
+    arguments = make_arguments(module, inputs, options.seed, &checks.placeholders);
+    for (const std::string& request : options.insert_passes)
+      checks.on_trial.push_back(request.substr(0, request.rfind('@')));
     if (options.max_steps > 0) checks.max_steps = options.max_steps;
     const std::vector<Pass> pipeline = make_pipeline(target, {.insert_passes = options.insert_passes});
     finding = bisect(module, pipeline, context, arguments, options.skip_passes, checks);
@@ -22,11 +25,15 @@ struct Bisection {
 
   ExitStatus report() const {
     if (finding.kind == Finding::Kind::Agrees) {
-      fmt::print("every pass keeps the result\n");
+      fmt::print("every pass keeps the result\n{}\n", finding.coverage);
       return kDone;
     }
     if (finding.blames_pass()) fmt::print("first bad pass: {}\n", finding.pass.name);
     if (finding.kind == Finding::Kind::BadProgram) fmt::print("the program faults before any pass\n");
+    if (finding.kind == Finding::Kind::Inconclusive) {
+      fmt::print("undecided\n");
+      if (!finding.coverage.empty()) fmt::print("{}\n", finding.coverage);
+    }
     std::fflush(stdout);
     fmt::print(stderr, "{}\n", finding.report);
     return finding.kind == Finding::Kind::Inconclusive ? kUndecided : kFound;
@@ -49,9 +56,11 @@ ExitStatus reduce_command(const Options& options) {
   const std::string text =
       to_script(reduce(bisection.finding, bisection.context, bisection.arguments, bisection.checks));
   write_output(options, text);
-  fmt::print("{} has {} lines; to replay it: tilec opt {} --target {} --passes '{}'\n", options.output,
-             std::ranges::count(text, '\n'), options.output, bisection.context.target.str(),
-             bisection.finding.pass.name);
+  std::vector<std::string> replay{"tilec", "opt", (options.output.starts_with('-') ? "./" : "") + options.output,
+                                  "--target", bisection.context.target.str()};
+  for (const std::string& plugin : options.plugins) replay.insert(replay.end(), {"--plugin", plugin});
+  fmt::print("{} has {} lines; to replay it: {} --passes {}\n", options.output, std::ranges::count(text, '\n'),
+             join_for_shell(replay), quoted_for_shell(bisection.finding.pass.name));
   return status;
 }
 

@@ -36,10 +36,13 @@ void write_output(const Options& options, std::string_view content);
 
 Inputs read_inputs(const Options& options);
 
-/// One host argument for each parameter: as given, or else random or poisoned.
-Arguments make_arguments(const Kernel& kernel, const Inputs& inputs, uint64_t seed);
+/// One host argument for each parameter: as given, or else random or poisoned. An integer tensor that the kernel reads
+/// must be given, unless there is a list of `placeholders` to add its name to.
+Arguments make_arguments(const Kernel& kernel, const Inputs& inputs, uint64_t seed,
+                         std::vector<std::string>* placeholders = nullptr);
 
 /// The same for a module that is only going to be interpreted.
-Arguments make_arguments(const Module& module, const Inputs& inputs, uint64_t seed);
+Arguments make_arguments(const Module& module, const Inputs& inputs, uint64_t seed,
+                         std::vector<std::string>* placeholders = nullptr);
 
 }  // namespace tilec::cli

@@ -1,6 +1,6 @@
 #include "tools/tilec/execution.h"
 
-#include "src/debug/stage_checker.h"
+#include "src/debug/precision.h"
 #include "src/support/errors.h"
 #include "tilec/runtime/compare.h"
 

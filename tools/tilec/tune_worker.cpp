@@ -5,7 +5,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "src/debug/stage_checker.h"
+#include "src/debug/input_trial.h"
 #include "src/support/errors.h"
 #include "src/support/hash.h"
 #include "tilec/runtime/npy.h"

@@ -10,13 +10,23 @@
 namespace tilec {
 
 struct CheckOptions {
-  /// Across a pass that changes rounding; by default they follow the narrowest float type. Other passes must keep
-  /// every bit.
+  /// Across a pass that changes rounding, and for sums of float atomics; by default they follow the narrowest float
+  /// type. Everything else must keep every bit.
   std::optional<double> rtol;
   std::optional<double> atol;
-  /// The interpreter's work for one stage. A larger grid is sampled if its blocks are independent.
+  /// The interpreter's work for one stage on one set of inputs. Of a larger grid only a sample runs.
   int64_t max_steps = int64_t{1} << 28;
+  /// Of the inputs that are drawn, and of the sample.
+  uint64_t seed = 0;
+  /// The parameters whose arguments give only a shape, and whose values are to be drawn.
+  std::vector<std::string> placeholders;
+  /// Passes that the pipeline works without. One is blamed for a fault that it causes but that only a later stage
+  /// shows.
+  std::vector<std::string> on_trial;
 };
+
+/// What the passes so far have written out, and so what a stage must be free of races with.
+enum class Placed : uint8_t { Nothing, Barriers, BarriersAndFences };
 
 struct Finding {
   enum class Kind : uint8_t {
@@ -25,7 +35,7 @@ struct Finding {
     Fault,         ///< a race, a deadlock, a bad access
     Crash,         ///< the pass threw, or gave invalid IR
     BadProgram,    ///< the program faults before any pass
-    Inconclusive,  ///< an opaque op, or too much work
+    Inconclusive,  ///< nothing is wrong in what was checked, but something was not
   };
 
   Kind kind = Kind::Agrees;
@@ -34,19 +44,25 @@ struct Finding {
   /// For a wrong result, a fault or a crash: the pass to blame, and the IR that entered it.
   Pass pass;
   Module input;
+  Placed placed = Placed::Nothing;  ///< in `input`
+  Arguments arguments;              ///< those that showed it
+  size_t input_set = 0;             ///< their place among the sets of inputs; 0 for the caller's
+  /// How much ran.
+  std::string coverage;
 
   bool blames_pass() const { return kind == Kind::WrongResult || kind == Kind::Fault || kind == Kind::Crash; }
 };
 
-/// Runs the program on `arguments`, which are left as they are, before the pipeline and after each pass, and blames
-/// the first that changes the result or brings a fault. The passes named in `skipped` are left out; one that would
-/// have prevented the failure takes the blame. So is a pass left out whose assumptions the arguments break.
+/// Runs the program before the pipeline and after each pass, and blames the first that changes the result or brings a
+/// fault. It runs on `arguments`, which are left as they are, and on tensors of their shapes with values of other
+/// scales. The passes named in `skipped` are left out; one that would have prevented the failure takes the blame. So is
+/// a pass left out whose assumptions the arguments break.
 Finding bisect(const Module& module, const std::vector<Pass>& pipeline, const PassContext& context,
                const Arguments& arguments, const std::vector<std::string>& skipped = {},
                const CheckOptions& options = {});
 
 /// Shrinks the IR that entered the blamed pass, for as long as it runs cleanly and that pass still breaks it in the
-/// same way. `arguments` are those given to `bisect`.
+/// same way. `arguments` and `options` are those given to `bisect`; the finding's own arguments count if it has any.
 Module reduce(const Finding& finding, const PassContext& context, const Arguments& arguments,
               const CheckOptions& options = {});
 

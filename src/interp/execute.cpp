@@ -50,6 +50,7 @@ class Step {
       case Code::Check: return check();
       case Code::Order: return block_.synchroniser.order(lanes_, true, false);
       case Code::OrderTile: return block_.synchroniser.order(lanes_, instruction_.checked, true);
+      case Code::OrderGlobal: return block_.synchroniser.order(lanes_, false, block_.options.order_lowered_tile_ops);
       case Code::FirstIteration: return first_iteration();
       case Code::Iteration: return iteration();
       default: throw internal_error("the interpreter met an instruction out of place");

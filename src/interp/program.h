@@ -34,6 +34,7 @@ enum class Code : uint8_t {
   Check,           ///< an Assert or an Assume
   Order,           ///< the implicit order between two statements of a group
   OrderTile,       ///< the same around a tile op, where it covers all memory, since no thread owns an element yet
+  OrderGlobal,     ///< the same around a lowered tile op, for global memory
   TileOp,          ///< the starts and extents of each region, then its scalar operand; regions' sites count from `site`
   FirstIteration,  ///< of a Parallel: gives each lane its first number, and the step in args[0]
   Iteration,       ///< number, extents, variables: sets the variables, and gives whether the lane has that iteration

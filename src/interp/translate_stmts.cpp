@@ -147,7 +147,9 @@ void Translator::action(const Stmt& stmt) {
     emit({.code = Code::Check, .args = {value_of(assume->condition)}, .site = site(), .node = stmt});
   } else if (const auto* unordered = stmt.as<Unordered>()) {
     const bool outer = std::exchange(ordered_, false);
+    if (outer) emit({.code = Code::OrderGlobal});
     scoped(unordered->body);
+    if (outer) emit({.code = Code::OrderGlobal});
     ordered_ = outer;
   } else if (stmt.as<Seq>() != nullptr) {
     scoped(stmt);

@@ -29,6 +29,8 @@ struct InterpreterOptions {
   std::function<void(const std::array<int64_t, 3>& grid)> start_launch;
   /// Off for a program in synced form whose proxy fences are yet to be placed.
   bool check_proxy_fences = true;
+  /// Off for a program in thread form that has its barriers for global memory, which lowered tile ops otherwise order.
+  bool order_lowered_tile_ops = true;
 };
 
 /// The shared-memory traffic of one statement, for 32 banks of 4 bytes.

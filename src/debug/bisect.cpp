@@ -71,7 +71,8 @@ Finding bisect(const Module& module, const std::vector<Pass>& pipeline, const Pa
       return blame_instead(finding, name, "was skipped; without it");
   }
   // Later stages are checked more strictly: in tile form, for one, no copy needs waiting for.
-  const bool is_stricter = finding.pass.gives || is_called(finding.pass, kBarrierPass);
+  const bool is_stricter =
+      finding.pass.gives || is_called(finding.pass, kBarrierPass) || is_called(finding.pass, kGlobalBarrierPass);
   if (finding.kind != Finding::Kind::Fault || !is_stricter) return finding;
   for (const std::string& name : options.on_trial) {
     std::vector<Pass> others = pipeline;

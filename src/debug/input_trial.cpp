@@ -31,7 +31,7 @@ std::string first_line(const Stmt& stmt) {
 
 /// Once its barriers are placed, a program must do without implicit order.
 Module as_it_must_run(const Stage& stage) {
-  if (stage.placed == Placed::Nothing) return stage.module;
+  if (stage.placed < Placed::Barriers) return stage.module;
   ModuleNode module = *stage.module;
   for (const auto& entry : stage.module->functions) {
     PrimFuncNode func = *entry.second;
@@ -74,6 +74,7 @@ InputTrial::Run InputTrial::run(const Stage& stage, const BlockSample& sample, c
     if (tensor != nullptr && parameters[n].written) done.results[n] = tensor->clone();
   }
   options.check_proxy_fences = stage.placed != Placed::Barriers;
+  options.order_lowered_tile_ops = stage.placed == Placed::Nothing;
   done.report = interpret(as_it_must_run(stage), done.results, sample.applied_to(std::move(options)));
   return done;
 }

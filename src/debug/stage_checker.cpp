@@ -28,6 +28,7 @@ Placed placed_after(const Pass& pass, const Module& module, Placed before) {
   const PrimFunc entry = entry_of(module);
   if (entry->form == Form::Synced) return Placed::BarriersAndFences;
   if (before == Placed::Barriers && is_called(pass, kProxyFencePass)) return Placed::BarriersAndFences;
+  if (is_called(pass, kGlobalBarrierPass)) return std::max(before, Placed::GlobalBarriers);
   const bool places_barriers = is_called(pass, kBarrierPass) && entry->form == Form::Thread && entry->explicit_bounds;
   return places_barriers ? std::max(before, Placed::Barriers) : before;
 }

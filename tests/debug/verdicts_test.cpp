@@ -84,6 +84,20 @@ TEST(Verdicts, RacesAreBlamedOnThePassThatBringsThem) {
     EXPECT_THAT(verdict(example("column_sums"), target, {}, "BarrierDropped", "ThreadSync"), blames_the_fault("race"));
 }
 
+TEST(Verdicts, AnInPlaceKernelNeedsItsBarriersOnlyOnceTheyArePlaced) {
+  const Module reverse = load_text(R"(
+@T.prim_func
+def main(A: T.Tensor((256,), "float32")):
+    with T.Kernel(1, threads=128):
+        saved = T.alloc_fragment((256,), "float32")
+        T.copy(A, saved)
+        for i in T.Parallel(256):
+            A[255 - i] = saved[i]
+)");
+  EXPECT_EQ(verdict(reverse, "cuda:sm_80").kind, Kind::Agrees);
+  EXPECT_THAT(verdict(reverse, "cuda:sm_80", {}, "BarrierDropped", "OrderGlobalAccesses"), blames_the_fault("race"));
+}
+
 TEST(Verdicts, AFaultThatShowsLaterIsTracedToThePassOnTrial) {
   EXPECT_THAT(verdict(example("split_k"), "cuda:sm_90a", {.on_trial = {"Faulty"}}, "BarrierDropped", "PipelineLoops"),
               blames_the_fault("this shows after ThreadSync"));

@@ -26,7 +26,7 @@ struct CheckOptions {
 };
 
 /// What the passes so far have written out, and so what a stage must be free of races with.
-enum class Placed : uint8_t { Nothing, Barriers, BarriersAndFences };
+enum class Placed : uint8_t { Nothing, GlobalBarriers, Barriers, BarriersAndFences };
 
 struct Finding {
   enum class Kind : uint8_t {

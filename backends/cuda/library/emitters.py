@@ -62,12 +62,17 @@ class TensorCoreIntrinEmitter:
             line, depth = corner(n // packed)
             registers[first + n] = element(line + lane // 4, depth + lane % 4 * packed + n % packed)
 
+        def round_one(n):
+            registers[first + n] = T.to_tf32(registers[first + n])
+
         if _region(source).buffer.scope().startswith("shared") and (lines_are_rows or packed == 2):
             line, depth = corner(lane // 8 % words)
             row = element(line + lane % 8, depth) if lines_are_rows else element(line, depth + lane % 8)
             T.ptx_ldmatrix(not lines_are_rows, words, row, registers[first])
         else:
             _unrolled(words * packed, load_one)
+        if packed == 1:  # the instruction would truncate a float32
+            _unrolled(words, round_one)
 
     def ldmatrix_a(self, A_local_buf, A_shared_buf, ki, rk=0):
         _, _, warp_m = self.extract_thread_binding(self.get_thread_binding())

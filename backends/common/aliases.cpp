@@ -62,6 +62,7 @@ std::unordered_set<const Node*> punned_buffers(const Stmt& body) {
     std::erase_if(used, [](const auto& entry) { return is_shared(entry.second.front()->scope); });
   };
   const auto note = [&](const Access& access) {
+    if (access.op != nullptr && !access.op->is_narrow) return;  // other ops do not go through a typed pointer
     std::vector<Buffer>& others = used[access.storage()];
     if (std::ranges::any_of(others, [&](const Buffer& other) { return other.same_as(access.buffer); })) return;
     for (const Buffer& other : others) {

@@ -1,5 +1,6 @@
 #include "backends/cuda/emitter.h"
 
+#include "backends/common/aliases.h"
 #include "backends/cuda/ops/conversions.h"
 #include "backends/cuda/ops/intrinsics.h"
 #include "backends/cuda/ops/tensor_map.h"
@@ -42,12 +43,15 @@ constexpr std::string_view kAtomicUpdate = R"(template <class Word, class T, cla
 __device__ __forceinline__ T tl_atomic_update(T* place, Update update) {
   const unsigned skipped = (unsigned long long)place % sizeof(Word);
   Word* const word = (Word*)((char*)place - skipped);
+  const unsigned shift = skipped * 8;
+  const Word mask = ~(Word)0 >> (sizeof(Word) - sizeof(T)) * 8 << shift;
   for (Word seen = *(volatile Word*)word;;) {
+    Word bits = seen >> shift;
     T old;
-    memcpy(&old, (char*)&seen + skipped, sizeof old);
+    memcpy(&old, &bits, sizeof old);
     const T updated = update(old);
-    Word wanted = seen;
-    memcpy((char*)&wanted + skipped, &updated, sizeof updated);
+    memcpy(&bits, &updated, sizeof updated);
+    const Word wanted = (seen & ~mask) | (bits << shift & mask);
     const Word found = atomicCAS(word, seen, wanted);
     if (found == seen) return old;
     seen = found;
@@ -79,6 +83,10 @@ class CudaEmitter final : public CEmitter {
 
   std::string signature(const std::string& name, const Launch& launch, std::vector<std::string> parameters) override {
     maps_ = tensor_maps_of(launch);
+    may_take_halves_apart_ = !punned_buffers(launch.body).empty() || contains(launch.body, [](const Object& node) {
+      const Call* bits = as_call(node, "reinterpret");
+      return bits != nullptr && is_narrow_float(bits->args[0].dtype());
+    });
     const auto prelude_has = [&](const char* word) { return launch.prelude.find(word) != std::string::npos; };
     has_foreign_code_ = has_foreign_code_ || (!launch.prelude.empty() && !prelude_has("stdint"));
     needs_foreign_types_ = needs_foreign_types_ || prelude_has("half") || prelude_has("bfloat");
@@ -112,7 +120,15 @@ class CudaEmitter final : public CEmitter {
   }
 
   std::string narrow(DType to, const std::string& value) override {
-    return fmt::format("{}({})", narrowing_function(to, target_, *this), value);
+    const std::string bits = fmt::format("{}({})", narrowing_function(to, target_, *this), value);
+    if (!may_take_halves_apart_ || bits_of(to) != 16) return bits;
+    // ptxas 13.0 remembers that the result of a cvt is a float, and stores its low byte by converting the value to an
+    // integer. It forgets once the bits have been in a 32-bit register.
+    const std::string name =
+        device_function(*this, "unsigned short", "tl_plain_bits", "unsigned short half", R"(unsigned pair;
+  asm("mov.b32 %0, {%1, %1};" : "=r"(pair) : "h"(half));
+  return pair >> 16;)");
+    return fmt::format("{}({})", name, bits);
   }
 
   std::string reinterpret(DType from, DType to, const std::string& value) override {
@@ -258,6 +274,7 @@ class CudaEmitter final : public CEmitter {
   const Target& target_;
   bool has_foreign_code_ = false;
   bool needs_foreign_types_ = false;
+  bool may_take_halves_apart_ = false;
   std::vector<TensorMap> maps_;  ///< of the function being emitted
 };
 

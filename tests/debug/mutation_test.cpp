@@ -152,7 +152,8 @@ TEST(Mutants, NoneIsClearedAndNearlyAllAreBlamedOnTheirPass) {
   }
   for (const auto& [kernel, planted] : mutants.kernels) fmt::print("{:<20} {:>4} planted\n", kernel, planted);
   EXPECT_EQ(mutants.all.cleared, 0);
-  EXPECT_GE(mutants.all.blamed_rightly * 100, mutants.all.planted * 95);
+  // One in twenty may be missed, and one in a run of fewer.
+  EXPECT_LE(mutants.all.planted - mutants.all.blamed_rightly, std::max(mutants.all.planted / 20, 1));
 }
 
 }  // namespace

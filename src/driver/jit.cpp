@@ -45,6 +45,7 @@ struct JitKernel::State {
   };
 
   std::string path;
+  std::string text;  ///< of that file; those that it imports are in `load_options.files`
   LoadOptions load_options;
   CompileOptions compile_options;
   std::vector<std::string> open_names;
@@ -73,7 +74,7 @@ struct JitKernel::State {
     LoadOptions load = load_options;
     if (!load.target) load.target = target_for(options);
     for (const auto& [name, dtype, shape, strides] : shapes) load.inputs[name] = {dtype, shape, strides};
-    const Loaded loaded = load_file(path, load);
+    const Loaded loaded = load_source(text, load, path);
     if (options.warn) std::ranges::for_each(loaded.warnings, options.warn);
     const Module& module = loaded.module;
     for (const Compiled& known : compiled) {
@@ -89,6 +90,7 @@ JitKernel::JitKernel(std::string path, LoadOptions load, CompileOptions compile)
   if (compile.target != "auto") resolve_target(compile.target);
   if (!load.files) load.files = std::make_shared<FileStore>();
   state_->open_names = open_parameters(path, load);
+  state_->text = load.files->read(path, SIZE_MAX);  // whose size has just been checked
   // The files are evaluated again for new shapes, when the working folder may be another.
   state_->path = std::filesystem::absolute(std::move(path));
   for (std::string& folder : load.include_dirs) folder = std::filesystem::current_path() / folder;

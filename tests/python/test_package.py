@@ -4,6 +4,7 @@ import ctypes
 import importlib
 import importlib.util
 import struct
+import tempfile
 import unittest
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -103,6 +104,15 @@ class OnNumPy(unittest.TestCase):
                 tilec.load(KERNELS, "warned_of")(integers(4))
             self.assertEqual({(each.category, each.filename) for each in caught}, {(tilec.CompileWarning, __file__)})
             self.assertRegex("".join(str(each.message) for each in caught), "(?s)kernels.py.*--ftz=true has no effect")
+
+    def test_edits_do_not_reach_a_loaded_kernel(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "edited.py")
+            file.write_text("BY = 5\n" + KERNELS.read_text().replace("A[i] * 2", "A[i] * BY"))
+            kernel = tilec.load(file, "reverse_and_double")
+            file.write_text(file.read_text().replace("* BY", "+ BY"))
+            np.testing.assert_array_equal(kernel(integers(8)), integers(8)[::-1] * 5)
+        np.testing.assert_array_equal(kernel(integers(9)), integers(9)[::-1] * 5)
 
     def test_threads_share_a_kernel(self) -> None:
         scale = tilec.load(KERNELS, "scale", out_idx=2)

@@ -53,6 +53,22 @@ std::string odd_rounding_function(DType from, CEmitter& out) {
                                   type, is_signed_int(from) ? "x < 0 ? ~x : x" : "x"));
 }
 
+std::string software_float64_narrowing(CEmitter& out) {
+  const std::string wide = out.type_name(DType::UInt64);
+  const std::string body = fmt::format(R"(const int exponent = (int)(bits >> 52 & 0x7ff) - 896;
+  const {0} one = 1;
+  const {0} digits = bits & ((one << 52) - 1);
+  const {0} whole = exponent > -896 ? digits | one << 52 : digits;
+  const int dropped = exponent > 0 ? 29 : exponent > -30 ? 30 - exponent : 60;
+  const {0} lost = whole & ((one << dropped) - 1);
+  unsigned result = (unsigned)(whole >> dropped) + (exponent > 0 ? (unsigned)(exponent - 1) << 23 : 0);
+  result = to_odd ? result | (lost != 0) : result + (lost + (result & 1) > one << (dropped - 1));
+  if (exponent >= 255) result = exponent == 1151 && digits != 0 ? 0x7fc00000 : 0x7f800000;
+  return {1};)",
+                                       wide, float_from("result | (unsigned)(bits >> 63) << 31", out));
+  return out.function("float", "tl_from_float64", wide + " bits, bool to_odd", body);
+}
+
 std::string software_widening(DType from, CEmitter& out) {
   if (from == DType::BFloat16) return fmt::format("return {};", float_from("(unsigned)bits << 16", out));
   if (from == DType::Float8E5M2) return fmt::format("return {};", out.widen(DType::Float16, "bits << 8"));

@@ -20,4 +20,7 @@ constexpr bool may_round_twice(DType from, DType to) {
 /// rounds only once.
 std::string odd_rounding_function(DType from, CEmitter& out);
 
+/// A function of the bits of a float64 and a flag, which gives the nearest float32 or, with the flag, such an odd one.
+std::string software_float64_narrowing(CEmitter& out);
+
 }  // namespace tilec

@@ -11,8 +11,24 @@
 namespace tilec::metal {
 namespace {
 
+/// The indices at which `node` reads a float64 tensor, if it does so only to round the elements to a narrower float.
+const Exprs* narrowed_elements(const Object& node) {
+  const auto narrows = [](const Buffer& from, DType to) {
+    return from->scope == Scope::Global && from->dtype == DType::Float64 && is_float(to) && to != DType::Float64;
+  };
+  if (const auto* copy = node.as<Copy>())
+    return narrows(copy->src->buffer, copy->dst->buffer->dtype) ? &copy->src->mins : nullptr;
+  const auto* conversion = node.as<Cast>();
+  const auto* read = conversion != nullptr ? conversion->value.as<Load>() : nullptr;
+  return read != nullptr && narrows(read->buffer, conversion->dtype) ? &read->indices : nullptr;
+}
+
 void refuse_float64(const Object& node, Span line) {
   if (is_stmt(node.kind()) && node.span()) line = node.span();
+  if (const Exprs* indices = narrowed_elements(node)) {
+    for (const Expr& index : *indices) refuse_float64(index, line);
+    return;
+  }
   const auto* buffer = node.as<BufferNode>();
   const bool is_double =
       buffer != nullptr ? buffer->dtype == DType::Float64 : is_expr(node.kind()) && node.get()->dtype == DType::Float64;

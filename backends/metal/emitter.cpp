@@ -27,8 +27,7 @@ class MslEmitter final : public PortableEmitter {
   std::string type_name(DType dtype) override {
     if (dtype == DType::Int8) return "char";
     if (dtype == DType::Int64) return "long";
-    if (dtype == DType::UInt64) return "ulong";
-    if (dtype == DType::Float64) throw error({}, "Metal has no float64");
+    if (dtype == DType::UInt64 || dtype == DType::Float64) return "ulong";
     return CEmitter::type_name(dtype);
   }
 
@@ -45,6 +44,7 @@ class MslEmitter final : public PortableEmitter {
   std::string thread_index() override { return "tl_thread"; }
   std::string scalar_parameter(DType dtype) override { return fmt::format("constant {}&", type_name(dtype)); }
   std::string_view long_suffix() const override { return "l"; }
+  bool has_float64() const override { return false; }
   std::string half_type() override { return "half"; }
   std::string warp_barrier() override { return "metal::simdgroup_barrier(" + memory_flags(true) + ")"; }
   std::string barrier(bool orders_global_memory) override {

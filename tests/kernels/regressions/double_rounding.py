@@ -3,8 +3,6 @@
 import numpy as np
 import tilelang.language as T
 
-WITH_FLOAT64 = ["cpu", "cuda", "rocm", "standin:rocm"]
-
 
 def kernel():
     @T.prim_func
@@ -26,9 +24,18 @@ def narrow(source, target):
     return main
 
 
+def by_copy():
+    @T.prim_func
+    def main(A: T.Tensor((250,), "float64"), B: T.Tensor((256,), "float32")):
+        with T.Kernel(1, threads=32):
+            T.copy(A[0], B)
+
+    return main
+
+
 def cases(rng):
     a = 1 + (2 * np.arange(32) + 1) * 2.0**-11 + 2.0**-40  # just above each tie
-    yield {"inputs": {"A": a}, "expect": {"B": a.astype(np.float16)}, "rtol": 0, "atol": 0, "targets": WITH_FLOAT64}
+    yield {"inputs": {"A": a}, "expect": {"B": a.astype(np.float16)}, "rtol": 0, "atol": 0}
 
     def near_ties(source, target, digits, scale, nudge):
         """Values a hair above and below the ties of a type with so many digits after the point."""
@@ -38,8 +45,7 @@ def cases(rng):
         a = [s * (scale + (2 * int(k) + 1) * unit + (nudge if up else -nudge)) for s, k, up in zip(sign, step, is_above)]
         want = np.float32(sign * (1 + (step + is_above) / 2**digits) * float(scale))
         case = {"kernel": "narrow", "defines": {"source": source, "target": target}, "rtol": 0, "atol": 0}
-        where = {"targets": WITH_FLOAT64} if source == "float64" else {}
-        return case | where | {"inputs": {"A": np.array(a, source)}, "expect": {"B": want}}
+        return case | {"inputs": {"A": np.array(a, source)}, "expect": {"B": want}}
 
     for target, digits in (("bfloat16", 7), ("float8_e4m3fn", 3), ("float8_e5m2", 2)):
         yield near_ties("float64", target, digits, 1, 2.0**-40)
@@ -47,3 +53,8 @@ def cases(rng):
         yield near_ties(source, "bfloat16", 7, 2**bits, 1)
     yield near_ties("int64", "float32", 23, 2**62, 1)
     yield near_ties("uint64", "float32", 23, 2**63, 1)
+    edges = [0, np.inf, -np.inf, np.nan, 1e300, -1e-300, 5e-324, 1 + 2.0**-24, 1 + 3 * 2.0**-24, 2.0**128 - 2.0**103]
+    a = np.r_[edges, rng.standard_normal(240) * 2.0 ** rng.integers(-155, 130, 240)]
+    with np.errstate(over="ignore"):
+        want = np.pad(a, (0, 6)).astype(np.float32)
+    yield {"kernel": "by_copy", "inputs": {"A": a}, "expect": {"B": want}, "rtol": 0, "atol": 0}

@@ -33,7 +33,7 @@ bool looks_like_kernel(const ast::Stmt& definition) {
   if (definition.kind == ast::StmtKind::Class) return has_decorator(definition, "ir_module");
   if (has_decorator(definition, "macro") || std::ranges::any_of(definition.decorators, is_triton)) return false;
   bool found = false;
-  walk_statements({&definition}, [&](const ast::Stmt& stmt) {
+  walk_statements(definition, [&](const ast::Stmt& stmt) {
     found = found || has_decorator(stmt, "prim_func") || has_decorator(stmt, "jit");
     return true;
   });
@@ -41,43 +41,48 @@ bool looks_like_kernel(const ast::Stmt& definition) {
 }
 
 std::string signature_of(const ast::Stmt& definition) {
-  if (definition.function == nullptr) return definition.name;
+  if (definition.function == nullptr) return std::string(definition.name);
   std::vector<std::string> names;
   for (const ast::Parameter& param : definition.function->parameters)
-    names.push_back(param.name + (param.default_value != nullptr ? "=..." : ""));
+    names.push_back(fmt::format("{}{}", param.name, param.default_value != nullptr ? "=..." : ""));
   return fmt::format("{}({})", definition.name, join(names));
 }
 
 class Loader {
  public:
   Loader(std::unique_ptr<ast::Tree> tree, const LoadOptions& options)
-      : ev_(options), file_(*ev_.open_module(std::move(tree), "kernel_file")) {
-    ev_.frame = ev_.module_frame(file_);
+      : ev_(options), file_(ev_.open_module(std::move(tree), "kernel_file")) {
+    ev_.frame = file_.frame;
     ev_.defined = [this](const std::string& name) { return defined(name); };
     walk_statements(file_.tree->body, [&](const ast::Stmt& stmt) {
       if (stmt.kind != ast::StmtKind::Def && stmt.kind != ast::StmtKind::Class) return true;
-      if (looks_like_kernel(stmt)) kernels_[stmt.name] = &stmt;
+      if (looks_like_kernel(stmt)) kernels_[std::string(stmt.name)] = &stmt;
       return false;
     });
   }
 
   Loaded run() {
     const std::string name = chosen_name();
+    ev_.run_main(file_);
     Value value = find(name);
     for (int depth = 0; depth < kMostFactories && value.type_name() == "function"; ++depth) value = specialise(value);
-    Loaded loaded{to_module(value, name), ev_.files_read, ev_.warnings};
+    const Module module = to_module(value, name);
+    Loaded loaded{module, ev_.files_read, warnings_};
     check_defines(entry_of(loaded.module), name);
     return loaded;
   }
 
   std::vector<std::string> open_parameters() {
-    const Value kernel = find(chosen_name());
+    const std::string name = chosen_name();
+    ev_.run_main(file_);
+    const Value kernel = find(name);
+    if (kernel.is<Unknown>()) throw ev_.wrong_type(kernel, "a kernel");
     const auto* function = kernel.as<Function>();
     std::vector<std::string> names;
     if (function == nullptr || !is_eager(*function->code)) return names;
     for (const ast::Parameter& param : function->code->parameters) {
-      if (param.kind != ast::Parameter::Kind::Positional || param.default_value != nullptr) break;
-      if (!defined(param.name)) names.push_back(param.name);
+      if (param.kind > ast::Parameter::Kind::Positional || param.default_value != nullptr) break;
+      if (!defined(std::string(param.name))) names.emplace_back(param.name);
     }
     return names;
   }
@@ -105,7 +110,7 @@ class Loader {
     std::vector<std::string> names;
     for (const auto& [other, definition] : kernels_) {
       const Value module = definition->function == nullptr ? ev_.global(file_, other).value_or(Value()) : Value();
-      if (module.is<Class>() && module.as<Class>()->find(name) != nullptr) return module;
+      if (module.is<Class>() && module.as<Class>()->find(name)) return module;
       names.push_back(other);
     }
     throw no_kernel(fmt::format("this file has no kernel named '{}'{}", name, near_miss(name, names)));
@@ -123,11 +128,12 @@ class Loader {
     const auto is_word = [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); };
     if (text.empty() || (is_letter(text[0]) && std::ranges::all_of(text, is_word) && text != "inf" && text != "nan"))
       return ev_.text(text);
-    const Evaluator::Entered entered(ev_, ev_.module_frame(file_));
-    ev_.frame->names = {{"inf", {HUGE_VAL}},
-                        {"nan", {std::nan("")}},
-                        {"T", {ev_.library("tilelang.language")}},
-                        {"torch", {ev_.library("torch")}}};
+    const Evaluator::Entered entered(ev_, ev_.child_frame(file_.frame));
+    const NamedValues names{{"inf", HUGE_VAL},
+                            {"nan", std::nan("")},
+                            {"T", ev_.library("tilelang.language")},
+                            {"torch", ev_.library("torch")}};
+    for (const auto& [known, value] : names) ev_.store(*ev_.frame, known, value);
     const Value value = ev_.eval_text(text, fmt::format("<-D {}>", name));
     if (value.is<Unknown>()) throw ev_.wrong_type(value, "a value");
     return value;
@@ -139,6 +145,8 @@ class Loader {
     const auto* function = (partial != nullptr ? partial->callee : callee).as<Function>();
     if (function == nullptr || function->role == Function::Role::Macro)
       throw no_kernel("the chosen name is not a kernel or a factory of one");
+    Function& fresh = *ev_.copy_of(*function);
+    fresh.memo = nullptr;
     const bool eager = partial == nullptr && is_eager(*function->code);
     NamedValues given;
     std::vector<std::string> missing;
@@ -150,34 +158,44 @@ class Loader {
         for (const auto& define : ev_.options.defines) {
           if (!asked_.contains(define.first)) given.emplace_back(define.first, *defined(define.first));
         }
-      } else if (const auto value = defined(param.name)) {
+      } else if (const auto value = defined(std::string(param.name))) {
         given.emplace_back(param.name, *value);
       } else if (param.default_value == nullptr && param.kind != ast::Parameter::Kind::Rest &&
                  (partial == nullptr || find_named(partial->keywords, param.name) == nullptr)) {
-        missing.push_back(param.name);
+        missing.emplace_back(param.name);
       }
     }
     if (eager) {
-      Function kernel = *function;
-      kernel.role = Function::Role::Jit;
-      return trace_function(ev_, kernel, given);
+      fresh.role = Function::Role::Jit;
+      return trace_function(ev_, fresh, given);
     }
     if (!missing.empty()) {
       throw error(function->closure->module->tree->span(function->code->place), "'{}' needs a value for {}",
                   function->code->name, join(missing))
           .help(fmt::format("give {} with -D {}=...", missing.size() == 1 ? "it" : "each", missing[0]));
     }
-    return ev_.invoke(callee, {{}, given});
+    Values leading;
+    for (const ast::Parameter& param :
+         partial == nullptr ? function->code->parameters.from(0) : std::span<const ast::Parameter>()) {
+      const auto value = std::ranges::find(given, param.name, &NamedValues::value_type::first);
+      if (param.kind != ast::Parameter::Kind::PositionalOnly || value == given.end()) break;
+      leading.push_back(value->second);
+      given.erase(value);
+    }
+    return ev_.invoke(partial != nullptr ? callee : &fresh, {leading, given});
   }
 
   Module to_module(const Value& value, const std::string& name) {
-    if (const auto* kernel = value.as<TracedKernel>())
+    if (const auto* kernel = value.as<TracedKernel>()) {
+      warnings_ = kernel->warnings;
       return make_module(kernel->func, name.substr(name.rfind('.') + 1));
+    }
     if (value.is<Unknown>()) throw ev_.wrong_type(value, "a kernel");
     ModuleNode module;
     for (const auto& [member_name, member] : value.is<Class>() ? value.as<Class>()->members : NamedValues()) {
       if (member.is<Unknown>()) throw ev_.wrong_type(member, "a kernel");
       if (!member.is<TracedKernel>()) continue;
+      std::ranges::copy(member.as<TracedKernel>()->warnings, std::back_inserter(warnings_));
       module.functions.set(member_name, member.as<TracedKernel>()->func);
       if (module.entry != name && (module.entry.empty() || member_name == name || member_name == "main"))
         module.entry = member_name;
@@ -207,6 +225,7 @@ class Loader {
   ScriptModule& file_;
   std::map<std::string, const ast::Stmt*> kernels_;
   std::set<std::string> asked_;
+  std::vector<std::string> warnings_;
 };
 
 /// JSON can say in a few lines what would be a huge or very deep tree, so both are measured before anything recurses.
@@ -267,8 +286,9 @@ Loaded load_source(std::string text, const LoadOptions& options, std::string nam
     return loaded;
   } catch (const LimitExceeded& limit) {
     throw Diagnostic(limit.reason);
-  } catch (const Raised& raised) {
-    throw Diagnostic(raised);
+  } catch (const Diagnostic& failure) {
+    // Its subclasses refer to values of the evaluator.
+    throw Diagnostic(failure);
   }
 }
 
@@ -281,8 +301,9 @@ std::vector<std::string> open_parameters(const std::string& path, const LoadOpti
     return Loader(std::move(tree), options).open_parameters();
   } catch (const LimitExceeded& limit) {
     throw Diagnostic(limit.reason);
-  } catch (const Raised& raised) {
-    throw Diagnostic(raised);
+  } catch (const Diagnostic& failure) {
+    // Its subclasses refer to values of the evaluator.
+    throw Diagnostic(failure);
   }
 }
 

@@ -6,15 +6,18 @@ namespace tilec {
 
 SourceFile::SourceFile(std::string path, std::string text) : path_(std::move(path)), text_(std::move(text)) {
   line_starts_.push_back(0);
-  for (size_t at = text_.find('\n'); at != std::string::npos; at = text_.find('\n', at + 1)) {
-    line_starts_.push_back(at + 1);
+  for (size_t at = 0; at < text_.size(); ++at) {
+    if (text_[at] == '\n' || (text_[at] == '\r' && text_[at + 1] != '\n')) line_starts_.push_back(at + 1);
   }
 }
 
 std::string_view SourceFile::line(int number) const {
-  if (number < 1 || static_cast<size_t>(number) > line_starts_.size()) return {};
-  const std::string_view rest = std::string_view(text_).substr(line_starts_[number - 1]);
-  return rest.substr(0, rest.find_first_of("\r\n"));
+  const auto next = static_cast<size_t>(number);
+  if (number < 1 || next > line_starts_.size()) return {};
+  const size_t end = next < line_starts_.size() ? line_starts_[next] : text_.size();
+  std::string_view line = std::string_view(text_).substr(0, end).substr(line_starts_[next - 1]);
+  while (line.ends_with('\n') || line.ends_with('\r')) line.remove_suffix(1);
+  return line;
 }
 
 struct Span::Place {

@@ -43,6 +43,10 @@ foreach(target IN ITEMS rocm:gfx942 metal)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 69 PROCESSORS 2)
 endforeach()
 
+# Random Python through CPython and through the file loader.
+add_test(NAME differential COMMAND ${TILEC_PYTHON} ${PROJECT_SOURCE_DIR}/tests/differential/run.py
+                                   --library $<TARGET_FILE:tilec> --count 600)
+
 # A seeded slice of the random programs, against the reference engine.
 function(tilec_add_random_test target engine first count)
   string(REPLACE ":" "_" name "random.${target}.${engine}")

@@ -92,10 +92,44 @@ TEST(Traced, AFragmentFunctionIsFittedToDigits) {
               HasSubstr("threads=[(1, 4, 3), (0, 4, 1), (-1, 2, 0)], registers=[(1, 3, 1)]"));
 }
 
-TEST(Traced, AStaticBindingUnderARunTimeBranchIsReported) {
-  EXPECT_THAT(load_source(kernel_file("x = 1\nif tx > 3:\n  x = 2\nOut[tx] = x")).warnings,
-              ElementsAre(AllOf(HasSubstr("'x'"), HasSubstr("T.alloc_var"))));
-  EXPECT_THAT(load_source(kernel_file("x = 1\nif tx > 3:\n  x = 2\n  Out[tx] = x")).warnings, ElementsAre());
+TEST(Traced, WhatRunTimeControlWouldChangeIsRefused) {
+  const char* helpers = "def bump(state):\n  state['at'] += 1\n";
+  const std::pair<const char*, const char*> cases[] = {
+      {"x = 1\nif tx > 3:\n  x = 2\nOut[tx] = x", "'x' is bound again under run-time control"},
+      {"x = 1\nif tx > 3:\n  x = 2\nelse:\n  Out[tx] = x", "'x' is bound again under run-time control"},
+      {"if tx > 3:\n  x = A\nelse:\n  x = Out\nx[0] = 1", "leading axis"},
+      {"x = 'int8'\nwith T.ws(0):\n  x = 'int32'\nOut[0] = T.cast(A[0], x)", "'x' is bound again"},
+      {"x = 0\nfor i in range(4):\n  Out[x] = i\n  x += 1", "'x' is read in a run-time loop"},
+      {"x = A[0]\nfor i in range(4):\n  x = x * 2\n  Out[i] = x", "'x' is read in a run-time loop"},
+      {"x = 0\nwhile A[x] < 3:\n  x = 5", "'x' is read in a run-time loop"},
+      {"a, b = A, Out\nfor i in range(4):\n  b[i] = a[i]\n  a, b = b, a", "'a' is read in a run-time loop"},
+      {"state = {'at': 0}\nfor i in range(4):\n  Out[state['at']] = i\n  bump(state)", "this changes a dict"},
+      {"items = [1]\nif tx > 3:\n  items[0] = 2\nOut[tx] = items[0]", "this changes a list"},
+      {"Out[0] = (tx, 1) == (0, 1)", "known only at run time"},
+      {"Out[0] = {0: 5}.get(tx, 6)", "tx is a run-time value"},
+  };
+  for (const auto& [body, words] : cases)
+    EXPECT_THAT(refusal(kernel_file(body, helpers)), AllOf(HasSubstr("k.py:"), HasSubstr(words))) << body;
+}
+
+TEST(Traced, NamesMayBeReusedWithinTheirBlocks) {
+  const char* body = R"(x = 1
+for i in range(2):
+  x = 2
+  x = x + i
+  Out[i] = x
+same = 4
+if tx == 0:
+  same = 4
+Out[2] = same)";
+  EXPECT_THAT(run_file(kernel_file(body), 3), ElementsAre(2, 3, 4));
+}
+
+TEST(Traced, AndAndOrGiveAnOperand) {
+  const char* body =
+      "Out[0] = A[0] or 7\nOut[1] = A[5] or 7\nOut[2] = A[5] and A[6]\nOut[3] = A[0] > 0 and 9 or 4\n"
+      "Out[4] = A[3] in range(5)";
+  EXPECT_THAT(run_file(kernel_file(body), 5), ElementsAre(7, 5, 6, 4, 1));
 }
 
 TEST(Traced, MistakesAreExplained) {
@@ -119,6 +153,8 @@ TEST(Traced, MistakesAreExplained) {
       {"for i in range(4):\n  x = A[i]\nOut[0] = x", "'x' is used after the run-time block"},
       {"if tx > 0:\n  return", "cannot return from inside"},
       {"x = tx > 0 and T.atomic_add(Out[0], 1, return_prev=True)", "cannot hold statements"},
+      {"T.annotate_pass_configs({'tl.enable_fast_mth': True})", "tl.enable_fast_math"},
+      {"T.annotate_pass_configs({tilelang.PassConfigKey.TL_FAST: True})", "TL_FAST"},
       {"x = T.Fragment((8,), lambda i: (i * i, 0))", "breaks the pattern"},
       {"x = T.Fragment((8,), lambda i: (i % 4, 0))", "[0] and [4] both map to thread 0, slot 0"},
   };

@@ -11,7 +11,8 @@ using ::testing::HasSubstr;
 /// The repr of a Python expression, which leaves the evaluator in the message of an assertion.
 std::string value_of(const std::string& expression, const std::string& before = "") {
   const std::string report =
-      refusal(before + "\ndef kernel():\n  assert False, repr(" + expression + ")\n", {.kernel = "kernel"});
+      refusal(before + "\ndef kernel():\n  answer = '' + repr(" + expression + ")\n  assert not answer, answer\n",
+              {.kernel = "kernel"});
   const std::string_view lead = "assertion failed: ";
   const size_t start = report.find(lead);
   return start == std::string::npos ? report
@@ -27,7 +28,7 @@ TEST(Python, ExpressionsHavePythonsValues) {
       {"[i * j for i in range(3) for j in (1, 2) if i != 1][::-1]", "[4, 2, 0, 0]"},
       {"{**{'a': 1}, **{k: v for k, v in zip('bc', [2, 3])}, 'a': 4}", "{'a': 4, 'b': 2, 'c': 3}"},
       {"sorted([(2, 'a'), (1, 'b'), (2, 'c')], key=lambda p: p[0], reverse=True)", "[(2, 'a'), (2, 'c'), (1, 'b')]"},
-      {"f'{3.14159:.{1 + 1}f} {\"x\"!r} {{}} {7:03d} {f'{1 + 1=}'}'", "'3.14 'x' {} 007 1 + 1=2'"},
+      {"f'{3.14159:.{1 + 1}f} {\"x\"!r} {{}} {7:03d} {f'{1 + 1=}'}'", "\"3.14 'x' {} 007 1 + 1=2\""},
       {"('%d-%s' % (1, 'a'), '{}{n}'.format(1, n=2), ','.join('a b'.split()))", "('1-a', '12', 'a,b')"},
       {"(max([], default=1), min(3, 2), sum(x for x in range(4)), divmod(7, 2), [0] * 2 + [1])",
        "(1, 2, 6, (3, 1), [0, 0, 1])"},
@@ -82,34 +83,96 @@ def guarded(key):
   EXPECT_EQ(value_of("[guarded(k) for k in 'acd']", program), "[1, 'near', 'far']");
 }
 
-TEST(Python, ModuleStatementsRunOnDemandAndInTheirOrder) {
+TEST(Python, ModuleStatementsRunInTheirOrder) {
   const char* program = R"(
 import torch, no_such_package
 N = 1
 EARLY = N + 1
 def late(): return N
-TABLE = {}
-TABLE['a'] = 3
-BROKEN = 1 // 0
+TABLE = {'a': 1}
+BEFORE = TABLE['a']
+def configure(): TABLE['a'] = 3
+configure()
 data = torch.randn(4).cuda()
 N = 10
-try:
-    import flash_attn
-    FAST = True
-except ImportError:
-    FAST = False
 if __name__ == '__main__':
     N = 99
     while True: pass
 )";
-  EXPECT_EQ(value_of("(EARLY, late(), TABLE, FAST)", program), "(2, 10, {'a': 3}, False)");
-  EXPECT_THAT(value_of("BROKEN", program), AllOf(HasSubstr("k.py:8:"), HasSubstr("division by zero")));
+  EXPECT_EQ(value_of("(EARLY, late(), BEFORE, TABLE)", program), "(2, 10, 1, {'a': 3})");
   EXPECT_THAT(value_of("no_such_package.x", program), HasSubstr("cannot find the module 'no_such_package'"));
+  EXPECT_THAT(value_of("1", "BROKEN = 1 // 0"), AllOf(HasSubstr("k.py:1:"), HasSubstr("division by zero")));
 }
+
+TEST(Python, TheRealEnvironmentIsRead) {
+  ASSERT_EQ(setenv("TILEC_TEST_BLOCK", "64", 1), 0);
+  EXPECT_EQ(value_of("(os.environ['TILEC_TEST_BLOCK'], os.getenv('TILEC_TEST_OWN'), os.getenv('TILEC_TEST_NONE'))",
+                     "import os\nos.environ['TILEC_TEST_OWN'] = 'x'"),
+            "('64', 'x', None)");
+  EXPECT_EQ(getenv("TILEC_TEST_OWN"), nullptr);
+}
+
+TEST(Poison, AUseNamesTheCauseTheStatementAndItself) {
+  EXPECT_THAT(value_of("heap[0]", "import heapq\nheap = [5]\nheapq.heappush(heap, 1)"),
+              AllOf(HasSubstr("k.py:1:1: error: cannot find the module 'heapq'"), HasSubstr("k.py:3:1: note"),
+                    HasSubstr("k.py:5:")));
+}
+
+TEST(Poison, ReachesWhatUnseenCodeCouldChange) {
+  const char* programs[] = {
+      "x = [1]\nalias = {'k': x}\nother.change(alias)",
+      "x = 1\nif other.flag:\n  x = 2",
+      "x = [1]\ny = [x][other.index]\ny.append(2)",
+      "x = [1]\ndef change(): x.append(2)\nother.register(change)",
+      "def change():\n  global x\n  x = 2\nhook = other.wrap(change)\nx = 1\nhook()",
+      "x = [1]\n@torch.no_grad()\ndef change(items): items.append(2)\nchange(x)",
+      "x = [1]\nnumpy.random.shuffle(x)",
+      "x = 1\nglobals()['x'] = 2",
+      "x = 1\nfrom other import *",
+      "try:\n  import other\n  x = 1\nexcept ImportError:\n  x = 2",
+      "try:\n  x = other.parse('1')\nexcept ValueError:\n  x = 2",
+      "@other.decorate\ndef f(): return 1\nx = f()",
+      "assert other.is_ready()\nx = 1",
+      "x = 1\nassert other.is_fine(x)",
+      "x = 1\nwith other.context():\n  other.may_raise()\n  x = 2",
+  };
+  for (const std::string program : programs)
+    EXPECT_THAT(value_of("x", "import other, torch, numpy\n" + program), HasSubstr("error: ")) << program;
+}
+
+TEST(Poison, SparesWhatHostCodeOnlyReads) {
+  const char* program = R"(
+import pytest, torch, logging
+CONFIGS = {'small': {'block': 32}, 'large': {'block': 128}}
+SHAPE = [4, 8]
+def block_of(name):
+    config = CONFIGS[name]
+    return config['block'] * len(SHAPE)
+@pytest.mark.parametrize('name', ['small'])
+def test(name):
+    assert torch.zeros(block_of(name), *SHAPE).sum() == 0
+class Layer(torch.nn.Module):
+    def forward(self, x): return x[:block_of('large')]
+data = torch.randn(SHAPE)
+logging.getLogger(__name__).info('%s', CONFIGS)
+if data.sum() > 0:
+    print(max(SHAPE), [c['block'] for c in CONFIGS.values()])
+)";
+  EXPECT_EQ(value_of("(block_of('small'), SHAPE)", program), "(64, [4, 8])");
+}
+
+TEST(Poison, AnAssertionThatIsNotEvaluatedStopsAFactory) {
+  EXPECT_THAT(value_of("f(3)", "import other\ndef f(n):\n  assert other.is_even(n)\n  return n"),
+              HasSubstr("k.py:3:3: note: an assertion that cannot be evaluated does not count as passed"));
+  EXPECT_THAT(value_of("f()", std::string(kImports) + "def f():\n  assert T.dynamic('n') % 2 == 0"),
+              HasSubstr("move it into the kernel"));
+}
+
+TEST(Poison, AHeavyStatementThatIsNotNeededIsSkipped) { EXPECT_EQ(value_of("x", "x = 1\nwhile x: pass"), "1"); }
 
 TEST(Python, ImportsFollowPackagesAndIncludeFolders) {
   const ScratchFolder folder;
-  folder.write("my pkg/pkg/__init__.py", "import torch\nfrom .unused import *\nraise SystemExit\n");
+  folder.write("my pkg/pkg/__init__.py", "import torch\nfrom .unused import *\nraise RuntimeError\n");
   folder.write("my pkg/pkg/sizes.py", "from extra import BASE\nA = BASE + 1\n");
   folder.write("my pkg/pkg/ops/__init__.py", "");
   folder.write("my pkg/pkg/ops/sibling.py", "B = 20\n");

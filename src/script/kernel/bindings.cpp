@@ -30,15 +30,17 @@ T::Tile fixed_place(Evaluator& ev, const std::string& name, const T::Tile& tile)
 T::Names names_of(const ast::Expr* target) {
   T::Names names;
   if (target == nullptr) return names;
-  for (const ast::Expr* item : target->kind == ExprKind::Name ? std::vector{target} : target->items)
-    names.push_back(item->text);
+  for (const ast::Expr* item : target->kind == ExprKind::Name ? std::span(&target, 1) : target->items.from(0))
+    names.emplace_back(item->text);
   return names;
 }
 
-/// Binds what a loop or a launch defines. One index may be taken as `i` or as `(i,)`.
+/// Binds what a loop or a launch defines, which belongs to its block alone. One index may be taken as `i` or as `(i,)`.
 void bind_indices(Evaluator& ev, const ast::Expr& target, const Value& indices) {
   const Values items = indices.is<Sequence>() ? ev.items(indices) : Values{indices};
-  if (target.kind == ExprKind::Name) return ev.bind(target.text, items.size() == 1 ? items[0] : indices);
+  if (target.kind == ExprKind::Name)
+    return ev.store(*Evaluator::frame_to_bind(ev.frame, target.text), target.text,
+                    items.size() == 1 ? items[0] : indices);
   if (target.items.size() != items.size())
     throw ev.fail("this gives {} indices, but {} names take them", items.size(), target.items.size());
   for (size_t i = 0; i < items.size(); ++i) bind_indices(ev, *target.items[i], items[i]);
@@ -61,12 +63,12 @@ constexpr Native kAsType{"astype", "self dtype",
                          [](Evaluator& ev, Args args) { return ev.call(args.dtype("dtype"), {args["self"]}); }};
 constexpr Native kConstant{"constant", "value", [](Evaluator&, Args args) { return args["value"]; }};
 constexpr Native kSpecialise{"compile", "self * **", [](Evaluator& ev, Args args) {
-                               const Function& function = *args["self"].as<Function>();
+                               Function& function = *args["self"].as<Function>();
                                return is_eager(*function.code) ? trace_function(ev, function, args.extra)
                                                                : ev.invoke(args["self"], {args.rest, args.extra});
                              }};
 
-std::optional<Value> tile_attribute(Evaluator& ev, const T::Tile& tile, const std::string& name) {
+std::optional<Value> tile_attribute(Evaluator& ev, const T::Tile& tile, std::string_view name) {
   const Buffer& buffer = tile.buffer();
   if (name == "shape") return sizes(ev, tile.region->extents);
   if (name == "strides") return sizes(ev, strides_of(buffer));
@@ -82,11 +84,6 @@ std::optional<Value> tile_attribute(Evaluator& ev, const T::Tile& tile, const st
 
 }  // namespace
 
-void end_block(Evaluator& ev, Flow flow) {
-  if (flow == Flow::Return)
-    throw ev.fail("cannot return from inside run-time control flow").help("T.thread_return() ends the thread");
-}
-
 void trace_for(Evaluator& ev, const ast::Stmt& stmt) {
   Value source = ev.eval(*stmt.value);
   ev.place = stmt.place;
@@ -100,14 +97,16 @@ void trace_for(Evaluator& ev, const ast::Stmt& stmt) {
         .help("loop over range(...), T.serial or T.Parallel, or call a T.macro for each item from a plain function");
   }
   loop->run(names_of(stmt.target), [&](const Value& indices) {
-    bind_indices(ev, *stmt.target, indices);
-    end_block(ev, ev.exec(stmt.body));
+    trace_block(ev, BlockKind::Loop, [&] {
+      bind_indices(ev, *stmt.target, indices);
+      return ev.exec(stmt.body);
+    });
   });
 }
 
 void trace_while(Evaluator& ev, const ast::Stmt& stmt) {
   const auto condition = [&] {
-    const Value value = ev.eval(*stmt.value);
+    const Value value = ev.eval_condition(*stmt.value);
     ev.place = stmt.place;
     if (!run_time_expr(value) && ev.truth(value)) {
       throw ev.fail("the condition of this run-time loop is always true")
@@ -115,26 +114,27 @@ void trace_while(Evaluator& ev, const ast::Stmt& stmt) {
     }
     return run_time_expr(value) ? run_time_expr(value) : make_bool(false);
   };
-  ev.builder().while_loop(condition, [&] { end_block(ev, ev.exec(stmt.body)); });
+  trace_block(ev, BlockKind::Loop, [&] {
+    Flow flow = Flow::Next;
+    ev.builder().while_loop(condition, [&] { flow = ev.exec(stmt.body); });
+    return flow;
+  });
 }
 
-Flow trace_with(Evaluator& ev, const ast::Stmt& stmt, size_t first_item) {
-  if (first_item == stmt.arms.size()) return ev.exec(stmt.body);
-  const ast::Arm& item = stmt.arms[first_item];
-  const Value context = ev.eval(*item.value, item.target != nullptr ? item.target->text : "");
-  ev.place = stmt.place;
+Flow trace_with(Evaluator& ev, const Value& context, const ast::Expr* target, FunctionRef<Flow()> body) {
   const auto enter = [&](const Value& value) {
-    if (item.target != nullptr) bind_indices(ev, *item.target, value);
-    return trace_with(ev, stmt, first_item + 1);
+    if (target != nullptr) bind_indices(ev, *target, value);
+    return body();
   };
-  // A host context changes nothing that a factory can see, and T.launch_thread holds to the end of its block.
-  if ((context.is<Unknown>() && ev.trace == nullptr) || context.is<Device>()) return enter(context);
+  // T.launch_thread holds to the end of its block.
+  if (context.is<Device>()) return enter(context);
   const auto* block = context.as<Construct>();
   if (block == nullptr || block->is_loop) throw ev.wrong_type(context, "a block such as T.Kernel(...)");
   Flow flow = Flow::Next;
-  block->run(names_of(item.target), [&](const Value& value) {
+  block->run(names_of(target), [&](const Value& value) {
+    if (block->is_branch) return trace_block(ev, BlockKind::Branch, [&] { return enter(value); });
     flow = enter(value);
-    if (block->name != "T.Kernel") end_block(ev, std::exchange(flow, Flow::Next));
+    if (block->name != "T.Kernel" && flow != Flow::Return) flow = Flow::Next;
   });
   return flow;
 }
@@ -146,72 +146,54 @@ Value snapshot(Evaluator& ev, const std::string& name, const Value& value) {
   const auto* scalar = value.as<Device>();
   if (scalar == nullptr || scalar->is_variable || scalar->expr.as<VarNode>() != nullptr) return value;
   if (constant_of(scalar->expr) && scalar->expr.dtype() == DType::Int32) return ev.size(scalar->expr);
-  if (!scalar->place) return ev.device(ev.builder().let(name, scalar->expr));
+  if (!scalar->place) {
+    const Value kept = ev.device(ev.builder().let(name, scalar->expr));
+    kept.as<Device>()->literals = scalar->literals;
+    return kept;
+  }
   const T::Tile place = fixed_place(ev, name, *scalar->place);
   return with_place(ev, ev.builder().let(name, ev.builder().load(place.buffer(), place.region->mins)), place);
 }
 
 void trace_assignment(Evaluator& ev, const std::string& name, const Value& value) {
   T::Builder& builder = ev.builder();
-  const Binding* old = ev.own_binding(name);
-  if (old != nullptr && is_variable(old->value) && !is_variable(value) && !value.is<TileValue>()) {
-    const T::Tile& place = *old->value.as<Device>()->place;
-    if (!builder.has_ended(place.buffer())) return builder.store(place.buffer(), place.region->mins, ev.to_expr(value));
+  const Value* old = ev.own_value(name);
+  if (old != nullptr && is_variable(*old) && !is_variable(value) && !value.is<TileValue>()) {
+    const T::Tile& place = *old->as<Device>()->place;
+    if (!builder.has_ended(place.buffer()))
+      return builder.store(place.buffer(), place.region->mins, ev.to_expr_for(place.buffer()->dtype, value));
   }
-  const Value kept = snapshot(ev, name, value);
-  const auto is_static = [&](const Value& some) { return as_number(ev, some).real().has_value(); };
-  const bool replaces = old != nullptr && is_static(kept) && !(is_static(old->value) && ev.equal(old->value, kept));
-  ev.bind(name, kept);
-  if (Binding* binding = ev.own_binding(name);
-      binding != nullptr && replaces && builder.current_block() != ev.frame->first_block) {
-    *binding = {kept, builder.current_block(), ev.here()};
-  }
+  ev.bind(name, snapshot(ev, name, value));
 }
 
 Value macro_argument(Evaluator& ev, const ast::Parameter& param, const Value& value) {
   if (param.annotation == nullptr || last_name(*param.annotation) != "Ref" || value.is<TileValue>())
-    return snapshot(ev, param.name, value);
+    return snapshot(ev, std::string(param.name), value);
   const auto* element = value.as<Device>();
   if (element == nullptr || !element->place) {
     throw ev.fail("'{}' is a T.Ref, so it needs a variable, an element or a region", param.name)
         .help("make a variable with T.alloc_var");
   }
-  const Value reference = element_value(ev, fixed_place(ev, param.name, *element->place));
+  const Value reference = element_value(ev, fixed_place(ev, std::string(param.name), *element->place));
   reference.as<Device>()->is_variable = true;
   return reference;
 }
 
-Value read_binding(Evaluator& ev, const std::string& name, const Binding& binding) {
-  if (ev.trace == nullptr) return binding.value;
-  const T::Builder& builder = ev.trace->builder;
-  if (binding.replaced_at && !builder.is_open(binding.replaced_in_block)) {
-    ev.warn(binding.replaced_at,
-            fmt::format(
-                "'{}' is a compile-time value, so it is {} on line {} whether or not this line runs; use T.alloc_var",
-                name, ev.repr(binding.value), ev.place.line));
-  }
-  const auto* scalar = binding.value.as<Device>();
-  Object defined = binding.value.is<TileValue>() ? Object(binding.value.as<TileValue>()->tile->buffer()) : Object();
-  if (scalar != nullptr) defined = scalar->is_variable ? Object(scalar->place->buffer()) : Object(scalar->expr);
-  if (defined && builder.has_ended(defined)) {
-    throw ev.fail("'{}' is used after the run-time block that bound it has ended", name)
-        .note(defined.span(), "it was bound here")
-        .help(fmt::format("to carry a value out of a loop or a branch, write {} = T.alloc_var(dtype) before it", name));
-  }
-  return is_variable(binding.value) ? element_value(ev, *scalar->place) : binding.value;
-}
-
-Value eval_conditionally(Evaluator& ev, const ast::Expr& expr, bool allow_bindings) {
-  if (ev.trace == nullptr) return ev.eval(expr);
+Value eval_conditionally(Evaluator& ev, FunctionRef<Value()> operand, ast::Place place, bool allow_bindings) {
+  if (ev.trace == nullptr) return operand();
   const size_t before = ev.trace->builder.pending().size();
-  const Value value = ev.eval(expr);
+  Value value;
+  trace_block(ev, BlockKind::Branch, [&] {
+    value = operand();
+    return Flow::Next;
+  });
   for (const Stmt& stmt : std::span(ev.trace->builder.pending()).subspan(before)) {
     const auto* let = stmt.as<Let>();
     const bool has_effect =
         let == nullptr || (let->value.as<Call>() != nullptr && let->value.as<Call>()->op->effect > Effect::Convergent);
     const bool reads = contains(stmt, [](const Object& node) { return node.as<Load>() != nullptr; });
     if (!has_effect && (allow_bindings || !reads)) continue;
-    throw error(ev.span_of(expr.place),
+    throw error(ev.span_of(place),
                 "this operand is evaluated only if a run-time condition holds, so it cannot hold statements")
         .help("call the macro or the atomic inside an 'if' statement");
   }
@@ -251,7 +233,7 @@ Value index_tile(Evaluator& ev, const Value& base, const Value& index) {
   return part.kind == T::Tile::Kind::Point ? element_value(ev, part) : ev.tile(part);
 }
 
-std::optional<Value> kernel_attribute(Evaluator& ev, const Value& base, const std::string& name) {
+std::optional<Value> kernel_attribute(Evaluator& ev, const Value& base, std::string_view name) {
   if (const auto* part = base.as<TileValue>()) return tile_attribute(ev, *part->tile, name);
   if (const auto* dtype = base.plain<DType>()) {
     if (name == "bits" || name == "bytes" || name == "itemsize")
@@ -269,7 +251,7 @@ std::optional<Value> kernel_attribute(Evaluator& ev, const Value& base, const st
   if (base.is<Device>() || base.real()) {
     if (name == "astype") return ev.bound(ev.builtin(kAsType, "astype"), {base});
     if (name == "dtype") return ev.to_expr(base).dtype();
-    if (name == "value" && !run_time_expr(base)) return as_number(ev, base);
+    if (name == "value" && !run_time_expr(base)) return as_number(base);
   }
   const bool is_jit = base.is<Function>() && base.as<Function>()->role == Function::Role::Jit;
   if (is_jit && (name == "compile" || name == "get_tir")) return ev.bound(ev.builtin(kSpecialise, "compile"), {base});

@@ -281,6 +281,7 @@ Value construct(Evaluator& ev, Args args, bool is_loop, Construct::Run run) {
   auto* made = ev.make<Construct>();
   made->name = args.callee;
   made->is_loop = is_loop;
+  made->is_branch = !is_loop && args.callee != "T.Kernel";
   made->run = std::move(run);
   return made;
 }

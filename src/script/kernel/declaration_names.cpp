@@ -9,8 +9,7 @@ Value prim_func(Evaluator& ev, Args args) {
   if (!args.has("func")) return *dialect_attribute(ev, "common", args.callee.substr(2));
   if (!args["func"].is<Function>()) throw args.wrong("func", "a function");
   if (args.callee == "T.prim_func") return trace_function(ev, *args["func"].as<Function>(), {});
-  auto* macro = ev.make<Function>();
-  *macro = *args["func"].as<Function>();
+  Function* macro = ev.copy_of(*args["func"].as<Function>());
   macro->role = Function::Role::Macro;
   return macro;
 }
@@ -132,7 +131,8 @@ Value annotate_safe_value(Evaluator& ev, Args args) {
   if (!args["values"].is<Table>()) throw args.wrong("values", "a dict");
   for (const auto& [key, value] : args["values"].as<Table>()->entries) {
     if (!key.is<TileValue>()) throw ev.wrong_type(key, "a buffer");
-    ev.builder().set_padding(key.as<TileValue>()->tile->buffer(), ev.to_expr(value));
+    const Buffer& buffer = key.as<TileValue>()->tile->buffer();
+    ev.builder().set_padding(buffer, ev.to_expr_for(buffer->dtype, value));
   }
   return {};
 }
@@ -150,8 +150,8 @@ constexpr std::string_view kTypeSignature = "shape dtype? data? strides? elem_of
 constexpr Native kNames[] = {
     {"prim_func", "func? * private? check_well_formed?", prim_func},
     {"macro", "func?", prim_func},
-    {"meta_class", "value", as_given},
-    {"meta_var", "value", as_given},
+    {"meta_class", "value", as_given, Reach::Takes},
+    {"meta_var", "value", as_given, Reach::Takes},
     {"Tensor", kTypeSignature, tensor_type},
     {"Buffer", kTypeSignature, tensor_type},
     {"SharedBuffer", kTypeSignature, tensor_type},

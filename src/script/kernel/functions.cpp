@@ -1,6 +1,8 @@
 // Tracing a whole function: its parameters, outputs and attributes.
 
 #include "src/script/kernel/trace.h"
+#include "src/script/python/unseen.h"
+#include "src/support/pass_options.h"
 
 namespace tilec::script {
 namespace {
@@ -11,7 +13,7 @@ using ast::StmtKind;
 /// Tracing starts over once the inputs have given every `T.const`.
 struct ConstantsFound {};
 
-bool is_typed_in_body(const ast::Function& code, const std::string& name) {
+bool is_typed_in_body(const ast::Function& code, std::string_view name) {
   bool found = false;
   walk_statements(code.body, [&](const ast::Stmt& stmt) {
     found = found || (stmt.kind == StmtKind::Annotated && stmt.value == nullptr && stmt.target->text == name);
@@ -26,13 +28,15 @@ Value annotation_of(Evaluator& ev, const ast::Parameter& param) {
   if (param.annotation->kind != ExprKind::String) return ev.eval_or_unknown(*param.annotation);
   if (parse_dtype(param.annotation->text) && !builtin_name(ev, param.annotation->text))
     return *parse_dtype(param.annotation->text);
-  return ev.eval_text(param.annotation->text, fmt::format("<annotation of {}>", param.name));
+  return ev.eval_text(std::string(param.annotation->text), fmt::format("<annotation of {}>", param.name));
 }
 
 void bind_parameter(Evaluator& ev, const Function& function, const ast::Parameter& param, bool is_prim_func) {
-  const Value* given = find_named(*ev.trace->given, param.name);
+  const std::string name(param.name);
+  const Value* given = find_named(*ev.trace->given, name);
+  const Value* kept = find_named(function.annotations, name);
   const bool typed_in_body = is_typed_in_body(*function.code, param.name);
-  const Value annotation = typed_in_body ? Value() : annotation_of(ev, param);
+  const Value annotation = typed_in_body ? Value() : kept != nullptr ? *kept : annotation_of(ev, param);
   ev.place = param.place;
   const bool names_tensor =
       param.annotation != nullptr &&
@@ -46,8 +50,8 @@ void bind_parameter(Evaluator& ev, const Function& function, const ast::Paramete
   }
   const bool is_pointer = annotation.is<Builtin>() && annotation.as<Builtin>()->name == "T.ptr";
   if (is_prim_func || names_tensor || is_pointer || annotation.is<TensorType>() || annotation.plain<DType>() != nullptr)
-    return type_parameter(ev, param.name, annotation);
-  if (given == nullptr && ev.options.inputs.contains(param.name)) return type_parameter(ev, param.name, {});
+    return type_parameter(ev, name, annotation);
+  if (given == nullptr && ev.options.inputs.contains(name)) return type_parameter(ev, name, {});
   if (given == nullptr) given = find_named(function.defaults, param.name);
   if (given == nullptr) {
     throw ev.fail("'{}' needs a value for '{}'", function.code->name, param.name)
@@ -101,10 +105,11 @@ PrimFunc finish(Evaluator& ev, const ast::Function& code) {
   func.params.clear();
   func.buffer_map.clear();
   for (const ast::Parameter& param : code.parameters) {
-    if (trace.params.contains(param.name)) func.params.push_back(trace.params.at(param.name));
-    const Binding* bound = ev.own_binding(param.name);
-    const auto* untyped = bound != nullptr ? bound->value.as<Untyped>() : nullptr;
-    if (untyped != nullptr && untyped->is_pointer && !trace.params.contains(param.name))
+    const auto typed = trace.params.find(std::string(param.name));
+    if (typed != trace.params.end()) func.params.push_back(typed->second);
+    const Value* bound = ev.own_value(param.name);
+    const auto* untyped = bound != nullptr ? bound->as<Untyped>() : nullptr;
+    if (untyped != nullptr && untyped->is_pointer && typed == trace.params.end())
       throw error(ev.span_of(param.place), "the pointer '{}' needs a T.make_tensor that says what it points at",
                   param.name);
   }
@@ -123,13 +128,14 @@ void require_constants(const Trace& trace) {
       .help(fmt::format("give one with -D {}=..., or give an input that has it as a whole dimension", names[0]));
 }
 
-PrimFunc trace_once(Evaluator& ev, const Function& function, NamedValues& given) {
+Value trace_once(Evaluator& ev, const Function& function, NamedValues& given) {
   Trace trace(ev.options.target ? ev.options.target->warp_size : 32);
   trace.given = &given;
   const Override<Trace*> tracing(ev.trace, &trace);
   Frame* frame = ev.child_frame(function.closure);
   const Evaluator::Entered entered(ev, frame);
   frame->function = &function;
+  frame->is_traced = true;
   try {
     for (const ast::Parameter& param : function.code->parameters) {
       if (param.kind == ast::Parameter::Kind::Rest || param.kind == ast::Parameter::Kind::Keywords) {
@@ -138,7 +144,6 @@ PrimFunc trace_once(Evaluator& ev, const Function& function, NamedValues& given)
         bind_parameter(ev, function, param, function.role != Function::Role::Jit);
       }
     }
-    frame->is_traced = true;
     ev.exec(function.code->body);
   } catch (Diagnostic& failure) {
     require_constants(trace);
@@ -146,7 +151,10 @@ PrimFunc trace_once(Evaluator& ev, const Function& function, NamedValues& given)
     throw;
   }
   require_constants(trace);
-  return finish(ev, *function.code);
+  auto* kernel = ev.make<TracedKernel>();
+  kernel->func = finish(ev, *function.code);
+  kernel->warnings = trace.warnings;
+  return kernel;
 }
 
 /// An input that holds two elements in each byte, with its sizes counted in elements.
@@ -218,6 +226,17 @@ bool is_eager(const ast::Function& code) {
   return has_body && !defines_kernel;
 }
 
+void keep_annotations(Evaluator& ev, Function& function) {
+  const auto makes_type = [](const ast::Parameter& param) {
+    return param.annotation != nullptr && !param.annotation->items.empty() &&
+           param.annotation->kind != ExprKind::Attribute && last_name(*param.annotation).ends_with("Tensor");
+  };
+  for (const ast::Parameter& param : function.code->parameters) {
+    const Value type = makes_type(param) && ev.trace == nullptr ? ev.eval_or_unknown(*param.annotation) : Value();
+    if (type.is<TensorType>()) function.annotations.emplace_back(param.name, type);
+  }
+}
+
 void type_parameter(Evaluator& ev, const std::string& name, const Value& annotation) {
   const auto input = ev.options.inputs.find(name);
   const bool has_input = input != ev.options.inputs.end();
@@ -251,16 +270,17 @@ Value constant_size(Evaluator& ev, const std::string& name, DType dtype) {
 }
 
 // A factory may define kernels that it does not return, so a failure waits until the kernel is needed.
-Value trace_function(Evaluator& ev, const Function& function, NamedValues given) {
+Value trace_function(Evaluator& ev, Function& function, NamedValues given) {
   while (true) {
     try {
-      auto* kernel = ev.make<TracedKernel>();
-      kernel->func = trace_once(ev, function, given);
-      return with_jit_options(ev, kernel, function.jit_options);
+      return with_jit_options(ev, trace_once(ev, function, given), function.jit_options);
     } catch (const ConstantsFound&) {
       continue;
     } catch (const Diagnostic& failure) {
-      return ev.unknown(failure);
+      if (ev.open_tries > 0) throw Diagnostic(failure);
+      const Value why = ev.unknown(failure);
+      ev.unseen->skip_call(function, {.keywords = given}, why);
+      return why;
     }
   }
 }
@@ -268,6 +288,7 @@ Value trace_function(Evaluator& ev, const Function& function, NamedValues given)
 void add_pass_configs(Evaluator& ev, Attrs& configs, const Value& table) {
   if (!table.is<Table>()) throw ev.wrong_type(table, "a dict of pass configs");
   for (const auto& [key, value] : table.as<Table>()->entries) {
+    if (!is_pass_option(ev.to_text(key))) throw ev.fail("{}", no_such_pass_option(ev.to_text(key)));
     if (!value.is_none()) configs.set(ev.to_text(key), to_attribute(ev, value));
   }
 }
@@ -297,7 +318,7 @@ Value with_jit_options(Evaluator& ev, const Value& kernel, const NamedValues& op
       func = with_attr(func, kCompileFlagsAttr, List(std::move(flags)));
     }
   }
-  auto* made = ev.make<TracedKernel>();
+  TracedKernel* made = ev.copy_of(*kernel.as<TracedKernel>());
   made->func = func;
   return made;
 }

@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "src/script/kernel/trace.h"
-#include "src/support/files.h"
 
 namespace tilec::script {
 namespace {
@@ -133,8 +132,7 @@ Value parameters(Evaluator& ev, Args /*args*/) {
 /// _read(path) gives the text of a file, by its path from the folder of the user's.
 Value read(Evaluator& ev, Args args) {
   const std::string path = std::filesystem::path(ev.here().file()->path()).parent_path() / args.text("path");
-  ev.files_read.push_back(path);
-  return ev.text(read_file(path, kMostFileBytes));
+  return ev.text(ev.read(path));
 }
 
 constexpr Native kNames[] = {

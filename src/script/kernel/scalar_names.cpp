@@ -38,8 +38,8 @@ Value ceiling_quotient(Evaluator& ev, Args args) {
 }
 
 Value choose(Evaluator& ev, Args args) {
-  const Expr chosen = if_then_else(args.expr("cond"), args.expr("t"), args.expr("f"), ev.here());
-  return result_of(ev, chosen, {args["cond"], args["t"], args["f"]});
+  const Value chosen = ev.select(args.expr("cond"), args["t"], args["f"]);
+  return args["cond"].integer() && args["t"].integer() && args["f"].integer() ? ev.size(ev.to_expr(chosen)) : chosen;
 }
 
 Value convert(Evaluator& ev, Args args) {

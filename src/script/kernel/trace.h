@@ -24,6 +24,7 @@ struct Construct final : Thing {
   std::string type_name() const override { return name; }
   std::string name;
   bool is_loop = false;
+  bool is_branch = false;
   Run run;
 };
 
@@ -46,6 +47,22 @@ struct Untyped final : Thing {
   bool is_pointer = false;  ///< T.make_tensor gives it its type
 };
 
+enum class BlockKind : uint8_t { Branch, Loop };
+
+/// An open block that the kernel may run any number of times, with the older names and objects that it has changed.
+struct RunTimeBlock {
+  struct Rebinding {
+    Frame* owner = nullptr;
+    std::string name;
+    Span place;
+    std::string advice;
+  };
+  BlockKind kind = BlockKind::Branch;
+  uint32_t opened_at = 0;
+  std::vector<Rebinding> rebound;
+  std::vector<std::pair<Thing*, Span>> changed;
+};
+
 /// The state of building one function.
 struct Trace {
   explicit Trace(int64_t warp_size) : builder(warp_size) {}
@@ -66,10 +83,14 @@ struct Trace {
   Vars unknown_constants;
   /// Within `with T.If`: the arms that `T.Then` and `T.Else` have built.
   std::vector<If> explicit_branches;
+  std::vector<RunTimeBlock> blocks;
+  std::vector<std::string> warnings;
 };
 
 /// Builds a prim_func or an eager kernel, or gives an Unknown. `given` holds the compile-time arguments.
-Value trace_function(Evaluator& ev, const Function& function, NamedValues given);
+Value trace_function(Evaluator& ev, Function& function, NamedValues given);
+/// Evaluates the tensor types among the annotations where the function is defined, as Python does.
+void keep_annotations(Evaluator& ev, Function& function);
 /// Whether the function is itself a kernel, as opposed to a factory of one.
 bool is_eager(const ast::Function& code);
 /// Applies the `out_idx`, `pass_configs` and `compile_flags` of `tilelang.jit` or `tilelang.compile`.
@@ -83,20 +104,25 @@ Value constant_size(Evaluator& ev, const std::string& name, DType dtype);
 // Traced statements and expressions.
 void trace_for(Evaluator& ev, const ast::Stmt& stmt);
 void trace_while(Evaluator& ev, const ast::Stmt& stmt);
-Flow trace_with(Evaluator& ev, const ast::Stmt& stmt, size_t first_item = 0);
-/// Refuses a return out of a run-time block.
-void end_block(Evaluator& ev, Flow flow);
+Flow trace_with(Evaluator& ev, const Value& context, const ast::Expr* target, FunctionRef<Flow()> body);
 void trace_assignment(Evaluator& ev, const std::string& name, const Value& value);
 /// A value that later stores cannot change.
 Value snapshot(Evaluator& ev, const std::string& name, const Value& value);
 Value macro_argument(Evaluator& ev, const ast::Parameter& param, const Value& value);
-Value read_binding(Evaluator& ev, const std::string& name, const Binding& binding);
 /// Evaluates an operand that the kernel may skip, and so must emit nothing but, if allowed, bindings.
-Value eval_conditionally(Evaluator& ev, const ast::Expr& expr, bool allow_bindings = false);
+Value eval_conditionally(Evaluator& ev, FunctionRef<Value()> operand, ast::Place place, bool allow_bindings = false);
 Value index_tile(Evaluator& ev, const Value& base, const Value& index);
 /// The value in an element, which remembers its place.
 Value element_value(Evaluator& ev, const T::Tile& place);
-std::optional<Value> kernel_attribute(Evaluator& ev, const Value& base, const std::string& name);
+std::optional<Value> kernel_attribute(Evaluator& ev, const Value& base, std::string_view name);
+
+// Compile-time names and objects under run-time control.
+/// Evaluates the body of a run-time block, which may not return.
+void trace_block(Evaluator& ev, BlockKind kind, FunctionRef<Flow()> body);
+/// False if the name has that value already. Like the next, it refuses what would carry a value round a loop.
+bool note_rebinding_in_kernel(Evaluator& ev, Frame& owner, std::string_view name, const std::optional<Value>& value);
+void note_change_in_kernel(Evaluator& ev, Thing& thing);
+Value read_in_kernel(Evaluator& ev, std::string_view name, const Value& value);
 
 // The dialects.
 /// The dialect of a module such as "tilelang.rocm.language", or nothing.

@@ -1,6 +1,8 @@
 // Calls, and the matching of arguments to parameters.
 
 #include "src/script/kernel/trace.h"
+#include "src/script/python/origins.h"
+#include "src/script/python/unseen.h"
 
 namespace tilec::script {
 namespace {
@@ -11,20 +13,22 @@ using Kind = ast::Parameter::Kind;
 Values match_parameters(Evaluator& ev, const Function& function, const Invocation& call) {
   const ast::Function& code = *function.code;
   NamedValues keywords = call.keywords;
-  std::vector<std::string> names;
   Values values;
   auto next = call.positional.begin();
+  ev.charge(std::ssize(code.parameters) * (1 + std::ssize(keywords) + std::ssize(function.defaults)) / 64);
   for (const ast::Parameter& param : code.parameters) {
-    names.push_back(param.name);
-    const auto keyword = std::ranges::find(keywords, param.name, &NamedValues::value_type::first);
+    const auto keyword = param.kind == Kind::PositionalOnly
+                             ? keywords.end()
+                             : std::ranges::find(keywords, param.name, &NamedValues::value_type::first);
     if (param.kind == Kind::Rest) {
       values.push_back(ev.tuple(Values(std::exchange(next, call.positional.end()), call.positional.end())));
     } else if (param.kind == Kind::Keywords) {
       values.emplace_back(ev.make<Table>());
       for (const auto& [name, value] : std::exchange(keywords, {}))
         ev.insert(*values.back().as<Table>(), ev.text(name), value);
-    } else if (param.kind == Kind::Positional && next != call.positional.end()) {
-      if (keyword != keywords.end()) throw ev.fail("'{}' is given '{}' twice", code.name, param.name);
+    } else if (param.kind <= Kind::Positional && next != call.positional.end()) {
+      if (keyword != keywords.end())
+        throw ev.raised("TypeError", fmt::format("'{}' is given '{}' twice", code.name, param.name));
       values.push_back(*next++);
     } else if (keyword != keywords.end()) {
       values.push_back(keyword->second);
@@ -32,58 +36,42 @@ Values match_parameters(Evaluator& ev, const Function& function, const Invocatio
     } else if (const Value* fallback = find_named(function.defaults, param.name)) {
       values.push_back(*fallback);
     } else {
-      throw ev.fail("'{}' needs the argument '{}'", code.name, param.name);
+      throw ev.raised("TypeError", fmt::format("'{}' needs the argument '{}'", code.name, param.name));
     }
   }
   if (next != call.positional.end()) {
-    throw ev.fail("'{}' takes {} positional arguments, not {}", code.name, next - call.positional.begin(),
-                  call.positional.size());
+    throw ev.raised("TypeError", fmt::format("'{}' takes {} positional arguments, not {}", code.name,
+                                             next - call.positional.begin(), call.positional.size()));
   }
-  if (!keywords.empty())
-    throw ev.fail("'{}' has no argument '{}'{}", code.name, keywords[0].first, near_miss(keywords[0].first, names));
-  return values;
+  if (keywords.empty()) return values;
+  std::vector<std::string> names;
+  for (const ast::Parameter& param : code.parameters) names.emplace_back(param.name);
+  throw ev.raised("TypeError", fmt::format("'{}' has no argument '{}'{}", code.name, keywords[0].first,
+                                           near_miss(keywords[0].first, names)));
 }
 
-void fill_record(Evaluator& ev, Instance& instance, const Invocation& call) {
-  ast::Function code{.name = instance.type->name};
-  Function constructor;
-  constructor.code = &code;
-  for (const std::string& field : instance.type->fields) {
-    code.parameters.push_back({.name = field});
-    const Value* given = instance.type->find(field);
-    if (given != nullptr && given->type_name() == "dataclasses.Field") {
-      const NamedValues& options = given->as<Instance>()->members;
-      given = find_named(options, "default");
-      if (const Value* factory = find_named(options, "default_factory")) {
-        constructor.defaults.emplace_back(field, ev.call(*factory));
-      } else if (given == nullptr && find_named(options, "init") != nullptr) {
-        constructor.defaults.emplace_back(field, Value());
-      }
-    }
-    if (given != nullptr) constructor.defaults.emplace_back(field, *given);
-  }
-  const Values values = match_parameters(ev, constructor, call);
-  for (size_t i = 0; i < values.size(); ++i) instance.members.emplace_back(code.parameters[i].name, values[i]);
+Values all_arguments(const Invocation& call) {
+  Values all = call.positional;
+  for (const auto& keyword : call.keywords) all.push_back(keyword.second);
+  return all;
 }
 
-Value instantiate(Evaluator& ev, Class& type, Invocation call) {
-  if (type.inherits("Enum") && call.positional.size() == 1) {
-    for (const Value& member : ev.items(&type)) {
-      if (member.same_as(call.positional[0]) || ev.equal(ev.attribute(member, "value"), call.positional[0]))
-        return member;
-    }
-    throw ev.raised("ValueError", fmt::format("{} is not a {}", ev.repr(call.positional[0]), type.name));
-  }
-  auto* instance = ev.make<Instance>();
-  instance->type = &type;
-  if (type.inherits("Exception")) instance->members.emplace_back("args", ev.tuple(call.positional));
-  if (type.find("__init__") != nullptr) {
-    ev.invoke(ev.attribute(instance, "__init__"), std::move(call));
-  } else if (type.is_record) {
-    fill_record(ev, *instance, call);
-    if (type.find("__post_init__") != nullptr) ev.call_method(instance, "__post_init__");
-  }
-  return instance;
+/// A call that Tilec does not make. The Unknown `why` stands for its result.
+Value call_unseen(Evaluator& ev, const Value& why, const Values& given) {
+  // In a kernel, it may have been meant to compute something.
+  if (!ev.may_skip()) throw ev.wrong_type(why, "something to call");
+  // What a library makes of a function, as torch.compile does, can do whatever that function does.
+  const auto is_data = [&](const Value& value) { return is_plain_throughout(ev, value) && !may_be_method(value); };
+  const bool is_code = why.as<Unknown>()->only_reads && !std::ranges::all_of(given, is_data);
+  ev.unseen->hand_over(given, why);
+  return is_code ? ev.unknown(*why.as<Unknown>()->reason) : ev.operate_on(why);
+}
+
+/// The Unknown for the result of running a kernel, which changes no Python object.
+Value kernel_run(Evaluator& ev) {
+  const Value why = ev.unknown(ev.fail("a kernel cannot be run at compile time"));
+  why.as<Unknown>()->only_reads = true;
+  return why;
 }
 
 Value convert(Evaluator& ev, DType dtype, const Invocation& call) {
@@ -92,32 +80,86 @@ Value convert(Evaluator& ev, DType dtype, const Invocation& call) {
   Value value = call.positional[0];
   if (value.text()) value = ev.call(*builtin_name(ev, "float"), {value});
   if (const auto* number = value.plain<double>()) return ev.device(make_float(dtype, *number));
-  return ev.device(cast(dtype, ev.to_expr(value), ev.here()));
+  return ev.device(cast(dtype, ev.to_expr_for(dtype, value), ev.here()));
 }
 
-Value call_function(Evaluator& ev, const Function& function, const Invocation& call) {
+Value call_function(Evaluator& ev, Function& function, const Invocation& call) {
   const ast::Function& code = *function.code;
-  if (function.role == Function::Role::Jit && is_eager(code))
-    return ev.unknown(ev.fail("the kernel '{}' cannot be run at compile time", code.name));
+  if (code.is_async) throw ev.fail("Tilec cannot evaluate an async function");
+  if (function.role == Function::Role::Jit && is_eager(code)) {
+    const Value why = kernel_run(ev);
+    if (ev.may_skip()) ev.unseen->skip_call(function, call, why);
+    return call_unseen(ev, why, {});
+  }
   Values values = match_parameters(ev, function, call);
-  Frame* callee = ev.function_frame(function);
+  Frame* callee = ev.child_frame(function.closure);
+  callee->function = &function;
+  callee->call_site = ev.here();
+  callee->callee = code.name;
   const bool is_inner_call = ev.frame != nullptr && ev.frame->module->is_library;
   callee->result_name = is_inner_call ? ev.frame->result_name : call.target;
   if (function.role == Function::Role::Macro) {
     callee->is_traced = true;
-    callee->first_block = ev.builder().current_block();
+    ev.builder();
     for (size_t i = 0; i < values.size(); ++i) values[i] = macro_argument(ev, code.parameters[i], values[i]);
   }
-  for (size_t i = 0; i < values.size(); ++i) callee->names[code.parameters[i].name] = {values[i]};
-  if (code.is_generator) callee->yielded = ev.list({}).as<Sequence>();
+  for (size_t i = 0; i < values.size(); ++i) ev.store(*callee, code.parameters[i].name, values[i]);
+  if (code.is_generator) return generator(ev, callee);
   {
     const Evaluator::Entered entered(ev, callee);
-    if (code.result != nullptr) callee->result = ev.eval(*code.result);
+    if (code.result != nullptr) callee->result = ev.eval_or_skip(*code.result);
     ev.exec(code.body);
   }
-  if (code.is_generator) return callee->yielded;
   return function.role == Function::Role::Jit ? with_jit_options(ev, callee->result, function.jit_options)
                                               : callee->result;
+}
+
+bool can_change(const Value& value) {
+  const auto* sequence = value.as<Sequence>();
+  if (sequence != nullptr) return sequence->is_list || std::ranges::any_of(sequence->items, can_change);
+  return value.is<Table>() || value.is<Iterator>() || (value.is<Instance>() && !value.as<Instance>()->type->is_frozen);
+}
+
+Value call_with_memo(Evaluator& ev, Function& function, const Invocation& call) {
+  Memo& memo = *function.memo;
+  Values parts = call.positional;
+  for (const auto& [name, value] : call.keywords) parts.insert(parts.end(), {&memo, ev.text(name), value});
+  const Value key = ev.tuple(parts);
+  if (const Value* known = ev.find(*memo.results, key)) {
+    const Values& entry = known->as<Sequence>()->items;
+    if (std::ranges::equal(entry[0].as<Sequence>()->items, parts, {}, &Value::type_name, &Value::type_name) &&
+        memo.results->entries.size() <= memo.capacity &&
+        !(memo.doubted_at && memo.capacity != SIZE_MAX && can_change(entry[1])))
+      return entry[1];
+    throw ev.fail("Tilec cannot tell whether the cache of '{}' holds a result for these arguments",
+                  function.code->name);
+  }
+  const bool is_stale = memo.doubted_at && *memo.doubted_at != ev.unseen->changes();
+  const Value result = call_function(ev, function, call);
+  if (memo.doubted_at) {
+    const Value why =
+        ev.unknown(ev.fail("code that Tilec did not run may have filled the cache of '{}'", function.code->name));
+    if (is_stale || can_change(result)) return call_unseen(ev, why, {result});
+    ev.unseen->hand_over({}, why);
+  }
+  const Override<Trace*> untraced(ev.trace, nullptr);
+  ev.changing(*memo.results);
+  ev.insert(*memo.results, key, ev.tuple({key, result}));
+  return result;
+}
+
+Value call_native(Evaluator& ev, const Builtin& function, const Invocation& call) {
+  const bool is_of_language = function.name.starts_with("T.");
+  const Override<DType> literals(ev.literal_type,
+                                 is_of_language ? literal_type_among(all_arguments(call)) : DType::Float32);
+  return function.native->run(ev, Arguments(ev, function, call));
+}
+
+/// The decorators of a tuner, whose work a kernel's arguments make needless.
+bool is_tuner(Evaluator& ev, const ast::Expr& decorator) {
+  if (decorator.kind != ast::ExprKind::Call || last_name(decorator) != "autotune") return false;
+  const Value callee = ev.eval(*decorator.items[0]);
+  return callee.is<Builtin>() && callee.as<Builtin>()->name == "tilelang.autotune";
 }
 
 }  // namespace
@@ -168,6 +210,11 @@ Value Arguments::operator[](std::string_view name) const {
   return slot != named_.end() ? slot->second.value_or(Value()) : Value();
 }
 
+bool Arguments::is_given(std::string_view name) const {
+  const auto slot = std::ranges::find(named_, name, &decltype(named_)::value_type::first);
+  return slot != named_.end() && slot->second.has_value();
+}
+
 Diagnostic Arguments::wrong(std::string_view name, std::string_view wanted) const {
   return evaluator_.wrong_type((*this)[name], fmt::format("{} for '{}' of {}", wanted, name, callee));
 }
@@ -211,30 +258,28 @@ Buffer Arguments::buffer(std::string_view name) const {
 
 Value Evaluator::invoke(const Value& callee, Invocation call) {
   const auto level = deeper();
-  if (const auto* function = callee.as<Function>()) return call_function(*this, *function, call);
-  if (const auto* native = callee.as<Builtin>()) return native->native->run(*this, Arguments(*this, *native, call));
+  if (auto* function = callee.as<Function>())
+    return (function->memo != nullptr ? call_with_memo : call_function)(*this, *function, call);
+  if (const auto* native = callee.as<Builtin>()) return call_native(*this, *native, call);
   if (const auto* dtype = callee.plain<DType>()) return convert(*this, *dtype, call);
   if (auto* type = callee.as<Class>()) return instantiate(*this, *type, std::move(call));
-  if (callee.is<Instance>()) return invoke(attribute(callee, "__call__"), std::move(call));
+  if (const auto method = special_method(callee, "__call__")) return invoke(*method, std::move(call));
   if (const auto* partial = callee.as<Partial>()) {
     call.positional.insert(call.positional.begin(), partial->positional.begin(), partial->positional.end());
-    for (const auto& [name, value] : partial->keywords) {
-      if (find_named(call.keywords, name) == nullptr) call.keywords.emplace_back(name, value);
-    }
+    NamedValues keywords = partial->keywords;
+    for (const auto& [name, value] : call.keywords) set_named(keywords, name, value);
+    call.keywords = std::move(keywords);
     return invoke(partial->callee, std::move(call));
   }
-  if (callee.is<Unknown>() && frame->open_tries == 0) return callee;
-  if (callee.is<TracedKernel>()) return unknown(fail("a kernel cannot be run at compile time"));
-  if (const auto* name = callee.as<Library>()) return unknown(fail("Tilec cannot evaluate '{}'", name->path));
+  if (callee.is<Unknown>()) return call_unseen(*this, callee, all_arguments(call));
+  if (callee.is<TracedKernel>()) return call_unseen(*this, kernel_run(*this), all_arguments(call));
+  if (const auto* name = callee.as<Library>()) {
+    const Value why = unknown(fail("Tilec cannot evaluate '{}'", name->path));
+    why.as<Unknown>()->only_reads = only_reads(*name);
+    return call_unseen(*this, why, all_arguments(call));
+  }
+  if (is_plain_data(callee)) throw raised("TypeError", fmt::format("a {} cannot be called", callee.type_name()));
   throw wrong_type(callee, "something to call");
-}
-
-Frame* Evaluator::function_frame(const Function& function) {
-  Frame* made = child_frame(function.closure);
-  made->function = &function;
-  made->call_site = here();
-  made->callee = function.code->name;
-  return made;
 }
 
 Value Evaluator::make_function(const ast::Function& code) {
@@ -243,25 +288,25 @@ Value Evaluator::make_function(const ast::Function& code) {
   function->owner = frame->defined_class;
   function->closure = frame->defined_class != nullptr ? frame->parent : frame;
   for (const ast::Parameter& param : code.parameters) {
-    if (param.default_value != nullptr)
-      function->defaults.emplace_back(param.name, eval_or_unknown(*param.default_value));
+    if (param.default_value != nullptr) function->defaults.emplace_back(param.name, eval_or_skip(*param.default_value));
   }
   return function;
 }
 
-// A decorator that Tilec cannot evaluate, such as a tuner's, leaves the function as it is.
-Value Evaluator::decorate(const ast::Stmt& definition, Value value) {
-  for (auto at = definition.decorators.rbegin(); at != definition.decorators.rend(); ++at) {
-    if (last_name(**at) == "autotune") continue;
-    const Value decorator = eval(**at);
-    place = (*at)->place;
-    if (!decorator.is<Unknown>()) {
-      value = call(decorator, {value});
-    } else if (last_name(**at) == "prim_func" || last_name(**at) == "macro") {
-      return decorator;
-    }
+void Evaluator::define(const ast::Stmt& definition) {
+  std::vector<std::pair<Value, ast::Place>> decorators;
+  for (const ast::Expr* decorator : definition.decorators) {
+    if (!is_tuner(*this, *decorator)) decorators.emplace_back(eval_or_skip(*decorator), decorator->place);
   }
-  return value;
+  place = definition.place;
+  Value value = definition.function != nullptr ? make_function(*definition.function) : make_class(definition);
+  if (auto* function = value.as<Function>()) keep_annotations(*this, *function);
+  for (; !decorators.empty(); decorators.pop_back()) {
+    place = decorators.back().second;
+    value = call(decorators.back().first, {value});
+  }
+  place = definition.place;
+  bind(definition.name, value);
 }
 
 }  // namespace tilec::script

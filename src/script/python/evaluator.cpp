@@ -5,7 +5,9 @@
 #include <numeric>
 
 #include "src/script/kernel/trace.h"
+#include "src/script/python/unseen.h"
 #include "tilec/ir/printer.h"
+#include "tilec/support/file_store.h"
 
 namespace tilec::script {
 namespace {
@@ -21,6 +23,14 @@ size_t edit_distance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
+}
+
+/// Adds the note unless the report already shows its line.
+Diagnostic with_note(Diagnostic report, const Span& span, std::string text) {
+  const auto is_there = [&](const Span& shown) { return shown.line() == span.line() && shown.file() == span.file(); };
+  if (span && !is_there(report.span()) && std::ranges::none_of(report.notes(), is_there, &Diagnostic::Note::span))
+    report.note(span, std::move(text));
+  return report;
 }
 
 }  // namespace
@@ -44,38 +54,47 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
   return out;
 }
 
-std::string_view last_name(const ast::Expr& expr) {
-  if (expr.kind == ast::ExprKind::Call || expr.kind == ast::ExprKind::Subscript) return last_name(*expr.items[0]);
-  if (expr.kind == ast::ExprKind::Name || expr.kind == ast::ExprKind::Attribute) return expr.text;
-  return {};
-}
-
-void walk_statements(const ast::Block& block, FunctionRef<bool(const ast::Stmt&)> visit) {
-  for (const ast::Stmt* stmt : block) {
-    if (!visit(*stmt)) continue;
-    if (stmt->function != nullptr) walk_statements(stmt->function->body, visit);
-    for (const ast::Block* inner : {&stmt->body, &stmt->otherwise, &stmt->finally}) walk_statements(*inner, visit);
-    for (const ast::Arm& arm : stmt->arms) walk_statements(arm.body, visit);
-  }
-}
-
 Expr run_time_expr(const Value& value) {
   const auto* device = value.as<Device>();
   return device != nullptr && !scalar_of(device->expr) ? device->expr : Expr();
 }
 
-Value as_number(Evaluator& evaluator, const Value& value) {
-  const auto* member = value.as<Instance>();
-  if (member != nullptr && member->type->inherits("IntEnum")) return evaluator.attribute(value, "value");
+Value as_number(const Value& value) {
   const auto known = value.is<Device>() ? scalar_of(value.as<Device>()->expr) : std::nullopt;
   if (!known) return value;
-  return is_float(known->dtype) ? Value(known->as_double()) : Value(known->as_int());
+  if (is_float(known->dtype)) return known->as_double();
+  return is_unsigned_int(known->dtype) ? Value(Int{known->bits}) : Value(known->as_int());
+}
+
+bool is_plain_data(const Value& value) {
+  if (!value.is<Thing>()) return value.plain<DType>() == nullptr;
+  return value.is<Text>() || value.is<Table>() || (value.is<Sequence>() && value.as<Sequence>()->type == nullptr);
+}
+
+bool may_be_method(const Value& member) { return member.is<Unknown>() && !member.as<Unknown>()->only_reads; }
+
+bool is_special_name(std::string_view name) { return name.starts_with("__") && name.ends_with("__"); }
+
+DType literal_type_among(std::span<const Value> values) {
+  const auto is_wide = [](const Value& value) {
+    if (const auto* scalar = value.as<Device>()) return scalar->expr.dtype() == DType::Float64;
+    if (const auto* part = value.as<TileValue>()) return part->tile->buffer()->dtype == DType::Float64;
+    return value.text() == "float64" || value.text() == "double";
+  };
+  return std::ranges::any_of(values, is_wide) ? DType::Float64 : DType::Float32;
 }
 
 const Native* find_native(std::span<const Native> table, std::string_view name) {
   const auto found = std::ranges::find(table, name, &Native::name);
   return found != table.end() ? &*found : nullptr;
 }
+
+Evaluator::Evaluator(const LoadOptions& load_options)
+    : options(load_options),
+      unseen(std::make_unique<Unseen>(*this)),
+      files_(options.files ? options.files : std::make_shared<FileStore>()) {}
+
+Evaluator::~Evaluator() = default;
 
 Span Evaluator::span_of(ast::Place where) const {
   if (frame == nullptr || where.line == 0) return {};
@@ -84,17 +103,10 @@ Span Evaluator::span_of(ast::Place where) const {
   return frame->call_site ? span.called_from(frame->call_site, frame->callee) : span;
 }
 
-Raised Evaluator::raised(std::string_view type, std::string message) {
-  const Value exception = call(*builtin_name(*this, std::string(type)), {text(message)});
-  return {Diagnostic(here(), std::move(message)), exception};
-}
-
 Diagnostic Evaluator::wrong_type(const Value& value, std::string_view wanted) const {
   if (const auto* unknown = value.as<Unknown>()) {
-    Diagnostic reason = *unknown->reason;
-    const bool is_elsewhere = reason.span().line() != place.line || reason.span().file() != here().file();
-    if (here() && is_elsewhere && reason.notes().size() < 4) reason.note(here(), "its value is needed here");
-    return reason;
+    last_needed_ = unknown;
+    return with_note(*unknown->reason, here(), "its value is needed here");
   }
   if (const auto* untyped = value.as<Untyped>()) {
     return fail("'{0}' is used before a statement such as '{0}: T.Tensor(shape, dtype)' gives its type", untyped->name);
@@ -108,17 +120,36 @@ Diagnostic Evaluator::wrong_type(const Value& value, std::string_view wanted) co
   return fail("expected {}, but got {}", wanted, value.is_none() ? "None" : "a value of type " + value.type_name());
 }
 
-void Evaluator::warn(const Span& span, std::string_view message) {
-  const std::string warning = format_message(span, "warning", message);
-  if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+Value Evaluator::poison_for(const Diagnostic& failure) {
+  // A chain of unknown values is told by its start, the first statement that it held up, and its last use.
+  const bool is_known = last_needed_ != nullptr && last_needed_->reason->message() == failure.message() &&
+                        last_needed_->reason->span().line() == failure.span().line();
+  Diagnostic reason = is_known ? *last_needed_->reason : failure;
+  if (reason.notes().size() < 2)
+    reason = with_note(reason, here(), "so this cannot be evaluated, and what it may change is unknown");
+  return unknown(std::move(reason.locate(here())));
 }
 
-void Evaluator::charge(int64_t steps) {
-  if (steps > kMostSteps - steps_) {
-    throw LimitExceeded{fail("compile-time code took more than {} steps", kMostSteps)
-                            .help("look for an endless loop, or a very large list or string")};
-  }
-  steps_ += steps;
+Value Evaluator::operate_on(const Value& unknown) {
+  if (open_tries > 0) throw wrong_type(unknown, "a value");
+  unseen->hand_over({}, unknown);
+  const Unknown& known = *unknown.as<Unknown>();
+  return known.dtype_name.empty() ? unknown : this->unknown(*known.reason);
+}
+
+void Evaluator::warn(const Span& span, std::string_view message) {
+  const std::string warning = format_message(span, "warning", message);
+  if (trace != nullptr && std::ranges::count(trace->warnings, warning) == 0) trace->warnings.push_back(warning);
+}
+
+void Evaluator::exceed_steps() const {
+  throw LimitExceeded{fail("compile-time code took more than {} steps", steps_each_)
+                          .help("look for an endless loop, or a very large list or string")};
+}
+
+void Evaluator::changing(Thing& thing) {
+  if (thing.is_watched) unseen->note_change(true);
+  if (trace != nullptr) note_change_in_kernel(*this, thing);
 }
 
 Override<int> Evaluator::deeper() {
@@ -130,10 +161,10 @@ Override<int> Evaluator::deeper() {
   return {depth_, depth_ + 1};
 }
 
-Value Evaluator::text(std::string content) {
+Value Evaluator::text(std::string_view content) {
   charge(std::ssize(content) / 32);
   auto* made = make<Text>();
-  made->text = std::move(content);
+  made->text = content;
   return made;
 }
 
@@ -151,29 +182,32 @@ Value Evaluator::list(Values items) {
 }
 
 Value Evaluator::unknown(Diagnostic reason) {
-  charge(100);
+  charge(20);
   auto* made = make<Unknown>();
   made->reason = std::move(reason);
   return made;
 }
 
+Value Evaluator::interned(const std::string& key, FunctionRef<Value()> make) {
+  const auto found = interned_.find(key);
+  return found != interned_.end() ? found->second : interned_.emplace(key, make()).first->second;
+}
+
 Value Evaluator::library(const std::string& path) {
-  Value& entry = interned_["module " + path];
-  if (entry.is_none()) {
-    entry = make<Library>();
-    entry.as<Library>()->path = path;
-  }
-  return entry;
+  return interned("module " + path, [&] {
+    auto* made = make<Library>();
+    made->path = path;
+    return made;
+  });
 }
 
 Value Evaluator::builtin(const Native& native, const std::string& name) {
-  Value& entry = interned_[name];
-  if (entry.is_none()) {
-    entry = make<Builtin>();
-    entry.as<Builtin>()->native = &native;
-    entry.as<Builtin>()->name = name;
-  }
-  return entry;
+  return interned(name, [&] {
+    auto* made = make<Builtin>();
+    made->native = &native;
+    made->name = name;
+    return made;
+  });
 }
 
 Value Evaluator::bound(const Value& callee, Values positional, NamedValues keywords) {
@@ -184,10 +218,17 @@ Value Evaluator::bound(const Value& callee, Values positional, NamedValues keywo
   return made;
 }
 
+Class* Evaluator::new_class(std::string_view name, Class::Family family) {
+  auto* made = make<Class>();
+  made->name = name;
+  made->order = {made};
+  made->family = family;
+  return made;
+}
+
 Value Evaluator::record(const std::string& type, NamedValues members) {
   auto* made = make<Instance>();
-  made->type = make<Class>();
-  made->type->name = type;
+  made->type = interned("class " + type, [&] { return new_class(type, Class::Family::Record); }).as<Class>();
   made->members = std::move(members);
   return made;
 }
@@ -242,28 +283,33 @@ T::Builder& Evaluator::builder() {
 }
 
 bool Evaluator::truth(const Value& value) {
-  if (const auto number = as_number(*this, value).real()) return *number != 0;
+  if (const auto method = special_method(value, "__bool__")) {
+    const Value answer = call(*method);
+    if (answer.plain<bool>() == nullptr) throw wrong_type(answer, "a bool from __bool__");
+    return *answer.plain<bool>();
+  }
+  if (special_method(value, "__len__")) return length(value) > 0;
+  if (const auto number = as_number(value).real()) return *number != 0;
   if (const auto string = value.text()) return !string->empty();
-  if (const auto* sequence = value.as<Sequence>()) return !sequence->items.empty();
-  if (const auto* table = value.as<Table>()) return !table->entries.empty();
-  if (value.is<Bounds>()) return !items(value).empty();
+  const bool is_range = value.is<Bounds>() && value.as<Bounds>()->is_range;
+  if (value.is<Sequence>() || value.is<Table>() || value.is<DictView>() || is_range) return length(value) > 0;
   if (const Expr expr = run_time_expr(value)) {
     throw fail("whether {} is true is known only at run time", to_script(expr))
         .help("only a kernel or a T.macro can branch on it; elsewhere use T.if_then_else, T.min or T.max");
   }
-  if (value.is<Unknown>()) throw wrong_type(value, "a condition");
+  if (value.is<Unknown>() || value.is<Hash>()) throw wrong_type(value, "a condition");
   return !value.is_none();
 }
 
 int64_t Evaluator::to_int(const Value& value) {
-  const auto whole = as_number(*this, value).integer();
+  const auto whole = as_number(value).integer();
   if (!whole) throw wrong_type(value, "an integer");
   if (*whole != static_cast<int64_t>(*whole)) throw fail("{} does not fit in 64 bits", *whole);
   return static_cast<int64_t>(*whole);
 }
 
 double Evaluator::to_real(const Value& value) {
-  const auto number = as_number(*this, value).real();
+  const auto number = as_number(value).real();
   if (!number) throw wrong_type(value, "a number");
   return *number;
 }
@@ -271,6 +317,13 @@ double Evaluator::to_real(const Value& value) {
 std::string Evaluator::to_text(const Value& value) {
   if (!value.text()) throw wrong_type(value, "a string");
   return std::string(*value.text());
+}
+
+std::string Evaluator::to_ascii(const Value& value) {
+  std::string string = to_text(value);
+  if (std::ranges::any_of(string, [](char letter) { return (letter & 0x80) != 0; }))
+    throw fail("Tilec works on the single characters of ASCII text only");
+  return string;
 }
 
 DType Evaluator::to_dtype(const Value& value) {
@@ -285,13 +338,27 @@ DType Evaluator::to_dtype(const Value& value) {
 }
 
 Expr Evaluator::to_expr(const Value& value) {
-  if (const auto* known = value.as<Device>()) return known->expr;
+  if (const auto* known = value.as<Device>()) {
+    if (known->literals.empty() || literal_type != DType::Float64) return known->expr;
+    Expr exact = make_float(DType::Float64, known->literals[0]);
+    for (const double literal : std::span(known->literals).subspan(1))
+      exact = if_then_else(tilec::equal(known->expr, literal), make_float(DType::Float64, literal), exact);
+    return exact;
+  }
   if (const auto* flag = value.plain<bool>()) return make_bool(*flag);
-  if (const auto* number = value.plain<double>()) return *number;
-  const auto whole = as_number(*this, value).integer();
+  if (const auto* number = value.plain<double>()) return make_float(literal_type, *number);
+  const auto whole = value.integer();
   if (!whole) throw wrong_type(value, "a scalar");
   if (*whole > INT64_MAX && *whole <= UINT64_MAX) return make_int(DType::UInt64, static_cast<int64_t>(*whole));
   return to_int(value);
+}
+
+Expr Evaluator::to_expr_for(DType dtype, const Value& value) {
+  // A literal is rounded once. One that becomes an integer keeps all its digits until then.
+  const bool is_direct = value.plain<double>() != nullptr && is_float(dtype) && !is_four_bit(dtype);
+  const bool is_exact = dtype == DType::Float64 || (value.plain<double>() != nullptr && is_int(dtype));
+  const Override<DType> type(literal_type, is_direct ? dtype : is_exact ? DType::Float64 : DType::Float32);
+  return to_expr(value);
 }
 
 Exprs Evaluator::to_exprs(const Value& value) {
@@ -299,37 +366,6 @@ Exprs Evaluator::to_exprs(const Value& value) {
   Exprs exprs;
   for (const Value& item : items(value)) exprs.push_back(to_expr(item));
   return exprs;
-}
-
-Values Evaluator::items(const Value& value) {
-  Values out;
-  if (const auto* sequence = value.as<Sequence>()) {
-    out = sequence->items;
-  } else if (const auto* table = value.as<Table>()) {
-    for (const auto& entry : table->entries) out.push_back(entry.first);
-  } else if (const auto string = value.text()) {
-    for (const char letter : *string) out.push_back(text({letter}));
-  } else if (const auto* range = value.as<Bounds>(); range != nullptr && range->is_range) {
-    const Int stop = to_int(range->stop);
-    const Int step = to_int(range->step);
-    for (Int at = to_int(range->start); step > 0 ? at < stop : at > stop; at += step) {
-      charge(1);
-      out.emplace_back(at);
-    }
-  } else if (const auto* instance = value.as<Instance>();
-             instance != nullptr && instance->type->inherits("NamedTuple")) {
-    for (const auto& member : instance->members) out.push_back(member.second);
-  } else if (const auto* type = value.as<Class>(); type != nullptr && type->inherits("Enum")) {
-    for (const auto& member : type->members) {
-      if (member.second.is<Instance>()) out.push_back(member.second);
-    }
-  } else if (value.is<Construct>()) {
-    throw fail("{} makes a run-time loop, which only a kernel or a T.macro can hold", value.type_name());
-  } else {
-    throw wrong_type(value, "something to iterate over");
-  }
-  charge(std::ssize(out) / 8);
-  return out;
 }
 
 }  // namespace tilec::script

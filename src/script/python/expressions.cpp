@@ -1,6 +1,7 @@
 #include <charconv>
 
 #include "src/script/kernel/trace.h"
+#include "src/script/python/unseen.h"
 
 namespace tilec::script {
 namespace {
@@ -20,105 +21,107 @@ Value int_literal(Evaluator& ev, std::string_view digits) {
   return value;
 }
 
-Value float_literal(const std::string& digits) {
-  // A literal out of range keeps this value.
-  double value = digits.find('-') != std::string::npos ? 0 : std::numeric_limits<double>::infinity();
-  std::from_chars(digits.data(), digits.data() + digits.size(), value);
-  return value;
+Value float_literal(Evaluator& ev, std::string_view digits) {
+  double value = 0;
+  if (std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc()) return value;
+  return ev.call(*builtin_name(ev, "float"), {ev.text(digits)});
 }
 
 void append_item(Evaluator& ev, const ast::Expr& item, Values& out) {
-  if (item.kind != ExprKind::Starred) return out.push_back(ev.eval(item));
+  if (item.kind != ExprKind::Starred) return out.push_back(ev.eval_or_skip(item));
   for (const Value& value : ev.items(ev.eval(*item.items[0]))) out.push_back(value);
 }
 
-Table& spread_table(Evaluator& ev, const ast::Expr& spread) {
+std::vector<std::pair<Value, Value>> spread_entries(Evaluator& ev, const ast::Expr& spread) {
   const Value value = ev.eval(*spread.items[0]);
-  if (!value.is<Table>()) throw ev.wrong_type(value, "a dict");
-  return *value.as<Table>();
+  if (value.type_name() != "dict" || !value.is<Table>()) throw ev.wrong_type(value, "a dict");
+  ev.charge(std::ssize(value.as<Table>()->entries));
+  return value.as<Table>()->entries;
 }
 
-/// Adds one item of a display or of a comprehension to the collection being made.
-void add_to(Evaluator& ev, const Value& collection, const ast::Expr& item) {
-  auto* table = collection.as<Table>();
-  if (table == nullptr) return append_item(ev, item, collection.as<Sequence>()->items);
-  if (item.kind == ExprKind::Pair) {
-    const Value key = ev.eval(*item.items[0]);
-    ev.insert(*table, key, ev.eval(*item.items[1]));
-  } else if (item.kind == ExprKind::Spread) {
-    for (const auto& [key, value] : spread_table(ev, item).entries) ev.insert(*table, key, value);
-  } else {
-    Values members;
-    append_item(ev, item, members);
-    for (const Value& member : members) ev.insert(*table, member, {});
-  }
+Value sequence(Evaluator& ev, const ast::Expr& expr) {
+  if (expr.kind == ExprKind::ListComp) return ev.list(ev.items(comprehension(ev, expr)));
+  Values items;
+  items.reserve(expr.items.size());
+  for (const ast::Expr* item : expr.items) append_item(ev, *item, items);
+  return expr.kind == ExprKind::Tuple ? ev.tuple(std::move(items)) : ev.list(std::move(items));
 }
 
-void comprehend(Evaluator& ev, const ast::Expr& expr, size_t clause_number, const Value& collection) {
-  if (clause_number == expr.clauses.size()) return add_to(ev, collection, *expr.items[0]);
-  const auto level = ev.deeper();
-  const ast::Clause& clause = expr.clauses[clause_number];
-  for (const Value& item : ev.items(ev.eval(*clause.iterable))) {
-    ev.charge(1);
-    ev.assign(*clause.target, item);
-    const auto holds = [&](const ast::Expr* condition) { return ev.truth(ev.eval(*condition)); };
-    if (std::ranges::all_of(clause.conditions, holds)) comprehend(ev, expr, clause_number + 1, collection);
+Value table(Evaluator& ev, const ast::Expr& expr) {
+  auto* made = ev.make<Table>();
+  made->is_set = expr.kind == ExprKind::Set || expr.kind == ExprKind::SetComp;
+  if (!expr.clauses.empty()) {
+    ev.call_method(made, "update", {comprehension(ev, expr)});
+    return made;
   }
-}
-
-Value collection(Evaluator& ev, const ast::Expr& expr) {
-  Value made;
-  if (expr.kind == ExprKind::Tuple || expr.kind == ExprKind::List || expr.kind == ExprKind::ListComp) {
-    made = expr.kind == ExprKind::Tuple ? ev.tuple({}) : ev.list({});
-  } else {
-    made = ev.make<Table>();
-    made.as<Table>()->is_set = expr.kind == ExprKind::Set || expr.kind == ExprKind::SetComp;
+  // Python evaluates a run of items before it looks at any key.
+  std::vector<std::pair<Value, Value>> entries;
+  for (const ast::Expr* item : expr.items) {
+    if (item->kind == ExprKind::Pair) {
+      const Value key = ev.eval(*item->items[0]);
+      entries.emplace_back(key, ev.eval_or_skip(*item->items[1]));
+    } else if (item->kind == ExprKind::Spread) {
+      std::ranges::copy(spread_entries(ev, *item), std::back_inserter(entries));
+    } else {
+      Values members;
+      append_item(ev, *item, members);
+      for (const Value& member : members) entries.emplace_back(member, Value());
+    }
   }
-  if (expr.clauses.empty()) {
-    for (const ast::Expr* item : expr.items) add_to(ev, made, *item);
-  } else {
-    const Evaluator::Entered entered(ev, ev.child_frame(ev.frame));
-    comprehend(ev, expr, 0, made);
-  }
+  ev.place = expr.place;
+  for (const auto& [key, value] : entries) ev.insert(*made, key, value);
   return made;
 }
 
 Value joined(Evaluator& ev, const ast::Expr& expr) {
   std::string out;
   for (const ast::Expr* part : expr.items) {
-    if (part->kind == ExprKind::String) {
-      out += part->text;
+    if (part->kind != ExprKind::Formatted) {
+      out += ev.to_text(ev.eval(*part));
       continue;
     }
     Value value = ev.eval(*part->items[0]);
-    if (value.is<Unknown>()) return value;
+    const std::string spec = part->items.size() > 1 ? ev.to_text(ev.eval(*part->items[1])) : "";
     if (!part->text.empty()) value = ev.text(part->text == "s" ? ev.str(value) : ev.repr(value));
-    out += ev.format(value, part->items.size() > 1 ? ev.str(ev.eval(*part->items[1])) : "");
+    out += ev.format(value, spec);
   }
-  return ev.text(std::move(out));
+  return ev.text(out);
 }
 
-Value apply(Evaluator& ev, const ast::Expr& expr, const std::string& target) {
+void add_keyword(Evaluator& ev, Invocation& call, std::string name, const Value& value) {
+  ev.charge(std::ssize(call.keywords) / 16);
+  if (find_named(call.keywords, name) != nullptr)
+    throw ev.raised("TypeError", fmt::format("'{}' is given twice", name));
+  call.keywords.emplace_back(std::move(name), value);
+}
+
+Value apply(Evaluator& ev, const ast::Expr& expr, std::string_view target) {
   const Value callee = ev.eval(*expr.items[0]);
-  // In a kernel, such a call may have been meant to do something. Elsewhere its arguments are host code.
-  if (callee.is<Unknown>() && ev.frame->is_traced) throw ev.wrong_type(callee, "something to call");
-  if (callee.is<Unknown>()) return ev.call(callee);
   const bool has_lazy_arms = callee.is<Builtin>() && callee.as<Builtin>()->name == "T.if_then_else";
-  Invocation call{.target = target};
-  for (const ast::Expr* item : std::span(expr.items).subspan(1)) {
-    if (item->kind == ExprKind::Keyword) {
-      call.keywords.emplace_back(item->text, ev.eval(*item->items[0]));
-    } else if (item->kind == ExprKind::Spread) {
-      for (const auto& [key, value] : spread_table(ev, *item).entries)
-        call.keywords.emplace_back(ev.to_text(key), value);
+  const auto is_named = [](const ast::Expr* item) {
+    return item->kind == ExprKind::Keyword || item->kind == ExprKind::Spread;
+  };
+  Invocation call{.target = std::string(target)};
+  for (const ast::Expr* item : expr.items.from(1)) {
+    if (is_named(item)) continue;
+    if (has_lazy_arms && call.positional.empty() && item->kind != ExprKind::Starred) {
+      call.positional.push_back(ev.eval_condition(*item));
     } else if (has_lazy_arms && !call.positional.empty() && run_time_expr(call.positional[0])) {
-      call.positional.push_back(eval_conditionally(ev, *item, true));
+      call.positional.push_back(eval_conditionally(ev, [&] { return ev.eval(*item); }, item->place, true));
     } else {
       append_item(ev, *item, call.positional);
     }
   }
+  for (const ast::Expr* item : expr.items.from(1)) {
+    if (item->kind == ExprKind::Keyword)
+      add_keyword(ev, call, std::string(item->text), ev.eval_or_skip(*item->items[0]));
+    if (item->kind != ExprKind::Spread) continue;
+    for (const auto& [key, value] : spread_entries(ev, *item)) add_keyword(ev, call, ev.to_text(key), value);
+  }
   ev.place = expr.place;
-  return ev.invoke(callee, std::move(call));
+  const Value result = ev.invoke(callee, std::move(call));
+  if (result.is<Thing>() && ev.trace == nullptr) ev.temporaries.push_back(result);
+  return result;
 }
 
 Value chain(Evaluator& ev, const ast::Expr& expr) {
@@ -131,46 +134,59 @@ Value chain(Evaluator& ev, const ast::Expr& expr) {
   return value;
 }
 
-Value comparison(Evaluator& ev, const ast::Expr& expr) {
-  Value left = ev.eval(*expr.items[0]);
-  Expr so_far = make_bool(true);
-  for (size_t i = 0; i < expr.ops.size() && constant_of(so_far) != 0; ++i) {
-    const ast::Expr& next = *expr.items[i + 1];
-    const Value right = constant_of(so_far) ? ev.eval(next) : eval_conditionally(ev, next);
-    ev.place = expr.place;
-    const Value result = ev.compare(expr.ops[i], std::exchange(left, right), right);
-    if (expr.ops.size() == 1) return result;
-    so_far = binary(BinaryOp::And, so_far, ev.to_expr(result), ev.here());
-  }
-  return constant_of(so_far) ? Value(constant_of(so_far) == 1) : ev.device(so_far);
+Value eval_if_reached(Evaluator& ev, const ast::Expr& expr, bool is_condition = false) {
+  return eval_conditionally(ev, [&] { return is_condition ? ev.eval_condition(expr) : ev.eval(expr); }, expr.place);
 }
 
-Value logical(Evaluator& ev, const ast::Expr& expr) {
+Value comparison(Evaluator& ev, const ast::Expr& expr) {
+  Value left = ev.eval(*expr.items[0]);
+  Expr so_far;
+  for (size_t i = 0;; ++i) {
+    const ast::Expr& next = *expr.items[i + 1];
+    const Value right = so_far ? eval_if_reached(ev, next) : ev.eval(next);
+    ev.place = expr.place;
+    const Value result = ev.compare(expr.ops[i], std::exchange(left, right), right);
+    const bool is_last = i + 1 == expr.ops.size();
+    if (!so_far && (is_last || (!run_time_expr(result) && !ev.truth(result)))) return result;
+    if (!so_far && !run_time_expr(result)) continue;
+    so_far = binary(BinaryOp::And, so_far ? so_far : make_bool(true), ev.to_expr(result), ev.here());
+    if (constant_of(so_far)) return false;
+    if (is_last) return ev.device(so_far);
+  }
+}
+
+/// `and` and `or` give one of their operands, unless only the truth of the result is used.
+Value logical(Evaluator& ev, const ast::Expr& expr, bool is_condition) {
   const bool is_and = expr.kind == ExprKind::And;
-  Value value = ev.eval(*expr.items[0]);
-  for (const ast::Expr* next : std::span(expr.items).subspan(1)) {
-    if (const Expr left = run_time_expr(value)) {
-      const Value right = eval_conditionally(ev, *next);
-      ev.place = expr.place;
+  const auto operand = [&](const ast::Expr& item) { return is_condition ? ev.eval_condition(item) : ev.eval(item); };
+  Value value = operand(*expr.items[0]);
+  for (const ast::Expr* next : expr.items.from(1)) {
+    const Expr left = run_time_expr(value);
+    if (!left) {
+      if (ev.truth(value) != is_and) return is_condition ? Value(!is_and) : value;
+      value = operand(*next);
+      continue;
+    }
+    const Value right = eval_if_reached(ev, *next, is_condition);
+    ev.place = expr.place;
+    if (is_condition || (left.dtype() == DType::Bool && ev.to_expr(right).dtype() == DType::Bool)) {
       const Expr test = run_time_expr(right) ? run_time_expr(right) : make_bool(ev.truth(right));
       value = ev.device(binary(is_and ? BinaryOp::And : BinaryOp::Or, left, test, ev.here()));
-    } else if (!value.is<Unknown>() && ev.truth(value) == is_and) {
-      value = ev.eval(*next);
     } else {
-      break;
+      value = is_and ? ev.select(left, right, value) : ev.select(left, value, right);
     }
   }
   return value;
 }
 
-Value conditional(Evaluator& ev, const ast::Expr& expr, const std::string& target) {
-  const Value condition = ev.eval(*expr.items[0]);
-  if (condition.is<Unknown>()) return condition;
+Value conditional(Evaluator& ev, const ast::Expr& expr, std::string_view target) {
+  const Value condition = ev.eval_condition(*expr.items[0]);
   const Expr test = run_time_expr(condition);
   if (!test) return ev.eval(*expr.items[ev.truth(condition) ? 1 : 2], target);
-  const Expr chosen = ev.to_expr(eval_conditionally(ev, *expr.items[1]));
-  const Expr other = ev.to_expr(eval_conditionally(ev, *expr.items[2]));
-  return ev.device(if_then_else(test, chosen, other, ev.span_of(expr.place)));
+  const Value chosen = eval_if_reached(ev, *expr.items[1]);
+  const Value other = eval_if_reached(ev, *expr.items[2]);
+  ev.place = expr.place;
+  return ev.select(test, chosen, other);
 }
 
 Value slice(Evaluator& ev, const ast::Expr& expr) {
@@ -184,7 +200,7 @@ Value slice(Evaluator& ev, const ast::Expr& expr) {
 
 /// An expression that starts by evaluating its first item.
 Value on_operand(Evaluator& ev, const ast::Expr& expr) {
-  const Value operand = ev.eval(*expr.items[0]);
+  const Value operand = expr.kind == ExprKind::Not ? ev.eval_condition(*expr.items[0]) : ev.eval(*expr.items[0]);
   const Value index = expr.kind == ExprKind::Subscript ? ev.eval(*expr.items[1]) : Value();
   ev.place = expr.place;
   switch (expr.kind) {
@@ -193,56 +209,78 @@ Value on_operand(Evaluator& ev, const ast::Expr& expr) {
     case ExprKind::Unary: return ev.unary(expr.ops[0], operand);
     case ExprKind::Not:
       if (const Expr test = run_time_expr(operand)) return ev.device(unary(UnaryOp::Not, test, ev.here()));
-      return operand.is<Unknown>() ? operand : Value(!ev.truth(operand));
+      return !ev.truth(operand);
     default: ev.assign(ast::Expr{ExprKind::Name, expr.place, expr.text}, operand); return ev.lookup(expr.text);
   }
 }
 
-// A generator runs to its end when it is called, and gives a list.
-Value yield(Evaluator& ev, const ast::Expr& expr) {
-  if (ev.frame->yielded == nullptr) throw ev.fail("'yield' cannot stand here");
-  const Value value = expr.items.empty() ? Value() : ev.eval(*expr.items[0]);
-  return ev.call_method(ev.frame->yielded, expr.kind == ExprKind::Yield ? "append" : "extend", {value});
-}
-
-}  // namespace
-
-Value Evaluator::eval(const ast::Expr& expr, const std::string& target) {
-  place = expr.place;
-  const auto level = deeper();
+Value value_of(Evaluator& ev, const ast::Expr& expr, std::string_view target) {
   switch (expr.kind) {
-    case ExprKind::Name: return lookup(expr.text);
-    case ExprKind::Int: return int_literal(*this, expr.text);
-    case ExprKind::Float: return float_literal(expr.text);
-    case ExprKind::String: return text(expr.text);
-    case ExprKind::Joined: return joined(*this, expr);
+    case ExprKind::Name: return ev.lookup(expr.text);
+    case ExprKind::Int: return int_literal(ev, expr.text);
+    case ExprKind::Float: return float_literal(ev, expr.text);
+    case ExprKind::String: return ev.text(expr.text);
+    case ExprKind::Joined: return joined(ev, expr);
     case ExprKind::True: return true;
     case ExprKind::False: return false;
     case ExprKind::None: return {};
-    case ExprKind::Ellipsis: return library("Ellipsis");
+    case ExprKind::Ellipsis: return ev.library("Ellipsis");
     case ExprKind::Tuple:
     case ExprKind::List:
+    case ExprKind::ListComp: return sequence(ev, expr);
     case ExprKind::Set:
     case ExprKind::Dict:
-    case ExprKind::ListComp:
     case ExprKind::SetComp:
-    case ExprKind::DictComp: return collection(*this, expr);
+    case ExprKind::DictComp: return table(ev, expr);
+    case ExprKind::Generator: return comprehension(ev, expr);
     case ExprKind::Attribute:
     case ExprKind::Subscript:
     case ExprKind::Unary:
     case ExprKind::Not:
-    case ExprKind::Named: return on_operand(*this, expr);
-    case ExprKind::Slice: return slice(*this, expr);
-    case ExprKind::Call: return apply(*this, expr, target);
-    case ExprKind::Binary: return chain(*this, expr);
-    case ExprKind::Compare: return comparison(*this, expr);
+    case ExprKind::Named: return on_operand(ev, expr);
+    case ExprKind::Slice: return slice(ev, expr);
+    case ExprKind::Call: return apply(ev, expr, target);
+    case ExprKind::Binary: return chain(ev, expr);
+    case ExprKind::Compare: return comparison(ev, expr);
     case ExprKind::And:
-    case ExprKind::Or: return logical(*this, expr);
-    case ExprKind::Conditional: return conditional(*this, expr, target);
-    case ExprKind::Lambda: return make_function(*expr.function);
+    case ExprKind::Or: return logical(ev, expr, false);
+    case ExprKind::Conditional: return conditional(ev, expr, target);
+    case ExprKind::Lambda: return ev.make_function(*expr.function);
+    case ExprKind::Foreign: throw ev.fail("Tilec cannot evaluate {}", expr.text);
     case ExprKind::Yield:
-    case ExprKind::YieldFrom: return yield(*this, expr);
-    default: throw fail("this kind of expression cannot be evaluated at compile time");
+    case ExprKind::YieldFrom: throw ev.fail("Tilec evaluates 'yield' only as a statement of its own");
+    default: throw ev.fail("this kind of expression cannot be evaluated at compile time");
+  }
+}
+
+}  // namespace
+
+Value Evaluator::eval(const ast::Expr& expr, std::string_view target) {
+  place = expr.place;
+  const auto level = deeper();
+  const Value value = value_of(*this, expr, target);
+  if (Thing* thing = trace != nullptr ? value.as<Thing>() : nullptr) thing->read_at = clock;
+  return value;
+}
+
+Value Evaluator::eval_condition(const ast::Expr& expr) {
+  if (expr.kind != ExprKind::And && expr.kind != ExprKind::Or) return eval(expr);
+  const auto level = deeper();
+  return logical(*this, expr, true);
+}
+
+Value Evaluator::eval_or_skip(const ast::Expr& expr, std::string_view target) {
+  const size_t earlier_temporaries = temporaries.size();
+  try {
+    return eval(expr, target);
+  } catch (Diagnostic& failure) {
+    if (typeid(failure) != typeid(Diagnostic) || !may_skip() || frame->module->is_library) throw;
+    if (expr.kind == ExprKind::Yield || expr.kind == ExprKind::YieldFrom) throw;
+    failure.locate(here());
+    place = expr.place;
+    const Value poison = poison_for(failure);
+    unseen->skip(expr, poison, earlier_temporaries);
+    return poison;
   }
 }
 

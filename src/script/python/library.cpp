@@ -1,55 +1,18 @@
-// The parts of Python's standard library, of tilelang and of tvm that kernel factories use.
-
-#include <cmath>
-#include <numbers>
-#include <numeric>
+// The modules that Tilec provides, and the parts of tilelang, torch and tvm that kernel factories use.
 
 #include "src/script/kernel/trace.h"
+#include "src/support/pass_options.h"
 
 namespace tilec::script {
 namespace {
 
 using ast::Operator;
 
-template <double (*kFunction)(double)>
-Value real_function(Evaluator& ev, Args args) {
-  const double x = ev.to_real(args["x"]);
-  if (std::isnan(kFunction(x)) && !std::isnan(x))
-    throw ev.raised("ValueError", fmt::format("{} is not defined for {}", args.callee, x));
-  return args.has("base") ? kFunction(x) / kFunction(ev.to_real(args["base"])) : kFunction(x);
-}
-
-template <double (*kFunction)(double)>
-Value rounding(Evaluator& ev, Args args) {
-  return args["x"].integer() ? args["x"] : round_to_int(ev, kFunction(ev.to_real(args["x"])));
-}
-
-double whole_root(double x) { return std::floor(std::sqrt(x)); }
-
-template <Operator kOperator>
-Value operator_function(Evaluator& ev, Args args) {
-  return ev.binary(kOperator, args["a"], args["b"]);
-}
-
-Value product(Evaluator& ev, Args args) {
-  Value total = args.has("start") ? args["start"] : Value(1);
-  for (const Value& item : ev.items(args["iterable"])) total = ev.binary(Operator::Mul, total, item);
-  return total;
-}
-
-Value common_factor(Evaluator& ev, Args args) {
-  const bool is_gcd = args.short_name() == "gcd";
-  int64_t result = is_gcd ? 0 : 1;
-  for (const Value& item : args.rest) {
-    const int64_t divisor = std::gcd(result, ev.to_int(item));
-    result = is_gcd || divisor == 0 ? divisor : std::abs(ev.to_int(Int{result} / divisor * ev.to_int(item)));
-  }
-  return result;
-}
-
-Value next_power_of_two(Evaluator& /*ev*/, Args args) {
+Value next_power_of_two(Evaluator& ev, Args args) {
+  const int64_t x = args.integer("x");
+  if (x < 1) throw ev.fail("{} needs a positive number", args.callee);
   Int power = 1;
-  while (power < args.integer("x")) power *= 2;
+  while (power < x) power *= 2;
   return power;
 }
 
@@ -58,66 +21,14 @@ Value ceiling_quotient(Evaluator& ev, Args args) {
   return ev.binary(Operator::FloorDiv, raised, args["b"]);
 }
 
-Value reduce(Evaluator& ev, Args args) {
-  std::optional<Value> total = args.rest.empty() ? std::nullopt : std::optional(args.rest[0]);
-  for (const Value& item : ev.items(args["iterable"])) total = total ? ev.call(args["function"], {*total, item}) : item;
-  if (!total) throw ev.fail("reduce() of nothing");
-  return *total;
-}
-
-Value cartesian_product(Evaluator& ev, Args args) {
-  Values rows{ev.tuple({})};
-  for (const Value& choices : args.rest) {
-    for (const Value& row : std::exchange(rows, {})) {
-      for (const Value& choice : ev.items(choices)) rows.push_back(ev.binary(Operator::Add, row, ev.tuple({choice})));
-    }
-  }
-  return ev.list(rows);
-}
-
-constexpr Native kIdentity{"identity", "value", [](Evaluator&, Args args) { return args["value"]; }};
+Value first_argument(Evaluator& /*ev*/, Args args) { return args["value"]; }
 
 /// A decorator, with or without arguments, that changes nothing that a kernel can see.
 Value transparent(Evaluator& ev, Args args) {
-  const bool decorates = args.rest.size() == 1 && args.rest[0].is<Thing>() && args.short_name() != "wraps";
+  static constexpr Native kIdentity{"identity", "value", first_argument, Reach::Takes};
+  const bool decorates =
+      args.rest.size() == 1 && (args.rest[0].is<Function>() || args.rest[0].is<Class>() || args.rest[0].is<Unknown>());
   return decorates ? args.rest[0] : ev.builtin(kIdentity, "identity");
-}
-
-Value dataclass(Evaluator& ev, Args args) {
-  auto* type = args["cls"].as<Class>();
-  if (type == nullptr) return *library_attribute(ev, "dataclasses", "dataclass");
-  type->is_record = true;
-  return type;
-}
-
-Value replace_fields(Evaluator& ev, Args args) {
-  const auto* original = args["object"].as<Instance>();
-  if (original == nullptr) throw args.wrong("object", "a dataclass");
-  Invocation call{.keywords = args.extra};
-  for (const std::string& field : original->type->fields) {
-    if (find_named(call.keywords, field) == nullptr)
-      call.keywords.emplace_back(field, ev.attribute(args["object"], field));
-  }
-  return ev.invoke(args.short_name() == "asdict" ? *builtin_name(ev, "dict") : Value(original->type), call);
-}
-
-Value named_tuple(Evaluator& ev, Args args) {
-  auto* type = ev.make<Class>();
-  type->name = args.text("typename");
-  type->lineage = {"NamedTuple"};
-  type->is_record = true;
-  Value fields = args["field_names"];
-  if (fields.text()) fields = ev.call_method(ev.call_method(fields, "replace", {ev.text(","), ev.text(" ")}), "split");
-  for (const Value& field : ev.items(fields)) type->fields.push_back(ev.to_text(field));
-  return type;
-}
-
-Value path_function(Evaluator& ev, Args args) {
-  std::string path = args.text("path");
-  for (const Value& part : args.rest) path += '/' + ev.to_text(part);
-  if (args.short_name() == "dirname") path.resize(path.find('/') == std::string::npos ? 0 : path.rfind('/'));
-  if (args.short_name() == "basename") path.erase(0, path.rfind('/') + 1);
-  return ev.text(path);
 }
 
 Value jit(Evaluator& ev, Args args) {
@@ -126,11 +37,12 @@ Value jit(Evaluator& ev, Args args) {
   if (args.has("out_idx")) options.emplace_back("out_idx", args["out_idx"]);
   if (func.is_none() || func.integer() || func.is<Sequence>()) {
     if (!func.is_none()) options.emplace_back("out_idx", func);
-    return ev.bound(*library_attribute(ev, "tilelang", "jit"), {}, options);
+    return ev.bound(ev.attribute(ev.library("tilelang"), "jit"), {}, options);
   }
+  if (!func.is<Function>() && !func.is<TracedKernel>() && !func.is<Unknown>() && !func.is<Class>())
+    throw args.wrong("func", "a function");
   if (!func.is<Function>()) return with_jit_options(ev, func, options);
-  auto* copy = ev.make<Function>();
-  *copy = *func.as<Function>();
+  Function* copy = ev.copy_of(*func.as<Function>());
   copy->role = Function::Role::Jit;
   copy->jit_options = options;
   return copy;
@@ -142,9 +54,7 @@ Value typed_constant(Evaluator& ev, Args args) {
 
 Value limits_of(Evaluator& ev, Args args) {
   const DType dtype = args.dtype("dtype");
-  const auto number = [&](Scalar value) {
-    return is_unsigned_int(dtype) ? Value(Int{value.bits}) : as_number(ev, ev.device(constant(value)));
-  };
+  const auto number = [&](Scalar value) { return as_number(ev.device(constant(value))); };
   NamedValues members{
       {"bits", bits_of(dtype)}, {"min", number(lowest_value(dtype))}, {"max", number(highest_value(dtype))}};
   if (is_float(dtype))
@@ -152,56 +62,15 @@ Value limits_of(Evaluator& ev, Args args) {
   return ev.record(args.callee, members);
 }
 
-Value nothing(Evaluator& /*ev*/, Args /*args*/) { return {}; }
-
 constexpr Native kFunctions[] = {
-    {"abc.abstractmethod", "*", transparent},
-    {"collections.namedtuple", "typename field_names", named_tuple},
-    {"dataclasses.asdict", "object", replace_fields},
-    {"dataclasses.dataclass", "cls? **", dataclass},
-    {"dataclasses.field", "**", [](Evaluator& ev, Args args) { return ev.record("dataclasses.Field", args.extra); }},
-    {"dataclasses.replace", "object **", replace_fields},
-    {"enum.auto", "", nothing},
-    {"functools.cache", "*", transparent},
-    {"functools.lru_cache", "* **", transparent},
-    {"functools.partial", "func * **",
-     [](Evaluator& ev, Args args) { return ev.bound(args["func"], args.rest, args.extra); }},
-    {"functools.reduce", "function iterable *", reduce},
-    {"functools.wraps", "* **", transparent},
-    {"itertools.product", "*", cartesian_product},
-    {"math.ceil", "x", rounding<::ceil>},
-    {"math.cos", "x", real_function<::cos>},
-    {"math.exp", "x", real_function<::exp>},
-    {"math.fabs", "x", real_function<::fabs>},
-    {"math.floor", "x", rounding<::floor>},
-    {"math.gcd", "*", common_factor},
-    {"math.isinf", "x", [](Evaluator& ev, Args args) -> Value { return std::isinf(ev.to_real(args["x"])); }},
-    {"math.isnan", "x", [](Evaluator& ev, Args args) -> Value { return std::isnan(ev.to_real(args["x"])); }},
-    {"math.isqrt", "x", [](Evaluator& ev, Args args) { return round_to_int(ev, whole_root(ev.to_real(args["x"]))); }},
-    {"math.lcm", "*", common_factor},
-    {"math.log", "x base?", real_function<::log>},
-    {"math.log10", "x", real_function<::log10>},
-    {"math.log2", "x", real_function<::log2>},
-    {"math.pow", "a b",
-     [](Evaluator& ev, Args args) { return ev.binary(Operator::Pow, ev.to_real(args["a"]), args["b"]); }},
-    {"math.prod", "iterable start?", product},
-    {"math.sin", "x", real_function<::sin>},
-    {"math.sqrt", "x", real_function<::sqrt>},
-    {"math.tanh", "x", real_function<::tanh>},
-    {"math.trunc", "x", rounding<::trunc>},
-    {"operator.add", "a b", operator_function<Operator::Add>},
-    {"operator.mul", "a b", operator_function<Operator::Mul>},
-    // The environment looks empty, so that a kernel depends on its file and arguments alone.
-    {"os.getenv", "key default?", [](Evaluator&, Args args) { return args["default"]; }},
-    {"os.path.abspath", "path", path_function},
-    {"os.path.basename", "path", path_function},
-    {"os.path.dirname", "path", path_function},
-    {"os.path.join", "path *", path_function},
+    {"tilelang.autotune", "* **", transparent},
     {"tilelang.cdiv", "a b", ceiling_quotient},
     {"tilelang.compile", "func out_idx? * **", jit},
     {"tilelang.jit", "func? * out_idx? **", jit},
     {"tilelang.lazy_jit", "func? * out_idx? **", jit},
     {"tilelang.next_power_of_2", "x", next_power_of_two},
+    {"tilelang.transform.simplify_prim_func", "*", transparent},
+    {"torch.compiler.disable", "* **", transparent},
     {"torch.finfo", "dtype", limits_of},
     {"torch.iinfo", "dtype", limits_of},
     {"triton.cdiv", "a b", ceiling_quotient},
@@ -213,43 +82,32 @@ constexpr Native kFunctions[] = {
     {"tvm.tir.FloatImm", "dtype value", typed_constant},
     {"tvm.tir.IntImm", "dtype value", typed_constant},
     {"tvm.tir.const", "value dtype?", typed_constant},
-    {"typing.cast", "type value", [](Evaluator&, Args args) { return args["value"]; }},
-    {"warnings.warn", "* **", nothing},
+    {"typing.cast", "type value", first_argument, Reach::Picks},
+    {"typing.final", "*", transparent},
+    {"typing.no_type_check", "*", transparent},
+    {"typing.override", "*", transparent},
 };
 
 /// Names that only hold other names, or that stand for a class.
-constexpr std::string_view kNamespaces[] = {"abc.ABC",
-                                            "enum.Enum",
-                                            "enum.IntEnum",
-                                            "os.path",
-                                            "tilelang.PassConfigKey",
-                                            "tilelang.cpu",
-                                            "tilelang.cuda",
-                                            "tilelang.layout",
-                                            "tilelang.metal",
-                                            "tilelang.rocm",
-                                            "tilelang.transform",
-                                            "tilelang.utils",
-                                            "tilelang.webgpu",
-                                            "tilelang.carver",
-                                            "tilelang.contrib",
-                                            "tilelang.contrib.nvcc",
-                                            "tilelang.carver.arch",
-                                            "tilelang.carver.arch.driver",
-                                            "torch.Tensor",
-                                            "torch.cuda",
-                                            "torch.dtype",
-                                            "torch.version",
-                                            "tvm.ir",
-                                            "tvm.ir.Op",
-                                            "tvm.script",
-                                            "tvm.script.ir",
-                                            "tvm.target",
-                                            "tvm.tir",
-                                            "tvm.tir.Buffer",
-                                            "tvm.tir.PrimExpr",
-                                            "tvm.tir.Var",
-                                            "typing.NamedTuple"};
+constexpr std::string_view kNamespaces =
+    " abc.ABC enum.Enum enum.IntEnum enum.StrEnum os.path sys.modules tilelang.PassConfigKey tilelang.autotuner"
+    " tilelang.carver tilelang.carver.arch tilelang.carver.arch.driver tilelang.contrib tilelang.contrib.nvcc "
+    "tilelang.cpu"
+    " tilelang.cuda tilelang.layout tilelang.metal tilelang.rocm tilelang.testing tilelang.transform tilelang.utils"
+    " tilelang.webgpu torch.Tensor torch.compiler torch.cuda torch.dtype torch.version tvm.ir tvm.ir.Op tvm.script"
+    " tvm.script.ir tvm.target tvm.tir tvm.tir.Buffer tvm.tir.PrimExpr tvm.tir.Var typing.Generic typing.NamedTuple ";
+
+/// Modules whose functions change no plain data that they are given, and keep none of it.
+constexpr std::string_view kReadingRoots =
+    " json logging math numpy pprint tilelang time torch triton tvm typing warnings ";
+constexpr std::string_view kOtherRoots =
+    " __future__ abc argparse collections contextlib dataclasses enum functools itertools operator os pathlib sys ";
+
+bool is_listed(std::string_view list, std::string_view word) {
+  return list.find(fmt::format(" {} ", word)) != std::string_view::npos;
+}
+
+std::string_view root_of(std::string_view path) { return path.substr(0, path.find('.')); }
 
 /// Other paths to the same things: a prefix and what it stands for.
 constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
@@ -266,6 +124,8 @@ constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
     {"tilelang.cuda.intrinsics.macro.wgmma_macro_generator.TensorCoreIntrinEmitter",
      "tilelang.language.WGMMATensorCoreIntrinEmitter"},
     {"tilelang.math", "tilelang"},
+    {"tilelang.autotuner.autotune", "tilelang.autotune"},
+    {"tilelang.autotuner.tuner.autotune", "tilelang.autotune"},
     {"tilelang.transform.pass_config", "tilelang.transform"},
     {"tilelang.transform.PassConfigKey", "tilelang.PassConfigKey"},
     {"tilelang.tileop.base.GemmWarpPolicy", "tilelang.language.GemmWarpPolicy"},
@@ -278,65 +138,74 @@ std::string canonical(std::string path) {
   return path;
 }
 
-/// "tl.enable_fast_math" for TL_ENABLE_FAST_MATH.
-std::string pass_config_key(std::string name) {
-  if (name == "TL_DISABLE_SAFE_MEMORY_ACCESS") return "tl.disable_safe_memory_legalize";
-  for (char& letter : name) {
-    if (letter >= 'A' && letter <= 'Z') letter ^= ' ';
-  }
-  if (const size_t cut = name.find('_'); cut != std::string::npos) name[cut] = '.';
-  return name;
-}
-
-std::optional<Value> library_constant(Evaluator& ev, const std::string& full_name) {
-  if (full_name == "tilelang.language.GemmWarpPolicy.Square") return 0;
-  if (full_name == "tilelang.language.GemmWarpPolicy.FullRow") return 1;
-  if (full_name == "tilelang.language.GemmWarpPolicy.FullCol") return 2;
-  if (full_name == "math.pi") return std::numbers::pi;
-  if (full_name == "math.e") return std::numbers::e;
-  if (full_name == "math.inf") return HUGE_VAL;
-  if (full_name == "math.nan") return std::nan("");
-  if (full_name == "sys.maxsize") return int64_t{INT64_MAX};
-  if (full_name == "typing.TYPE_CHECKING") return false;
-  if (full_name == "os.environ") return ev.make<Table>();
-  if (full_name == "functools.cached_property") return builtin_name(ev, "property");
-  return machine_attribute(ev, full_name);
-}
-
-}  // namespace
-
-bool is_library_root(std::string_view name) {
-  constexpr std::string_view kRoots[] = {
-      "__future__", "abc",     "argparse", "collections", "contextlib", "dataclasses", "enum",    "functools",
-      "itertools",  "logging", "math",     "numpy",       "operator",   "os",          "pathlib", "sys",
-      "tilelang",   "time",    "torch",    "triton",      "tvm",        "typing",      "warnings"};
-  return std::ranges::count(kRoots, name) > 0;
-}
-
-std::optional<Value> library_attribute(Evaluator& evaluator, const std::string& path, const std::string& name) {
-  const std::string full_name = canonical(path + '.' + name);
+std::optional<Value> find_in_library(Evaluator& ev, const std::string& path, std::string_view name) {
+  const std::string full_name = canonical(fmt::format("{}.{}", path, name));
   const bool is_root = full_name.find('.') == std::string::npos;
-  if (is_root || dialect_of(full_name) || std::ranges::count(kNamespaces, full_name) > 0)
-    return evaluator.library(full_name);
-  if (const Native* native = find_native(kFunctions, full_name)) return evaluator.builtin(*native, full_name);
+  if (is_root || dialect_of(full_name) || is_listed(kNamespaces, full_name)) return ev.library(full_name);
+  if (const Native* native = find_native(kFunctions, full_name)) return ev.builtin(*native, full_name);
   const std::string owner = full_name.substr(0, full_name.rfind('.'));
   const std::string member = full_name.substr(owner.size() + 1);
-  if (const auto dialect = dialect_of(owner)) return dialect_attribute(evaluator, *dialect, member);
-  if (owner == "tvm.tir") return dialect_attribute(evaluator, "common", member);
-  if (owner == "tilelang.PassConfigKey") return evaluator.text(pass_config_key(member));
+  if (const auto dialect = dialect_of(owner)) return dialect_attribute(ev, *dialect, member);
+  if (owner == "tvm.tir") return dialect_attribute(ev, "common", member);
+  if (owner == "tilelang.PassConfigKey") {
+    const auto key = pass_option_of_member(member);
+    return key ? std::optional(ev.text(*key)) : std::nullopt;
+  }
   if (const Native* native = find_native(layout_names(), member); native != nullptr && owner.starts_with("tilelang")) {
-    return evaluator.builtin(*native, "T." + member);
+    return ev.builtin(*native, "T." + member);
   }
   if (const size_t cut = (full_name + '.').find(".intrinsics."); cut != std::string::npos) {
     // However deep the module, what it has is a name of the dialect, and anything else may be a module below it.
     const auto dialect = dialect_of(full_name.substr(0, cut) + ".language");
-    if (dialect) return dialect_attribute(evaluator, *dialect, member).value_or(evaluator.library(full_name));
-  }
-  if (owner == "numpy" && member != "ceil" && member != "floor") {
-    if (const auto same = library_attribute(evaluator, "math", member)) return same;
+    if (dialect) return dialect_attribute(ev, *dialect, member).value_or(ev.library(full_name));
   }
   if ((owner == "torch" || owner == "numpy") && parse_dtype(member)) return *parse_dtype(member);
-  return library_constant(evaluator, full_name);
+  if (full_name == "tilelang.language.GemmWarpPolicy.Square") return 0;
+  if (full_name == "tilelang.language.GemmWarpPolicy.FullRow") return 1;
+  if (full_name == "tilelang.language.GemmWarpPolicy.FullCol") return 2;
+  for (const auto find : {standard_attribute, record_attribute, machine_attribute}) {
+    if (const auto found = find(ev, full_name)) return found;
+  }
+  return std::nullopt;
+}
+
+bool looks_like_dtype(std::string_view name) {
+  const size_t digit = name.find_first_of("0123456789");
+  return digit != std::string_view::npos &&
+         is_listed(" bfloat complex float int qint quint uint ", name.substr(0, digit));
+}
+
+}  // namespace
+
+bool is_library_root(std::string_view name) { return is_listed(kReadingRoots, name) || is_listed(kOtherRoots, name); }
+
+bool is_surely_installed(std::string_view path) {
+  const std::string name = canonical(std::string(path));
+  return root_of(name) != "triton" && (root_of(name) == name || dialect_of(name) || is_listed(kNamespaces, name));
+}
+
+bool only_reads(const Library& library) {
+  return is_listed(kReadingRoots, root_of(library.path)) && !library.path.starts_with("numpy.random");
+}
+
+std::optional<Value> library_attribute(Evaluator& evaluator, Library& library, std::string_view name) {
+  if (const Value* known = find_named(library.members, name)) return *known;
+  const auto found = find_in_library(evaluator, library.path, name);
+  if (found) library.members.emplace_back(name, *found);
+  return found;
+}
+
+Value unknown_attribute(Evaluator& evaluator, const Library& library, std::string_view name) {
+  const auto dialect = dialect_of(library.path);
+  const Value value =
+      evaluator.unknown(dialect ? missing_name(evaluator, *dialect, std::string(name))
+                        : canonical(library.path) == "tilelang.PassConfigKey"
+                            ? evaluator.fail("{}", no_such_pass_config_member(name))
+                            : evaluator.fail("Tilec cannot evaluate '{}.{}'", library.path, name)
+                                  .help("no Python runs here; pass the value that the kernel needs with -D"));
+  value.as<Unknown>()->only_reads = only_reads(library);
+  if (only_reads(library) && looks_like_dtype(name)) value.as<Unknown>()->dtype_name = name;
+  return value;
 }
 
 }  // namespace tilec::script

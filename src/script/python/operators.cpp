@@ -1,8 +1,10 @@
-// Arithmetic and comparison.
+// Arithmetic, and the operators of strings, lists, dicts, sets and objects.
 
+#include "src/script/python/operators.h"
+
+#include <array>
+#include <bit>
 #include <cmath>
-
-#include "src/script/python/evaluator.h"
 
 namespace tilec::script {
 
@@ -27,7 +29,8 @@ Int power(Evaluator& ev, Int base, Int exponent) {
 
 Int int_operation(Evaluator& ev, Operator op, Int a, Int b) {
   Int sum = 0;
-  if ((op == Operator::ShiftLeft || op == Operator::ShiftRight) && b < 0) throw ev.fail("a shift count is negative");
+  if ((op == Operator::ShiftLeft || op == Operator::ShiftRight) && b < 0)
+    throw ev.raised("ValueError", "a shift count is negative");
   const auto rounds_down = [&] { return a % b != 0 && (a < 0) != (b < 0); };
   switch (op) {
     case Operator::Add:
@@ -40,7 +43,7 @@ Int int_operation(Evaluator& ev, Operator op, Int a, Int b) {
     case Operator::FloorDiv: return b == -1 ? multiply(ev, a, b) : a / b - (rounds_down() ? 1 : 0);
     case Operator::Mod: return b == -1 ? 0 : a % b + (rounds_down() ? b : 0);
     case Operator::Pow: return power(ev, a, b);
-    case Operator::ShiftLeft: return multiply(ev, a, power(ev, 2, b));
+    case Operator::ShiftLeft: return a == 0 ? 0 : multiply(ev, a, power(ev, 2, b));
     case Operator::ShiftRight: return a >> std::min<Int>(b, 127);
     case Operator::BitAnd: return a & b;
     case Operator::BitOr: return a | b;
@@ -48,27 +51,132 @@ Int int_operation(Evaluator& ev, Operator op, Int a, Int b) {
   }
 }
 
+Value real_power(Evaluator& ev, double x, double y) {
+  if (x == 0 && y < 0 && std::isfinite(y))
+    throw ev.raised("ZeroDivisionError", "0 cannot be raised to a negative power");
+  const double result = std::pow(x, y);
+  if (std::isfinite(result) || !std::isfinite(x) || !std::isfinite(y)) return result;
+  throw ev.fail("{} ** {} is not a finite real number", x, y);
+}
+
+/// The quotient rounded down and the remainder, each with the sign that a zero has in Python.
+std::pair<double, double> real_division(double x, double y) {
+  const double rest = std::fmod(x, y);
+  const bool rounds_down = rest != 0 && (rest < 0) != (y < 0);
+  const double quotient = std::round((x - rest) / y) - (rounds_down ? 1 : 0);
+  return {quotient != 0 ? quotient : std::copysign(0.0, x / y), rounds_down ? rest + y
+                                                                : rest != 0 ? rest
+                                                                            : std::copysign(0.0, y)};
+}
+
 std::optional<Value> number_operation(Evaluator& ev, Operator op, const Value& a, const Value& b) {
   const double x = *a.real();
   const double y = *b.real();
   if (op >= Operator::Div && op <= Operator::Mod && y == 0) throw ev.raised("ZeroDivisionError", "division by zero");
-  if (a.integer() && b.integer() && op != Operator::Div && op != Operator::MatMul && (op != Operator::Pow || y >= 0)) {
+  const bool are_whole = a.integer() && b.integer();
+  if (are_whole && op != Operator::Div && op != Operator::MatMul && (op != Operator::Pow || y >= 0)) {
     const Int result = int_operation(ev, op, *a.integer(), *b.integer());
     const bool stays_bool = op >= Operator::BitAnd && a.plain<bool>() != nullptr && b.plain<bool>() != nullptr;
     return stays_bool ? Value(result != 0) : Value(result);
   }
-  const double rest = std::fmod(x, y);
-  const double modulus = rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+  const auto is_exact = [](const Value& whole) {
+    return std::abs(*whole.real()) < 0x1p126 && static_cast<Int>(*whole.real()) == *whole.integer();
+  };
+  if (are_whole && op == Operator::Div && !(is_exact(a) && is_exact(b)))
+    throw ev.fail("Tilec divides integers with '/' only if a float holds each exactly");
   switch (op) {
     case Operator::Add: return x + y;
     case Operator::Sub: return x - y;
     case Operator::Mul: return x * y;
     case Operator::Div: return x / y;
-    case Operator::FloorDiv: return std::round((x - modulus) / y);
-    case Operator::Mod: return modulus;
-    case Operator::Pow: return std::pow(x, y);
+    case Operator::FloorDiv:
+      if (std::abs(x / y) >= 0x1p50) throw ev.fail("this quotient is too large for Tilec to round as Python does");
+      return real_division(x, y).first;
+    case Operator::Mod: return real_division(x, y).second;
+    case Operator::Pow: return real_power(ev, x, y);
     default: return std::nullopt;
   }
+}
+
+Value repeat(Evaluator& ev, const Value& what, int64_t times) {
+  const int64_t size = what.text() ? std::ssize(*what.text()) : ev.length(what);
+  if (size == 0) times = 0;
+  ev.charge(ev.to_int(std::min<Int>(Int{size} * std::max<int64_t>(times, 0), INT64_MAX)));
+  std::string letters;
+  Values items;
+  for (int64_t i = 0; i < times; ++i) {
+    if (what.text()) letters += *what.text();
+    if (const auto* once = what.as<Sequence>()) items.insert(items.end(), once->items.begin(), once->items.end());
+  }
+  return what.text() ? ev.text(letters) : what.as<Sequence>()->is_list ? ev.list(items) : ev.tuple(items);
+}
+
+Value table_operation(Evaluator& ev, Operator op, Table& a, Table& b) {
+  auto* result = ev.make<Table>();
+  result->is_set = a.is_set;
+  result->is_frozen = a.is_frozen;
+  for (const auto& [key, item] : std::vector(a.entries)) {
+    const Value* other = ev.find(b, key);
+    if (op == Operator::BitOr || (other != nullptr) == (op == Operator::BitAnd)) ev.insert(*result, key, item);
+    // Which of 1, 1.0 and True an intersection keeps depends on the sizes of the sets.
+    if (op == Operator::BitAnd && other != nullptr && key.real() &&
+        std::ranges::any_of(b.entries, [&](const auto& entry) {
+          return entry.first.real() == key.real() && entry.first.type_name() != key.type_name();
+        }))
+      throw ev.fail("these sets hold equal numbers of different types");
+  }
+  for (const auto& [key, item] : std::vector(b.entries)) {
+    if (op == Operator::BitOr || (op == Operator::BitXor && ev.find(a, key) == nullptr)) ev.insert(*result, key, item);
+  }
+  return result;
+}
+
+std::optional<Value> container_operation(Evaluator& ev, Operator op, const Value& a, const Value& b) {
+  const auto is_series = [](const Value& value) { return value.is<Sequence>() || value.text(); };
+  if (op == Operator::Add && a.text() && b.text()) return ev.text(std::string(*a.text()).append(*b.text()));
+  if (op == Operator::Mod && a.text()) return ev.text(percent_format(ev, *a.text(), b));
+  if (op == Operator::Mul && is_series(a) && b.integer()) return repeat(ev, a, ev.to_int(b));
+  if (op == Operator::Mul && is_series(b) && a.integer()) return repeat(ev, b, ev.to_int(a));
+  if (op == Operator::Add && a.is<Sequence>() && b.is<Sequence>() && a.type_name() == b.type_name()) {
+    Values items = ev.items(a);
+    for (const Value& item : ev.items(b)) items.push_back(item);
+    return a.as<Sequence>()->is_list ? ev.list(items) : ev.tuple(items);
+  }
+  auto* x = a.as<Table>();
+  auto* y = b.as<Table>();
+  const bool works_on_sets = op == Operator::Sub || op == Operator::BitAnd || op == Operator::BitXor;
+  if (x != nullptr && y != nullptr && x->is_set == y->is_set && (op == Operator::BitOr || (works_on_sets && x->is_set)))
+    return table_operation(ev, op, *x, *y);
+  return std::nullopt;
+}
+
+/// "__add__", or with a prefix "__radd__".
+std::string method_name(Operator op, std::string_view prefix = "") {
+  // In the order of ast::Operator.
+  constexpr std::string_view kNames[] = {"add", "sub",    "mul",    "matmul", "truediv", "floordiv", "mod",
+                                         "pow", "lshift", "rshift", "and",    "or",      "xor"};
+  return fmt::format("__{}{}__", prefix, kNames[static_cast<size_t>(op)]);
+}
+
+std::optional<Value> object_operation(Evaluator& ev, Operator op, const Value& a, const Value& b) {
+  const auto* left = a.as<Instance>();
+  const auto* right = b.as<Instance>();
+  const bool are_alike = left != nullptr && right != nullptr && left->type == right->type;
+  const bool may_reflect = !are_alike && ev.special_method(b, method_name(op, "r"));
+  if (may_reflect && (left != nullptr ? right->type->inherits(left->type) || !left->mixed_in.is_none()
+                                      : a.text() || !right->mixed_in.is_none()))
+    throw ev.fail("Tilec cannot tell which operand's method this calls");
+  if (const auto result = try_special(ev, a, method_name(op), b)) return result;
+  return may_reflect ? try_special(ev, b, method_name(op, "r"), a) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Value> try_special(Evaluator& ev, const Value& object, std::string_view name, const Value& operand) {
+  const auto method = ev.special_method(object, name);
+  if (!method) return std::nullopt;
+  const Value result = ev.call(*method, {operand});
+  return result.same_as(ev.library("NotImplemented")) ? std::nullopt : std::optional(result);
 }
 
 Value device_operation(Evaluator& ev, Operator op, const Value& a, const Value& b) {
@@ -80,176 +188,105 @@ Value device_operation(Evaluator& ev, Operator op, const Value& a, const Value& 
     throw ev.fail("'{}' does not work on run-time values", spelling_of(op))
         .help(op == Operator::Pow ? "use T.pow" : "use T.gemm");
   }
+  const Override<DType> literals(ev.literal_type, literal_type_among(std::array{a, b}));
   return ev.device(binary(kOps[static_cast<size_t>(op)], ev.to_expr(a), ev.to_expr(b), ev.here()));
 }
 
-std::string percent_format(Evaluator& ev, std::string_view pattern, const Value& given) {
-  const Values args = given.is<Sequence>() ? ev.items(given) : Values{given};
-  std::string out;
-  size_t next = 0;
-  for (size_t at = pattern.find('%'); at != std::string_view::npos; at = pattern.find('%')) {
-    const size_t end = pattern.find_first_not_of("0123456789.+-# ", at + 1);
-    if (end == std::string_view::npos || (pattern[end] != '%' && next == args.size()))
-      throw ev.fail("this format does not match its arguments");
-    out += pattern.substr(0, at);
-    if (pattern[end] == '%') {
-      out += '%';
-    } else if (pattern[end] == 's' || pattern[end] == 'r') {
-      out += pattern[end] == 's' ? ev.str(args[next++]) : ev.repr(args[next++]);
-    } else {
-      out += ev.format(args[next++], pattern.substr(at + 1, end - at));
-    }
-    pattern.remove_prefix(end + 1);
-  }
-  return out.append(pattern);
+std::optional<Value> unknown_operation(Evaluator& ev, const Value& a, const Value& b) {
+  if (!a.is<Unknown>() && !b.is<Unknown>()) return std::nullopt;
+  const Value& unknown = a.is<Unknown>() ? a : b;
+  const Value& other = a.is<Unknown>() ? b : a;
+  // The result could share the parts of anything but a scalar.
+  if (other.is<Thing>() && !other.is<Unknown>() && !other.is<Text>()) throw ev.wrong_type(unknown, "a value");
+  return ev.operate_on(
+      other.is<Unknown>() && !other.as<Unknown>()->only_reads && unknown.as<Unknown>()->only_reads ? other : unknown);
 }
-
-/// `items` as a list, a tuple or a string, whichever `model` is.
-Value like(Evaluator& ev, const Value& model, const Values& items) {
-  if (const auto* sequence = model.as<Sequence>()) return sequence->is_list ? ev.list(items) : ev.tuple(items);
-  return ev.call_method(ev.text(""), "join", {ev.tuple(items)});
-}
-
-Value repeat(Evaluator& ev, const Value& what, int64_t times) {
-  const Values once = ev.items(what);
-  Values items;
-  for (int64_t i = 0; i < times && !once.empty(); ++i) {
-    ev.charge(std::ssize(once));
-    items.insert(items.end(), once.begin(), once.end());
-  }
-  return like(ev, what, items);
-}
-
-Value table_operation(Evaluator& ev, Operator op, Table& a, Table& b) {
-  auto* result = ev.make<Table>();
-  result->is_set = a.is_set;
-  for (const auto& [key, item] : a.entries) {
-    if (op == Operator::BitOr || (ev.find(b, key) != nullptr) == (op == Operator::BitAnd))
-      ev.insert(*result, key, item);
-  }
-  for (const auto& [key, item] : b.entries) {
-    if (op == Operator::BitOr) ev.insert(*result, key, item);
-  }
-  return result;
-}
-
-std::optional<Value> container_operation(Evaluator& ev, Operator op, const Value& a, const Value& b) {
-  if (op == Operator::Add && a.text() && b.text()) return ev.text(std::string(*a.text()).append(*b.text()));
-  if (op == Operator::Mod && a.text()) return ev.text(percent_format(ev, *a.text(), b));
-  if (op == Operator::Mul && (a.is<Sequence>() || a.is<Text>())) return repeat(ev, a, ev.to_int(b));
-  if (op == Operator::Mul && (b.is<Sequence>() || b.is<Text>())) return repeat(ev, b, ev.to_int(a));
-  if (op == Operator::Add && a.is<Sequence>() && b.is<Sequence>()) {
-    Values items = ev.items(a);
-    for (const Value& item : ev.items(b)) items.push_back(item);
-    return like(ev, a, items);
-  }
-  const bool works_on_sets = op == Operator::BitOr || op == Operator::BitAnd || op == Operator::Sub;
-  if (works_on_sets && a.is<Table>() && b.is<Table>()) return table_operation(ev, op, *a.as<Table>(), *b.as<Table>());
-  return std::nullopt;
-}
-
-bool has_item(Evaluator& ev, const Value& container, const Value& item) {
-  if (auto* table = container.as<Table>()) return ev.find(*table, item) != nullptr;
-  if (const auto text = container.text()) return text->find(ev.to_text(item)) != std::string_view::npos;
-  return std::ranges::any_of(ev.items(container), [&](const Value& other) { return ev.equal(item, other); });
-}
-
-}  // namespace
 
 Value Evaluator::binary(Operator op, const Value& a, const Value& b) {
-  if (a.is<Unknown>() || b.is<Unknown>()) return a.is<Unknown>() ? a : b;
-  if ((a.is<Device>() || b.is<Device>()) && !a.is<Sequence>() && !a.text() &&
+  if (const auto result = unknown_operation(*this, a, b)) return *result;
+  if (a.is<Instance>() || b.is<Instance>()) {
+    if (const auto result = object_operation(*this, op, a, b)) return *result;
+  }
+  const auto is_series = [](const Value& value) { return value.is<Sequence>() || value.text(); };
+  if ((a.is<Device>() || b.is<Device>()) && !is_series(a) && !is_series(b) &&
       (op != Operator::Pow || run_time_expr(a) || run_time_expr(b))) {
     return device_operation(*this, op, a, b);
   }
-  const Value x = as_number(*this, a);
-  const Value y = as_number(*this, b);
+  const Value x = as_number(a);
+  const Value y = as_number(b);
   if (const auto result =
-          x.real() && y.real() ? number_operation(*this, op, x, y) : container_operation(*this, op, a, b))
+          x.real() && y.real() ? number_operation(*this, op, x, y) : container_operation(*this, op, x, y))
     return *result;
   for (const Value& operand : {a, b}) {
     if (operand.is<TileValue>())
       throw wrong_type(operand, "a scalar").help("operators work on elements; loop over the tile with T.Parallel");
   }
-  throw fail("'{}' does not work between {} and {}", spelling_of(op), a.type_name(), b.type_name());
+  const std::string message =
+      fmt::format("'{}' does not work between {} and {}", spelling_of(op), a.type_name(), b.type_name());
+  if (is_plain_data(a) && is_plain_data(b)) throw raised("TypeError", message);
+  throw fail("{}", message);
+}
+
+Value Evaluator::augmented(Operator op, const Value& a, const Value& b) {
+  if (const auto result = a.is<Instance>() ? try_special(*this, a, method_name(op, "i"), b) : std::nullopt)
+    return *result;
+  auto* list = a.is<Sequence>() && a.as<Sequence>()->is_list ? a.as<Sequence>() : nullptr;
+  auto* table = a.is<Table>() && !a.as<Table>()->is_frozen ? a.as<Table>() : nullptr;
+  if (list == nullptr && table == nullptr) return binary(op, a, b);
+  if (!is_plain_data(b) && !b.is<Iterator>() && !b.is<Bounds>() && !b.is<DictView>() && !b.is<Sequence>())
+    throw wrong_type(b, "plain data");
+  if (list != nullptr ? op == Operator::Add : op == Operator::BitOr && !table->is_set) {
+    call_method(a, list != nullptr ? "extend" : "update", {b});
+    return a;
+  }
+  const Value result = binary(op, a, b);
+  changing(*a.as<Thing>());
+  if (list != nullptr) list->items = items(result);
+  if (table != nullptr) {
+    table->entries = result.as<Table>()->entries;
+    table->positions = result.as<Table>()->positions;
+    ++table->resizes;
+  }
+  return a;
 }
 
 Value Evaluator::unary(Operator op, const Value& a) {
-  if (op == Operator::Plus) return a;
+  if (a.is<Unknown>()) return operate_on(a);
+  if (const auto method = special_method(a, op == Operator::Plus    ? "__pos__"
+                                            : op == Operator::Minus ? "__neg__"
+                                                                    : "__invert__"))
+    return call(*method);
   if (const auto* scalar = a.as<Device>()) {
+    if (op == Operator::Plus) return a;
     return device(tilec::unary(op == Operator::Minus ? UnaryOp::Neg : UnaryOp::BitNot, scalar->expr, here()));
   }
-  if (op == Operator::Invert) return binary(Operator::BitXor, a, -1);
-  return a.plain<double>() != nullptr ? Value(-*a.real()) : binary(Operator::Sub, 0, a);
+  if (a.plain<double>() != nullptr && op != Operator::Invert) return op == Operator::Plus ? a : Value(-*a.real());
+  if (!a.integer()) throw wrong_type(a, fmt::format("a number for '{}'", spelling_of(op)));
+  return op == Operator::Plus     ? *a.integer()
+         : op == Operator::Invert ? ~*a.integer()
+                                  : int_operation(*this, Operator::Sub, 0, *a.integer());
 }
 
-Value Evaluator::compare(Operator op, const Value& a, const Value& b) {
-  if (a.is<Unknown>() || b.is<Unknown>()) return a.is<Unknown>() ? a : b;
-  if (op == Operator::Is || op == Operator::IsNot)
-    return (a.same_as(b) || (a.text() && a.text() == b.text())) == (op == Operator::Is);
-  if (op == Operator::In || op == Operator::NotIn) {
-    if (!run_time_expr(a) || !b.is<Sequence>()) return has_item(*this, b, a) == (op == Operator::In);
-    Expr any = make_bool(false);
-    for (const Expr& item : to_exprs(b)) any = logical_or(any, tilec::equal(to_expr(a), item));
-    return device(op == Operator::In ? any : logical_not(any));
+Value Evaluator::select(const Expr& condition, const Value& a, const Value& b) {
+  const Override<DType> literals(literal_type, literal_type_among(std::array{a, b}));
+  const Value chosen = device(if_then_else(condition, to_expr(a), to_expr(b), here()));
+  if (chosen.as<Device>()->expr.dtype() != DType::Float32) return chosen;
+  // Float literals keep their digits, in case the choice meets a float64 later.
+  std::vector<double> all;
+  for (const Value& arm : {a, b}) {
+    const std::vector own = arm.is<Device>() ? arm.as<Device>()->literals : std::vector{*arm.real()};
+    if (own.empty()) return chosen;
+    all.insert(all.end(), own.begin(), own.end());
   }
-  const auto is_scalar = [&](const Value& value) { return as_number(*this, value).real() || value.is<Device>(); };
-  if ((a.is<Device>() || b.is<Device>()) && is_scalar(a) && is_scalar(b)) {
-    const Value result = device_operation(*this, op, a, b);
-    return run_time_expr(result) ? result : Value(truth(result));
-  }
-  switch (op) {
-    case Operator::Eq: return equal(a, b);
-    case Operator::Ne: return !equal(a, b);
-    case Operator::Lt: return less(a, b);
-    case Operator::Gt: return less(b, a);
-    case Operator::Le: return less(a, b) || equal(a, b);
-    default: return less(b, a) || equal(a, b);
-  }
-}
-
-bool Evaluator::equal(const Value& left, const Value& right) {
-  const auto level = deeper();
-  const Value a = as_number(*this, left);
-  const Value b = as_number(*this, right);
-  if (a.integer() && b.integer()) return a.integer() == b.integer();
-  if (a.real() && b.real()) return a.real() == b.real();
-  if (a.text() && b.text()) {
-    const bool has_dtype = a.plain<DType>() != nullptr || b.plain<DType>() != nullptr;
-    return has_dtype ? parse_dtype(*a.text()) == parse_dtype(*b.text()) : a.text() == b.text();
-  }
-  if (a.is<Unknown>() || b.is<Unknown>()) throw wrong_type(a.is<Unknown>() ? a : b, "a value");
-  if (a.same_as(b) || a.type_name() != b.type_name()) return a.same_as(b);
-  const auto same = [&](const Value& x, const Value& y) { return equal(x, y); };
-  if (a.is<Sequence>() && b.is<Sequence>()) return std::ranges::equal(items(a), items(b), same);
-  if (a.is<Device>() && b.is<Device>()) return to_expr(a).same_as(to_expr(b));
-  if (a.type_name() == "buffer") return a.as<TileValue>()->tile->buffer().same_as(b.as<TileValue>()->tile->buffer());
-  if (a.is<Table>() && b.is<Table>()) {
-    const auto is_shared_entry = [&](const Value& key) {
-      return has_item(*this, b, key) && equal(subscript(a, key), subscript(b, key));
-    };
-    return items(a).size() == items(b).size() && std::ranges::all_of(items(a), is_shared_entry);
-  }
-  const auto* x = a.as<Instance>();
-  const auto* y = b.as<Instance>();
-  constexpr auto kValue = &NamedValues::value_type::second;
-  return x != nullptr && y != nullptr && x->type->is_record &&
-         std::ranges::equal(x->members, y->members, same, kValue, kValue);
-}
-
-bool Evaluator::less(const Value& left, const Value& right) {
-  const auto level = deeper();
-  const Value a = as_number(*this, left);
-  const Value b = as_number(*this, right);
-  if (a.integer() && b.integer()) return *a.integer() < *b.integer();
-  if (a.text() && b.text()) return *a.text() < *b.text();
-  if (!a.is<Sequence>() || !b.is<Sequence>()) return to_real(a) < to_real(b);
-  const Values x = items(a);
-  const Values y = items(b);
-  for (size_t i = 0; i < x.size() && i < y.size(); ++i) {
-    if (!equal(x[i], y[i])) return less(x[i], y[i]);
-  }
-  return x.size() < y.size();
+  constexpr size_t kMostLiterals = 64;
+  const auto is_ambiguous = [&](double one) {
+    return std::isnan(one) || std::ranges::any_of(all, [&](double other) {
+             return static_cast<float>(one) == static_cast<float>(other) &&
+                    std::bit_cast<uint64_t>(one) != std::bit_cast<uint64_t>(other);
+           });
+  };
+  if (all.size() <= kMostLiterals && std::ranges::none_of(all, is_ambiguous)) chosen.as<Device>()->literals = all;
+  return chosen;
 }
 
 }  // namespace tilec::script

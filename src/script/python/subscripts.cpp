@@ -1,25 +1,12 @@
 // Keys, indices and slices.
 
+#include <cmath>
+
 #include "src/script/kernel/trace.h"
+#include "src/script/python/classes.h"
 
 namespace tilec::script {
 namespace {
-
-size_t hash_of(Evaluator& ev, const Value& given) {
-  const auto level = ev.deeper();
-  const Value key = as_number(ev, given);
-  if (const auto number = key.real()) return std::hash<double>()(*number);
-  if (const auto text = key.text()) {
-    const auto dtype = parse_dtype(*text);
-    return std::hash<std::string_view>()(dtype ? name_of(*dtype) : *text);
-  }
-  size_t hash = 0;
-  if (const auto* sequence = key.as<Sequence>()) {
-    for (const Value& item : sequence->items) hash = hash * 31 + hash_of(ev, item);
-  }
-  // A table may list keys that Tilec lacks, such as other dtypes; they match nothing that it has.
-  return key.is<Unknown>() ? std::hash<Thing*>()(key.as<Thing>()) : hash;
-}
 
 size_t position_in(Evaluator& ev, size_t size, const Value& index) {
   const int64_t at = ev.to_int(index);
@@ -31,7 +18,7 @@ size_t position_in(Evaluator& ev, size_t size, const Value& index) {
 
 Values sliced(Evaluator& ev, const Values& items, const Bounds& slice) {
   const int64_t step = slice.step.is_none() ? 1 : ev.to_int(slice.step);
-  if (step == 0) throw ev.fail("the step of a slice cannot be 0");
+  if (step == 0) throw ev.raised("ValueError", "the step of a slice cannot be 0");
   const int64_t size = std::ssize(items);
   const int64_t low = step > 0 ? 0 : -1;
   const auto bound = [&](const Value& given, bool is_upper) -> int64_t {
@@ -56,68 +43,125 @@ Value bracketed_type(Evaluator& ev, const Value& type, const Value& index) {
 
 }  // namespace
 
+size_t Evaluator::hash(const Value& key) {
+  const auto level = deeper();
+  if (const auto method = special_method(key, "__hash__")) {
+    if (method->is_none()) throw raised("TypeError", fmt::format("a '{}' cannot be a key", key.type_name()));
+    const Value code = call(*method);
+    return code.is<Hash>() ? code.as<Hash>()->code : hash(to_int(code));
+  }
+  if (const auto number = as_number(key).real()) {
+    if (std::isnan(*number)) throw fail("NaN cannot be a key");
+    return std::hash<double>()(*number);
+  }
+  if (const auto text = key.is<Unknown>() ? std::string_view(key.as<Unknown>()->dtype_name) : key.text()) {
+    if (key.is<Unknown>() && text->empty()) throw wrong_type(key, "a key");
+    charge(std::ssize(*text) / 32);
+    const auto dtype = parse_dtype(*text);
+    return std::hash<std::string_view>()(dtype ? name_of(*dtype) : *text);
+  }
+  if (key.type_name() == "list" || (key.is<Table>() && !key.as<Table>()->is_frozen))
+    throw raised("TypeError", fmt::format("a {} cannot be a key", key.type_name()));
+  if (key.is<DictView>() || key.is<Bounds>() || key.is<Hash>() || run_time_expr(key)) throw wrong_type(key, "a key");
+  size_t code = 0;
+  if (key.is<Sequence>() || key.is<Table>()) {
+    for (const Value& item : unordered_items(key)) code = code * (key.is<Table>() ? 1 : 31) + hash(item);
+  }
+  return code;
+}
+
 Value* Evaluator::find(Table& table, const Value& key) {
-  if (key.is<Unknown>()) throw wrong_type(key, "a key");
-  for (auto [at, end] = table.positions.equal_range(hash_of(*this, key)); at != end; ++at) {
-    if (equal(table.entries[at->second].first, key)) return &table.entries[at->second].second;
+  const size_t code = hash(key);
+  const int64_t resizes = table.resizes;
+  std::vector<size_t> candidates;
+  for (auto [at, end] = table.positions.equal_range(code); at != end; ++at) candidates.push_back(at->second);
+  std::ranges::sort(candidates);
+  for (const size_t position : candidates) {
+    const bool is_found = equal(Value(table.entries[position].first), key);
+    if (table.resizes != resizes) throw fail("comparing keys has changed this {}", table.type_name());
+    if (is_found) return &table.entries[position].second;
   }
   return nullptr;
 }
 
 void Evaluator::insert(Table& table, const Value& key, const Value& value) {
-  if (Value* slot = key.is<Unknown>() ? nullptr : find(table, key)) {
+  if (Value* slot = find(table, key)) {
     *slot = value;
     return;
   }
-  table.positions.emplace(hash_of(*this, key), table.entries.size());
+  const size_t code = hash(key);
+  table.positions.emplace(code, table.entries.size());
   table.entries.emplace_back(key, value);
+  ++table.resizes;
 }
 
 void Evaluator::erase(Table& table, const Value& key) {
-  table.positions.clear();
-  for (const auto& [other, value] : std::exchange(table.entries, {})) {
-    if (!equal(other, key)) insert(table, other, value);
-  }
+  const Value* slot = find(table, key);
+  const auto entry = std::ranges::find(table.entries, slot, [](const auto& pair) { return &pair.second; });
+  if (entry == table.entries.end()) return;
+  const size_t position = entry - table.entries.begin();
+  charge(std::ssize(table.entries) / 8);
+  table.entries.erase(entry);
+  std::erase_if(table.positions, [&](const auto& pair) { return pair.second == position; });
+  for (auto& pair : table.positions) pair.second -= pair.second > position ? 1 : 0;
+  ++table.resizes;
 }
 
 Value Evaluator::subscript(const Value& base, const Value& index) {
   if (base.is<TileValue>() || base.is<Device>()) return index_tile(*this, base, index);
   if (base.is<Builtin>() && base.as<Builtin>()->name.starts_with("T.")) return bracketed_type(*this, base, index);
-  // Annotations such as list[int] stand for their base.
-  if (base.is<Unknown>() || base.is<Class>() || base.is<Library>() || base.is<Builtin>()) return base;
-  if (auto* table = base.as<Table>()) {
-    if (const Value* found = find(*table, index)) return *found;
-    throw raised("KeyError", fmt::format("the dict has no key {}", repr(index)));
+  if (base.is<Unknown>()) {
+    // An index of ours could be kept or changed, unless it is a type in an annotation.
+    if (!base.as<Unknown>()->only_reads && index.is<Thing>()) throw wrong_type(base, "a value");
+    return operate_on(base);
   }
-  if (base.is<Instance>() && base.as<Instance>()->type->find("__getitem__") != nullptr)
-    return call_method(base, "__getitem__", {index});
+  if (auto* type = base.as<Class>(); type != nullptr && type->family == Class::Family::Enum)
+    return enumerator_named(*this, *type, index);
+  const bool is_generic = base.is<Class>() ? has_base(*base.as<Class>(), "typing.Generic")
+                                           : base.is<Library>() && base.as<Library>()->path == "typing.Generic";
+  if (is_generic) return base;
+  if (const auto method = special_method(base, "__getitem__")) return call(*method, {index});
+  if (auto* table = base.as<Table>(); table != nullptr && !table->is_set) {
+    if (const Value* found = find(*table, index)) return *found;
+    throw raised("KeyError", "the dict has no key " + shown(*this, index, true));
+  }
   if (run_time_expr(index) && base.is<Sequence>()) {
     throw wrong_type(index, "an index of a Python list")
         .help("every loop variable of a kernel is a run-time value, even in T.unroll");
   }
   const auto* sequence = base.as<Sequence>();
-  const auto* slice = index.as<Bounds>();
+  const auto* slice = index.is<Bounds>() && !index.as<Bounds>()->is_range ? index.as<Bounds>() : nullptr;
   if (sequence != nullptr && slice == nullptr)
     return sequence->items[position_in(*this, sequence->items.size(), index)];
-  if (base.is_none() || base.real()) throw wrong_type(base, "a buffer or a list to index");
+  const bool is_range = base.type_name() == "range" && base.is<Bounds>() && slice == nullptr;
+  if (sequence == nullptr && !base.text() && !is_range) throw wrong_type(base, "a buffer or a list to index");
   const Values all = items(base);
   if (slice == nullptr) return all[position_in(*this, all.size(), index)];
   const Values part = sliced(*this, all, *slice);
   if (base.text()) return call_method(text(""), "join", {tuple(part)});
-  return sequence != nullptr && sequence->is_list ? list(part) : tuple(part);
+  return sequence->is_list ? list(part) : tuple(part);
 }
 
 void Evaluator::set_subscript(const Value& base, const Value& index, const Value& value) {
-  if (auto* table = base.as<Table>()) return insert(*table, index, value);
+  if (auto* table = base.as<Table>(); table != nullptr && !table->is_set) {
+    changing(*table);
+    return insert(*table, index, value);
+  }
   if (auto* sequence = base.as<Sequence>(); sequence != nullptr && sequence->is_list) {
-    sequence->items[position_in(*this, sequence->items.size(), index)] = value;
+    const size_t position = position_in(*this, sequence->items.size(), index);
+    changing(*sequence);
+    sequence->items[position] = value;
     return;
   }
-  if (base.is<Unknown>() && trace == nullptr) return;
+  if (const auto method = special_method(base, "__setitem__")) {
+    call(*method, {index, value});
+    return;
+  }
   if (!base.is<TileValue>() && !base.is<Device>()) throw wrong_type(base, "a buffer, a list or a dict");
   const auto* element = index_tile(*this, base, index).as<Device>();
   if (element == nullptr) throw fail("a slice cannot be assigned to").help("use T.copy or T.fill");
-  builder().store(element->place->buffer(), element->place->region->mins, to_expr(value));
+  const Buffer& buffer = element->place->buffer();
+  builder().store(buffer, element->place->region->mins, to_expr_for(buffer->dtype, value));
 }
 
 }  // namespace tilec::script

@@ -1,10 +1,14 @@
 #include "src/script/python/value.h"
 
+#include <algorithm>
+
 namespace tilec::script {
 
 std::optional<Int> Value::integer() const {
+  if (const auto* whole = plain<Int>()) return *whole;
   if (const auto* flag = plain<bool>()) return *flag ? 1 : 0;
-  return plain<Int>() != nullptr ? std::optional(*plain<Int>()) : std::nullopt;
+  const auto* member = as<Instance>();
+  return member != nullptr ? member->mixed_in.integer() : std::nullopt;
 }
 
 std::optional<double> Value::real() const {
@@ -15,7 +19,8 @@ std::optional<double> Value::real() const {
 std::optional<std::string_view> Value::text() const {
   if (const auto* dtype = plain<DType>()) return name_of(*dtype);
   if (const auto* string = as<Text>()) return string->text;
-  return std::nullopt;
+  const auto* member = as<Instance>();
+  return member != nullptr ? member->mixed_in.text() : std::nullopt;
 }
 
 std::string Value::type_name() const {
@@ -30,7 +35,7 @@ const Value* find_named(const NamedValues& values, std::string_view name) {
   return nullptr;
 }
 
-void set_named(NamedValues& values, const std::string& name, Value value) {
+void set_named(NamedValues& values, std::string_view name, Value value) {
   const auto found = std::ranges::find(values, name, &NamedValues::value_type::first);
   if (found == values.end()) {
     values.emplace_back(name, value);
@@ -39,14 +44,14 @@ void set_named(NamedValues& values, const std::string& name, Value value) {
   }
 }
 
-const Value* Class::find(std::string_view member) const {
-  if (const Value* own = find_named(members, member)) return own;
-  for (const Class* ancestor : ancestors) {
-    if (const Value* inherited = find_named(ancestor->members, member)) return inherited;
+std::optional<Value> Class::find(std::string_view member, size_t first) const {
+  for (const Class* ancestor : std::span(order).subspan(first)) {
+    if (ancestor->poison != nullptr) return ancestor->poison;
+    if (const Value* found = find_named(ancestor->members, member)) return *found;
   }
-  return nullptr;
+  return std::nullopt;
 }
 
-bool Class::inherits(std::string_view base) const { return name == base || std::ranges::count(lineage, base) > 0; }
+bool Class::inherits(const Class* base) const { return std::ranges::count(order, base) > 0; }
 
 }  // namespace tilec::script

@@ -1,15 +1,40 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <memory>
-#include <string>
+#include <memory_resource>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "tilec/support/span.h"
 
-/// The syntax tree of a Python file. The Tree owns every node, so a deep tree is freed without recursion.
+/// The syntax tree of a Python file. Nodes are small and lie in the arena of their Tree, as does any text that is not
+/// a part of the file.
 namespace tilec::script::ast {
+
+/// A fixed list in an arena, which keeps its length just before its items.
+template <class Item>
+class List {
+ public:
+  List() = default;
+  List(std::span<const Item> items, std::pmr::memory_resource& arena) {
+    static_assert(std::is_trivially_destructible_v<Item> && alignof(Item) <= alignof(size_t));
+    if (items.empty()) return;
+    header_ = new (arena.allocate(sizeof(size_t) + items.size_bytes(), alignof(size_t))) size_t(items.size());
+    std::uninitialized_copy(items.begin(), items.end(), reinterpret_cast<Item*>(header_ + 1));
+  }
+
+  size_t size() const { return header_ != nullptr ? *header_ : 0; }
+  bool empty() const { return header_ == nullptr; }
+  const Item* begin() const { return header_ != nullptr ? reinterpret_cast<const Item*>(header_ + 1) : nullptr; }
+  const Item* end() const { return begin() + size(); }
+  const Item& operator[](size_t index) const { return begin()[index]; }
+  std::span<const Item> from(size_t first) const { return {begin() + first, end()}; }
+
+ private:
+  size_t* header_ = nullptr;
+};
 
 struct Place {
   int line = 0;
@@ -52,7 +77,7 @@ enum class ExprKind : uint8_t {
   Name,       ///< text
   Int,        ///< text, without underscores
   Float,      ///< text, without underscores
-  Imaginary,  ///< text
+  Foreign,    ///< a literal that the evaluator has no value for; text says what it is
   String,     ///< text, with escapes decoded
   Joined,     ///< an f-string: items are String and Formatted
   Formatted,  ///< items: value and optional format; text: the conversion letter
@@ -81,7 +106,8 @@ enum class ExprKind : uint8_t {
   Conditional,  ///< items: condition, then, else
   Lambda,       ///< function
   Named,        ///< text := items[0], or the pattern `items[0] as text`
-  ListComp,     ///< items[0] for clauses; generator expressions too
+  ListComp,     ///< items[0] for clauses
+  Generator,    ///< items[0] for clauses
   SetComp,      ///< items[0] for clauses
   DictComp,     ///< the Pair items[0] for clauses
   Await,        ///< items[0]
@@ -91,18 +117,19 @@ enum class ExprKind : uint8_t {
 
 struct Expr;
 struct Stmt;
-using Block = std::vector<const Stmt*>;
+using Block = List<const Stmt*>;
+using Exprs = List<const Expr*>;
 
 /// `for target in iterable if conditions...` of a comprehension.
 struct Clause {
   const Expr* target = nullptr;
   const Expr* iterable = nullptr;
-  std::vector<const Expr*> conditions;
+  Exprs conditions;
 };
 
 struct Parameter {
-  enum class Kind : uint8_t { Positional, KeywordOnly, Rest, Keywords };
-  std::string name;
+  enum class Kind : uint8_t { PositionalOnly, Positional, KeywordOnly, Rest, Keywords };
+  std::string_view name;
   Place place;
   Kind kind = Kind::Positional;
   const Expr* annotation = nullptr;
@@ -111,21 +138,26 @@ struct Parameter {
 
 /// A `def` or a `lambda`.
 struct Function {
-  std::string name;
+  std::string_view name;
   Place place;
-  std::vector<Parameter> parameters;
+  List<Parameter> parameters;
   Block body;
   const Expr* result = nullptr;  ///< of a lambda
+  /// The names that belong to each call: the parameters and whatever the body binds. Sorted.
+  List<std::string_view> locals;
+  /// The names that it declares `global`.
+  List<std::string_view> globals;
   bool is_generator = false;
+  bool is_async = false;
 };
 
 struct Expr {
   ExprKind kind = ExprKind::None;
   Place place;
-  std::string text;
-  std::vector<const Expr*> items;
-  std::vector<Operator> ops;
-  std::vector<Clause> clauses;
+  std::string_view text;
+  Exprs items;
+  List<Operator> ops;
+  List<Clause> clauses;
   const Function* function = nullptr;
 };
 
@@ -143,7 +175,7 @@ enum class StmtKind : uint8_t {
   Def,        ///< function, decorators
   Class,      ///< name, items (the bases), body, decorators
   Return,     ///< optional value
-  Raise,      ///< optional value
+  Raise,      ///< optional value, and its cause as items[0]
   Assert,     ///< value, optional items[0]
   Delete,     ///< items
   Import,     ///< aliases
@@ -159,29 +191,30 @@ struct Arm {
   Place place;
   const Expr* value = nullptr;
   const Expr* target = nullptr;
-  std::string name;
+  std::string_view name;
   Block body;
 };
 
 struct Alias {
-  std::string name;
-  std::string as;  ///< empty without `as`
+  std::string_view name;
+  std::string_view as;  ///< empty without `as`
   Place place;
 };
 
 struct Stmt {
   StmtKind kind = StmtKind::Pass;
-  Place place;
   Operator op = Operator::Add;
-  int level = 0;
-  std::string name;
+  bool yields = false;  ///< whether it holds a `yield` of the enclosing function
+  uint8_t level = 0;
+  Place place;
+  std::string_view name;
   const Expr* target = nullptr;
   const Expr* value = nullptr;
   const Function* function = nullptr;
-  std::vector<const Expr*> items;
-  std::vector<const Expr*> decorators;
-  std::vector<Arm> arms;
-  std::vector<Alias> aliases;
+  Exprs items;
+  Exprs decorators;
+  List<Arm> arms;
+  List<Alias> aliases;
   Block body;
   Block otherwise;
   Block finally;
@@ -190,11 +223,23 @@ struct Stmt {
 struct Tree {
   std::shared_ptr<const SourceFile> file;
   Block body;
-  std::deque<Expr> exprs;
-  std::deque<Stmt> stmts;
-  std::deque<Function> functions;
+  std::pmr::monotonic_buffer_resource arena;
 
   Span span(Place place) const { return {file, place.line, place.column, place.length}; }
+
+  template <class Node>
+  Node* add(const Node& node) {
+    return new (arena.allocate(sizeof(Node), alignof(Node))) Node(node);
+  }
+  template <class Item>
+  List<Item> list(const std::vector<Item>& items) {
+    return {items, arena};
+  }
+  Exprs list(std::initializer_list<const Expr*> items) { return {std::span(items.begin(), items.end()), arena}; }
+  std::string_view keep(std::string_view text) {
+    char* kept = static_cast<char*>(arena.allocate(text.size() + 1, 1));
+    return {kept, text.copy(kept, text.size())};
+  }
 };
 
 }  // namespace tilec::script::ast

@@ -1,7 +1,9 @@
 #include "src/script/syntax/expression_parser.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "src/script/syntax/scopes.h"
 #include "src/support/errors.h"
 
 namespace tilec::script {
@@ -11,13 +13,6 @@ using ast::ExprKind;
 using ast::Operator;
 
 namespace {
-
-// Sorted.
-constexpr std::string_view kKeywords[] = {"False",  "None",   "True",    "and",      "as",       "assert", "async",
-                                          "await",  "break",  "class",   "continue", "def",      "del",    "elif",
-                                          "else",   "except", "finally", "for",      "from",     "global", "if",
-                                          "import", "in",     "is",      "lambda",   "nonlocal", "not",    "or",
-                                          "pass",   "raise",  "return",  "try",      "while",    "with",   "yield"};
 
 // In the order of ast::Operator.
 constexpr std::string_view kSpellings[] = {"+",  "-",  "*",      "@",  "/",      "//", "%", "**", "<<",
@@ -42,7 +37,7 @@ int level_of(Operator op) {
 
 std::optional<Operator> find_operator(std::string_view text, Operator first, Operator last) {
   for (auto i = static_cast<size_t>(first); i <= static_cast<size_t>(last); ++i) {
-    if (kSpellings[i] == text) return static_cast<Operator>(i);
+    if (kSpellings[i][0] == text[0] && kSpellings[i] == text) return static_cast<Operator>(i);
   }
   return std::nullopt;
 }
@@ -55,7 +50,13 @@ std::optional<Operator> operator_of(const Token& token, Operator first, Operator
 
 std::string_view ast::spelling_of(Operator op) { return kSpellings[static_cast<size_t>(op)]; }
 
-ExpressionParser::ExpressionParser(ast::Tree& tree) : tree_(tree), tokens_(tokenize(tree.file)) {}
+ExpressionParser::ExpressionParser(ast::Tree& tree) : tree_(tree), source_(tokens_of(tree)) {}
+
+void ExpressionParser::read_ahead(size_t ahead) const {
+  constexpr size_t kBatch = 256;
+  window_.erase(window_.begin(), window_.begin() + static_cast<ptrdiff_t>(std::exchange(at_, 0)));
+  while (window_.size() <= ahead + kBatch) source_->read(window_);
+}
 
 ExpressionParser::Nested::Nested(ExpressionParser& parser) : parser_(parser) {
   if (parser.depth_ >= 2 * kMostNesting) {
@@ -64,20 +65,9 @@ ExpressionParser::Nested::Nested(ExpressionParser& parser) : parser_(parser) {
   ++parser.depth_;
 }
 
-bool ExpressionParser::at(std::string_view text, size_t ahead) const {
-  const Token& token = peek(ahead);
-  return (token.kind == TokenKind::Name || token.kind == TokenKind::Operator) && token.text == text;
-}
-
-bool ExpressionParser::accept(std::string_view text) {
-  if (!at(text)) return false;
-  ++at_;
-  return true;
-}
-
 bool ExpressionParser::accept(TokenKind kind) {
   if (peek().kind != kind) return false;
-  ++at_;
+  take();
   return true;
 }
 
@@ -85,13 +75,17 @@ void ExpressionParser::expect(std::string_view text) {
   if (!accept(text)) throw expected(fmt::format("'{}'", text));
 }
 
-bool ExpressionParser::at_name(size_t ahead) const {
-  return peek(ahead).kind == TokenKind::Name && !std::ranges::binary_search(kKeywords, peek(ahead).text);
+bool ExpressionParser::at_name(size_t ahead) const { return peek(ahead).kind == TokenKind::Name; }
+
+std::string_view ExpressionParser::expect_name() {
+  if (!at_name()) throw expected("a name");
+  return take().text;
 }
 
-std::string ExpressionParser::expect_name() {
-  if (!at_name()) throw expected("a name");
-  return tokens_[at_++].text;
+std::string_view ExpressionParser::mangled(std::string_view name) {
+  const size_t stem = class_name_.find_first_not_of('_');
+  if (stem == std::string_view::npos || !name.starts_with("__") || name.ends_with("__")) return name;
+  return tree_.keep(fmt::format("_{}{}", class_name_.substr(stem), name));
 }
 
 bool ExpressionParser::at_expression() const {
@@ -102,6 +96,8 @@ bool ExpressionParser::at_expression() const {
 }
 
 Diagnostic ExpressionParser::expected(std::string_view what) const {
+  // A bracket that is never closed explains more than the token that it leads to.
+  for (size_t ahead = 0; peek(ahead).kind != TokenKind::Newline && peek(ahead).kind != TokenKind::End;) ++ahead;
   std::string found;
   switch (peek().kind) {
     case TokenKind::Newline: found = "the end of the line"; break;
@@ -109,6 +105,7 @@ Diagnostic ExpressionParser::expected(std::string_view what) const {
     case TokenKind::Dedent: found = "the end of the block"; break;
     case TokenKind::End: found = "the end of the file"; break;
     case TokenKind::String:
+    case TokenKind::OtherString:
     case TokenKind::FormatStart:
     case TokenKind::FormatEnd: found = "a string"; break;
     default: found = fmt::format("'{}'", peek().text);
@@ -117,24 +114,32 @@ Diagnostic ExpressionParser::expected(std::string_view what) const {
 }
 
 ast::Place ExpressionParser::since(ast::Place first) const {
-  const ast::Place last = tokens_[at_ - 1].place;
-  const int line_end = static_cast<int>(tree_.file->line(first.line).size()) + 1;
-  first.length = std::max(1, (last.line == first.line ? last.column + last.length : line_end) - first.column);
+  const int end = last_.line == first.line ? last_.column + last_.length
+                                           : static_cast<int>(tree_.file->line(first.line).size()) + 1;
+  first.length = std::max(1, end - first.column);
   return first;
 }
 
-Expr* ExpressionParser::make(ExprKind kind, ast::Place first, std::vector<const Expr*> items) {
-  return &tree_.exprs.emplace_back(Expr{.kind = kind, .place = since(first), .items = std::move(items)});
+Expr* ExpressionParser::make(ExprKind kind, ast::Place first, ast::Exprs items, std::string_view text) {
+  return tree_.add(Expr{.kind = kind, .place = since(first), .text = text, .items = items});
+}
+
+const Expr* ExpressionParser::chain(ExprKind kind, ast::Place first, const std::vector<const Expr*>& items,
+                                    const std::vector<Operator>& ops) {
+  Expr* made = make(kind, first, tree_.list(items));
+  made->ops = tree_.list(ops);
+  return made;
 }
 
 const Expr* ExpressionParser::tuple_of(Rule rule) {
   const ast::Place first = peek().place;
-  std::vector<const Expr*> items{(this->*rule)()};
-  if (!at(",")) return items[0];
+  const Expr* head = (this->*rule)();
+  if (!at(",")) return head;
+  std::vector items{head};
   while (accept(",") && (at_expression() || (rule == &ExpressionParser::subscript && at(":")))) {
     items.push_back((this->*rule)());
   }
-  return make(ExprKind::Tuple, first, std::move(items));
+  return make(ExprKind::Tuple, first, tree_.list(items));
 }
 
 const Expr* ExpressionParser::expression_list() { return at("yield") ? yield() : tuple_of(&ExpressionParser::item); }
@@ -166,15 +171,15 @@ void ExpressionParser::check_target(const Expr& target) const {
 
 std::optional<Operator> ExpressionParser::accept_augmented_operator() {
   const std::string_view text = peek().text;
-  if (peek().kind != TokenKind::Operator || !text.ends_with('=')) return std::nullopt;
+  if (peek().kind != TokenKind::Operator || text.size() < 2 || !text.ends_with('=')) return std::nullopt;
   const auto op = find_operator(text.substr(0, text.size() - 1), Operator::Add, Operator::BitXor);
-  if (op) ++at_;
+  if (op) take();
   return op;
 }
 
 const Expr* ExpressionParser::yield() {
-  const ast::Place first = tokens_[at_++].place;
-  if (function_ != nullptr) function_->is_generator = true;
+  const ast::Place first = take().place;
+  ++yields_;
   if (accept("from")) return make(ExprKind::YieldFrom, first, {expression()});
   return at_expression() ? make(ExprKind::Yield, first, {expression_list()}) : make(ExprKind::Yield, first);
 }
@@ -182,11 +187,9 @@ const Expr* ExpressionParser::yield() {
 const Expr* ExpressionParser::item() {
   if (at("*")) return target();
   if (!at_name() || !at(":=", 1)) return expression();
-  const Token& name = peek();
-  at_ += 2;
-  Expr* named = make(ExprKind::Named, name.place, {expression()});
-  named->text = name.text;
-  return named;
+  const Token name = take();
+  take();
+  return make(ExprKind::Named, name.place, {expression()}, mangled(name.text));
 }
 
 const Expr* ExpressionParser::expression() {
@@ -195,9 +198,7 @@ const Expr* ExpressionParser::expression() {
   if (in_pattern_) {
     const Expr* pattern = binary();
     if (!accept("as")) return pattern;
-    Expr* named = make(ExprKind::Named, first, {pattern});
-    named->text = expect_name();
-    return named;
+    return make(ExprKind::Named, first, {pattern}, mangled(expect_name()));
   }
   if (at("lambda")) return lambda();
   const Expr* value = logical(ExprKind::Or);
@@ -208,9 +209,12 @@ const Expr* ExpressionParser::expression() {
 }
 
 const Expr* ExpressionParser::lambda() {
-  ast::Function& function = tree_.functions.emplace_back(ast::Function{"<lambda>", tokens_[at_++].place});
+  ast::Function& function = *tree_.add(ast::Function{"<lambda>", take().place});
   parameters(function, ":");
+  const int outer_yields = std::exchange(yields_, 0);
   function.result = expression();
+  function.is_generator = std::exchange(yields_, outer_yields) > 0;
+  find_scope(function, tree_);
   Expr* result = make(ExprKind::Lambda, function.place);
   result->function = &function;
   return result;
@@ -218,29 +222,35 @@ const Expr* ExpressionParser::lambda() {
 
 void ExpressionParser::parameters(ast::Function& function, std::string_view closer) {
   using Kind = ast::Parameter::Kind;
+  std::vector<ast::Parameter> all;
   Kind plain = Kind::Positional;
   while (!at(closer)) {
     const Kind kind = accept("**") ? Kind::Keywords : accept("*") ? Kind::Rest : plain;
     if (kind == Kind::Rest) plain = Kind::KeywordOnly;
-    if (!accept("/") && !(kind == Kind::Rest && at(","))) {
+    if (accept("/")) {
+      for (ast::Parameter& earlier : all) earlier.kind = Kind::PositionalOnly;
+    } else if (kind != Kind::Rest || !at(",")) {
       ast::Parameter parameter{.place = peek().place, .kind = kind};
-      parameter.name = expect_name();
+      parameter.name = mangled(expect_name());
       if (closer != ":" && accept(":")) parameter.annotation = item();
       if (accept("=")) parameter.default_value = expression();
-      function.parameters.push_back(std::move(parameter));
+      all.push_back(parameter);
     }
     if (!accept(",")) break;
   }
   expect(closer);
+  function.parameters = tree_.list(all);
 }
 
 const Expr* ExpressionParser::logical(ExprKind kind) {
   const ast::Place first = peek().place;
-  std::vector<const Expr*> items;
-  do {
-    items.push_back(kind == ExprKind::Or ? logical(ExprKind::And) : inversion());
-  } while (accept(kind == ExprKind::Or ? "or" : "and"));
-  return items.size() == 1 ? items[0] : make(kind, first, std::move(items));
+  const std::string_view word = kind == ExprKind::Or ? "or" : "and";
+  const auto operand = [&] { return kind == ExprKind::Or ? logical(ExprKind::And) : inversion(); };
+  const Expr* head = operand();
+  if (!at(word)) return head;
+  std::vector items{head};
+  while (accept(word)) items.push_back(operand());
+  return make(kind, first, tree_.list(items));
 }
 
 const Expr* ExpressionParser::inversion() {
@@ -251,43 +261,45 @@ const Expr* ExpressionParser::inversion() {
 }
 
 std::optional<Operator> ExpressionParser::accept_comparison() {
+  if (peek().kind != TokenKind::Keyword && peek().kind != TokenKind::Operator) return std::nullopt;
   if (accept("in")) return Operator::In;
   if (accept("is")) return accept("not") ? Operator::IsNot : Operator::Is;
   if (at("not") && at("in", 1)) {
-    at_ += 2;
+    take();
+    take();
     return Operator::NotIn;
   }
   const auto op = operator_of(peek(), Operator::Eq, Operator::Ge);
-  if (op) ++at_;
+  if (op) take();
   return op;
 }
 
 const Expr* ExpressionParser::comparison() {
   const ast::Place first = peek().place;
   const Expr* left = binary();
-  Expr* chain = nullptr;
+  std::vector<const Expr*> items;
+  std::vector<Operator> ops;
   while (const auto op = accept_comparison()) {
-    if (chain == nullptr) chain = make(ExprKind::Compare, first, {left});
-    chain->ops.push_back(*op);
-    chain->items.push_back(binary());
-    chain->place = since(first);
+    if (items.empty()) items.push_back(left);
+    ops.push_back(*op);
+    items.push_back(binary());
   }
-  return chain != nullptr ? chain : left;
+  return ops.empty() ? left : chain(ExprKind::Compare, first, items, ops);
 }
 
 // An operand takes every tighter operator, so what remains folds from the left.
 const Expr* ExpressionParser::binary(int level) {
   const ast::Place first = peek().place;
   const Expr* left = factor();
-  Expr* chain = nullptr;
+  std::vector<const Expr*> items;
+  std::vector<Operator> ops;
   while (true) {
     const auto op = operator_of(peek(), Operator::Add, Operator::BitXor);
-    if (!op || level_of(*op) < level) return chain != nullptr ? chain : left;
-    ++at_;
-    if (chain == nullptr) chain = make(ExprKind::Binary, first, {left});
-    chain->ops.push_back(*op);
-    chain->items.push_back(binary(level_of(*op) + 1));
-    chain->place = since(first);
+    if (!op || level_of(*op) < level) return ops.empty() ? left : chain(ExprKind::Binary, first, items, ops);
+    take();
+    if (items.empty()) items.push_back(left);
+    ops.push_back(*op);
+    items.push_back(binary(level_of(*op) + 1));
   }
 }
 
@@ -295,17 +307,13 @@ const Expr* ExpressionParser::factor() {
   const ast::Place first = peek().place;
   if (const auto op = operator_of(peek(), Operator::Plus, Operator::Invert)) {
     const Nested nested(*this);
-    ++at_;
-    Expr* unary = make(ExprKind::Unary, first, {factor()});
-    unary->ops = {*op};
-    return unary;
+    take();
+    return chain(ExprKind::Unary, first, {factor()}, {*op});
   }
   const Expr* base = accept("await") ? make(ExprKind::Await, first, {primary()}) : primary();
   if (!accept("**")) return base;
   const Nested nested(*this);
-  Expr* power = make(ExprKind::Binary, first, {base, factor()});
-  power->ops = {Operator::Pow};
-  return power;
+  return chain(ExprKind::Binary, first, {base, factor()}, {Operator::Pow});
 }
 
 const Expr* ExpressionParser::primary() {
@@ -313,14 +321,11 @@ const Expr* ExpressionParser::primary() {
   const Expr* value = atom();
   for (int links = 0; links < kMostNesting; ++links) {
     if (accept(".")) {
-      std::string name = expect_name();
-      Expr* attribute = make(ExprKind::Attribute, first, {value});
-      attribute->text = std::move(name);
-      value = attribute;
+      value = make(ExprKind::Attribute, first, {value}, mangled(expect_name()));
     } else if (accept("(")) {
       std::vector<const Expr*> items{value};
       arguments(items);
-      value = make(ExprKind::Call, first, std::move(items));
+      value = make(ExprKind::Call, first, tree_.list(items));
     } else if (accept("[")) {
       const Expr* index = tuple_of(&ExpressionParser::subscript);
       expect("]");
@@ -334,19 +339,18 @@ const Expr* ExpressionParser::primary() {
 
 void ExpressionParser::arguments(std::vector<const Expr*>& out) {
   while (!at(")")) {
-    const Token& first = peek();
+    const Token first = peek();
     if (accept("**")) {
       out.push_back(make(ExprKind::Spread, first.place, {expression()}));
     } else if (accept("*")) {
       out.push_back(make(ExprKind::Starred, first.place, {expression()}));
     } else if (at_name() && at("=", 1)) {
-      at_ += 2;
-      Expr* keyword = make(ExprKind::Keyword, first.place, {expression()});
-      keyword->text = first.text;
-      out.push_back(keyword);
+      take();
+      take();
+      out.push_back(make(ExprKind::Keyword, first.place, {expression()}, first.text));
     } else {
       const Expr* value = item();
-      out.push_back(at_comprehension() ? comprehension(ExprKind::ListComp, value) : value);
+      out.push_back(at_comprehension() ? comprehension(ExprKind::Generator, value) : value);
     }
     if (!accept(",")) break;
   }
@@ -363,25 +367,24 @@ const Expr* ExpressionParser::subscript() {
 }
 
 const Expr* ExpressionParser::atom() {
-  const Token& token = peek();
-  const auto leaf = [&](ExprKind kind) {
-    ++at_;
-    Expr* result = make(kind, token.place);
-    result->text = token.text;
-    return result;
+  const Token token = peek();
+  const auto leaf = [&](ExprKind kind, std::string_view text = {}) {
+    take();
+    return make(kind, token.place, ast::Exprs(), text);
   };
   switch (token.kind) {
-    case TokenKind::Int: return leaf(ExprKind::Int);
-    case TokenKind::Float: return leaf(ExprKind::Float);
-    case TokenKind::Imaginary: return leaf(ExprKind::Imaginary);
+    case TokenKind::Name: return leaf(ExprKind::Name, mangled(token.text));
+    case TokenKind::Int: return leaf(ExprKind::Int, token.text);
+    case TokenKind::Float: return leaf(ExprKind::Float, token.text);
+    case TokenKind::Imaginary: return leaf(ExprKind::Foreign, "a complex number");
     case TokenKind::String:
+    case TokenKind::OtherString:
     case TokenKind::FormatStart: return strings();
     default: break;
   }
-  if (at_name()) return leaf(ExprKind::Name);
-  if (at("True")) return leaf(ExprKind::True);
-  if (at("False")) return leaf(ExprKind::False);
-  if (at("None")) return leaf(ExprKind::None);
+  if (at("True")) return leaf(ExprKind::True, token.text);
+  if (at("False")) return leaf(ExprKind::False, token.text);
+  if (at("None")) return leaf(ExprKind::None, token.text);
   if (at("...")) return leaf(ExprKind::Ellipsis);
   if (accept("(")) return parenthesized(token.place);
   if (accept("[")) return display(token.place, ExprKind::List, "]");
@@ -392,7 +395,7 @@ const Expr* ExpressionParser::atom() {
 const Expr* ExpressionParser::parenthesized(ast::Place first) {
   if (accept(")")) return make(ExprKind::Tuple, first);
   const Expr* value = expression_list();
-  if (at_comprehension()) value = comprehension(ExprKind::ListComp, value);
+  if (at_comprehension()) value = comprehension(ExprKind::Generator, value);
   if (!accept(")")) throw expected("',' or ')'");
   return value;
 }
@@ -422,7 +425,7 @@ const Expr* ExpressionParser::display(ast::Place first, ExprKind kind, std::stri
     return result;
   }
   if (!accept(closer)) throw expected(fmt::format("',' or '{}'", closer));
-  return make(kind, first, std::move(items));
+  return make(kind, first, tree_.list(items));
 }
 
 Expr* ExpressionParser::comprehension(ExprKind kind, const Expr* element) {
@@ -434,35 +437,45 @@ Expr* ExpressionParser::comprehension(ExprKind kind, const Expr* element) {
     expect("in");
     const Nested nested(*this);
     clause.iterable = logical(ExprKind::Or);
-    while (accept("if")) clause.conditions.push_back(logical(ExprKind::Or));
-    clauses.push_back(std::move(clause));
+    std::vector<const Expr*> conditions;
+    while (accept("if")) conditions.push_back(logical(ExprKind::Or));
+    clause.conditions = tree_.list(conditions);
+    clauses.push_back(clause);
   }
   Expr* result = make(kind, element->place, {element});
-  result->clauses = std::move(clauses);
+  result->clauses = tree_.list(clauses);
   return result;
+}
+
+/// Null if the next token is not a run of text.
+const Expr* ExpressionParser::plain_text() {
+  if (peek().kind != TokenKind::String && peek().kind != TokenKind::OtherString) return nullptr;
+  const Token token = take();
+  if (token.kind == TokenKind::String) return tree_.add(Expr{ExprKind::String, token.place, token.text});
+  return tree_.add(Expr{ExprKind::Foreign, token.place, "bytes, or a character given by its name"});
 }
 
 const Expr* ExpressionParser::strings() {
   const ast::Place first = peek().place;
   std::vector<const Expr*> parts;
-  while (peek().kind == TokenKind::String || peek().kind == TokenKind::FormatStart) {
-    if (accept(TokenKind::FormatStart)) {
+  while (true) {
+    if (const Expr* text = plain_text()) {
+      parts.push_back(text);
+    } else if (accept(TokenKind::FormatStart)) {
       format_parts(parts);
       if (!accept(TokenKind::FormatEnd)) throw expected("the end of the f-string");
     } else {
-      const Token& token = tokens_[at_++];
-      parts.push_back(&tree_.exprs.emplace_back(Expr{ExprKind::String, token.place, token.text}));
+      break;
     }
   }
-  if (parts.size() == 1 && parts[0]->kind == ExprKind::String) return parts[0];
-  return make(ExprKind::Joined, first, std::move(parts));
+  if (parts.size() == 1 && parts[0]->kind != ExprKind::Formatted) return parts[0];
+  return make(ExprKind::Joined, first, tree_.list(parts));
 }
 
 void ExpressionParser::format_parts(std::vector<const Expr*>& out) {
   while (true) {
-    const Token& token = peek();
-    if (accept(TokenKind::String)) {
-      out.push_back(&tree_.exprs.emplace_back(Expr{ExprKind::String, token.place, token.text}));
+    if (const Expr* text = plain_text()) {
+      out.push_back(text);
     } else if (at("{")) {
       format_field(out);
     } else {
@@ -472,22 +485,23 @@ void ExpressionParser::format_parts(std::vector<const Expr*>& out) {
 }
 
 void ExpressionParser::format_field(std::vector<const Expr*>& out) {
-  const Token& opener = tokens_[at_++];
-  Expr* field = make(ExprKind::Formatted, opener.place, {expression_list()});
+  const Token opener = take();
+  std::vector items{expression_list()};
+  std::string_view conversion;
   if (accept("=")) {
-    Expr* echo = make(ExprKind::String, opener.place);
-    echo->text = tree_.file->text().substr(opener.offset + 1, peek().offset - opener.offset - 1);
-    out.push_back(echo);
-    if (!at(":")) field->text = "r";
+    const std::string_view source = tree_.file->text();
+    out.push_back(make(ExprKind::String, opener.place, ast::Exprs(),
+                       source.substr(opener.offset + 1, peek().offset - opener.offset - 1)));
+    if (!at(":")) conversion = "r";
   }
-  if (accept("!")) field->text = expect_name();
+  if (accept("!")) conversion = expect_name();
   if (accept(":")) {
-    Expr* format = make(ExprKind::Joined, opener.place);
-    format_parts(format->items);
-    field->items.push_back(format);
+    std::vector<const Expr*> parts;
+    format_parts(parts);
+    items.push_back(make(ExprKind::Joined, opener.place, tree_.list(parts)));
   }
   expect("}");
-  out.push_back(field);
+  out.push_back(make(ExprKind::Formatted, opener.place, tree_.list(items), conversion));
 }
 
 }  // namespace tilec::script

@@ -24,16 +24,41 @@ class ExpressionParser {
     ExpressionParser& parser_;
   };
 
-  const Token& peek(size_t ahead = 0) const { return tokens_[std::min(at_ + ahead, tokens_.size() - 1)]; }
-  /// Whether the token is this keyword or operator.
-  bool at(std::string_view text, size_t ahead = 0) const;
-  bool accept(std::string_view text);
+  /// The result lasts until the next look at a token.
+  const Token& peek(size_t ahead = 0) const {
+    if (at_ + ahead >= window_.size()) read_ahead(ahead);
+    return window_[at_ + ahead];
+  }
+  Token take() {
+    const Token token = peek();
+    last_ = token.place;
+    ++at_;
+    return token;
+  }
+  /// Whether the token is this word or operator.
+  bool at(std::string_view text, size_t ahead = 0) const {
+    const Token& token = peek(ahead);
+    return token.text.size() == text.size() && token.text[0] == text[0] && token.text == text &&
+           (token.kind == TokenKind::Name || token.kind >= TokenKind::Keyword);
+  }
+  bool accept(std::string_view text) {
+    if (!at(text)) return false;
+    take();
+    return true;
+  }
   bool accept(TokenKind kind);
   void expect(std::string_view text);
   bool at_name(size_t ahead = 0) const;
-  std::string expect_name();
+  std::string_view expect_name();
+  /// A name as it is meant inside the class being read, where `__x` stands for `_Class__x`.
+  std::string_view mangled(std::string_view name);
   bool at_expression() const;
   Diagnostic expected(std::string_view what) const;
+  ast::Expr* make(ast::ExprKind kind, ast::Place first, ast::Exprs items = {}, std::string_view text = {});
+  ast::Expr* make(ast::ExprKind kind, ast::Place first, std::initializer_list<const ast::Expr*> items,
+                  std::string_view text = {}) {
+    return make(kind, first, tree_.list(items), text);
+  }
   /// From the start of `first` to the end of the last token read.
   ast::Place since(ast::Place first) const;
 
@@ -50,16 +75,18 @@ class ExpressionParser {
   std::optional<ast::Operator> accept_augmented_operator();
 
   ast::Tree& tree_;
-  std::vector<Token> tokens_;
-  size_t at_ = 0;
-  ast::Function* function_ = nullptr;
+  std::string_view class_name_;
+  /// How many `yield` expressions of the present function have been read.
+  int yields_ = 0;
   /// Patterns of `match` are read as expressions with `as` and without conditionals.
   bool in_pattern_ = false;
 
  private:
   using Rule = const ast::Expr* (ExpressionParser::*)();
 
-  ast::Expr* make(ast::ExprKind kind, ast::Place first, std::vector<const ast::Expr*> items = {});
+  void read_ahead(size_t ahead) const;
+  const ast::Expr* chain(ast::ExprKind kind, ast::Place first, const std::vector<const ast::Expr*>& items,
+                         const std::vector<ast::Operator>& ops);
   const ast::Expr* tuple_of(Rule rule);
   const ast::Expr* target();
   const ast::Expr* yield();
@@ -78,9 +105,14 @@ class ExpressionParser {
   bool at_comprehension() const { return at("for") || (at("async") && at("for", 1)); }
   ast::Expr* comprehension(ast::ExprKind kind, const ast::Expr* element);
   const ast::Expr* strings();
+  const ast::Expr* plain_text();
   void format_parts(std::vector<const ast::Expr*>& out);
   void format_field(std::vector<const ast::Expr*>& out);
 
+  std::unique_ptr<TokenSource> source_;
+  mutable std::vector<Token> window_;
+  mutable size_t at_ = 0;
+  ast::Place last_;  ///< of the token last taken
   int depth_ = 0;
 };
 

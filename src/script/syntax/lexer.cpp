@@ -2,17 +2,23 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "src/support/errors.h"
 
 namespace tilec::script {
 namespace {
 
-// Longest first.
+// The commonest first, and each before those that it starts with.
 constexpr std::string_view kOperators[] = {
-    "**=", "//=", ">>=", "<<=", "...", "**", "//", ">>", "<<", "<=", ">=", "==", "!=", "->", "+=", "-=",
-    "*=",  "/=",  "%=",  "&=",  "|=",  "^=", "@=", ":=", "+",  "-",  "*",  "/",  "%",  "&",  "|",  "^",
-    "~",   "<",   ">",   "(",   ")",   "[",  "]",  "{",  "}",  ",",  ":",  ".",  ";",  "@",  "=",  "!"};
+    ",",   "(",  ")",  "[", "]",   "==", "=",  "...", ".",   ":=", ":",  "+=", "+",   "-=", "->", "-",
+    "**=", "**", "*=", "*", "//=", "//", "/=", "/",   ">>=", ">>", ">=", ">",  "<<=", "<<", "<=", "<",
+    "%=",  "%",  "&=", "&", "|=",  "|",  "^=", "^",   "@=",  "@",  "!=", "!",  "~",   "{",  "}",  ";"};
+constexpr std::string_view kKeywords[] = {"False",  "None",   "True",    "and",      "as",       "assert", "async",
+                                          "await",  "break",  "class",   "continue", "def",      "del",    "elif",
+                                          "else",   "except", "finally", "for",      "from",     "global", "if",
+                                          "import", "in",     "is",      "lambda",   "nonlocal", "not",    "or",
+                                          "pass",   "raise",  "return",  "try",      "while",    "with",   "yield"};
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr int kTabStop = 8;
 
@@ -37,20 +43,25 @@ struct Quoting {
   ast::Place opened;
 };
 
-class Lexer {
+class Lexer final : public TokenSource {
  public:
-  explicit Lexer(std::shared_ptr<const SourceFile> file) : file_(std::move(file)), text_(file_->text()) {}
-
-  std::vector<Token> run() {
+  explicit Lexer(ast::Tree& tree) : tree_(tree), text_(tree.file->text()) {
     if (const size_t zero = text_.find('\0'); zero != std::string_view::npos) {
       while (at_ < zero) advance();
       throw fail("the file holds a zero byte; source must be UTF-8 text");
     }
     if (text_.starts_with(kByteOrderMark)) at_ = kByteOrderMark.size();
-    while (start_line()) finish_line();
-    for (; indents_.size() > 1; indents_.pop_back()) add_empty(TokenKind::Dedent);
-    add_empty(TokenKind::End);
-    return std::move(tokens_);
+  }
+
+  void read(std::vector<Token>& out) override {
+    tokens_ = &out;
+    if (!is_in_line_ && !start_line()) {
+      for (; indents_.size() > 1; indents_.pop_back()) add_empty(TokenKind::Dedent);
+      return add_empty(TokenKind::End);
+    }
+    skip_space();
+    is_in_line_ = !done() && !at_line_end();
+    is_in_line_ ? read_token() : finish_line();
   }
 
  private:
@@ -64,7 +75,7 @@ class Lexer {
   bool at_line_end() const { return peek() == '\n' || peek() == '\r'; }
   bool at(std::string_view text) const { return text_.substr(at_).starts_with(text); }
   ast::Place here() const { return {line_, static_cast<int>(at_ - line_start_) + 1, 1}; }
-  Span span(ast::Place place) const { return {file_, place.line, place.column, place.length}; }
+  Span span(ast::Place place) const { return tree_.span(place); }
   Diagnostic fail(std::string message) const { return {span(here()), std::move(message)}; }
 
   /// Steps over one character, or over a whole line ending.
@@ -77,9 +88,12 @@ class Lexer {
   }
 
   void begin_token() { start_ = {TokenKind::End, here(), at_, {}}; }
-  void add(TokenKind kind, std::string text) {
+  std::string_view token_text() const { return text_.substr(start_.offset, at_ - start_.offset); }
+  /// `text` as a part of the file if the token is spelt so, and as a copy otherwise.
+  std::string_view lasting(std::string_view text) { return text == token_text() ? token_text() : tree_.keep(text); }
+  void add(TokenKind kind, std::string_view text) {
     start_.place.length = static_cast<int>(at_ - start_.offset);
-    tokens_.push_back({kind, start_.place, start_.offset, std::move(text)});
+    tokens_->push_back({kind, start_.place, start_.offset, text});
   }
   void add_empty(TokenKind kind) {
     begin_token();
@@ -87,7 +101,7 @@ class Lexer {
   }
   void add_single_operator() {
     begin_token();
-    add(TokenKind::Operator, std::string(1, text_[at_++]));
+    add(TokenKind::Operator, text_.substr(at_++, 1));
   }
 
   void skip_comment() {
@@ -127,7 +141,6 @@ class Lexer {
   }
 
   void finish_line() {
-    for (skip_space(); !done() && !at_line_end(); skip_space()) read_token();
     if (!brackets_.empty()) throw error(span(brackets_.back().place), "'{}' is never closed", brackets_.back().text);
     add_empty(TokenKind::Newline);
     if (!done()) advance();
@@ -156,17 +169,19 @@ class Lexer {
 
   void read_name() {
     for (; continues_name(peek()); ++at_) {
-      if (at("\xC2\xA0")) throw fail("a no-break space (U+00A0) stands where a blank should");
+      if (peek() == '\xC2' && peek(1) == '\xA0') throw fail("a no-break space (U+00A0) stands where a blank should");
     }
-    const std::string name(text_.substr(start_.offset, at_ - start_.offset));
+    const std::string_view name = token_text();
     if (name.size() <= 2 && (peek() == '"' || peek() == '\'')) {
-      std::string prefix = name;
+      std::string prefix(name);
       std::ranges::transform(prefix, prefix.begin(), lower);
       for (const std::string_view known : {"r", "u", "b", "f", "br", "rb", "fr", "rf"}) {
         if (prefix == known) return read_string(prefix);
       }
     }
-    add(TokenKind::Name, name);
+    const auto is_name = [&](std::string_view keyword) { return keyword[0] == name[0] && keyword == name; };
+    const bool may_be_keyword = name.size() > 1 && name.back() >= 'a' && name[1] >= 'a';
+    add(may_be_keyword && std::ranges::any_of(kKeywords, is_name) ? TokenKind::Keyword : TokenKind::Name, name);
   }
 
   void read_digits(std::string& out, int radix) {
@@ -187,7 +202,7 @@ class Lexer {
       digits = {'0', base};
       at_ += 2;
       read_digits(digits, base == 'x' ? 16 : base == 'o' ? 8 : 2);
-      return add(TokenKind::Int, digits);
+      return add(TokenKind::Int, lasting(digits));
     }
     TokenKind kind = TokenKind::Int;
     read_digits(digits, 10);
@@ -210,7 +225,7 @@ class Lexer {
     if (kind == TokenKind::Int && digits[0] == '0' && digits.find_first_not_of('0') != std::string::npos) {
       throw error(span(start_.place), "a decimal integer may not start with 0; octal is written 0o");
     }
-    add(kind, digits);
+    add(kind, lasting(digits));
   }
 
   void read_operator() {
@@ -221,18 +236,18 @@ class Lexer {
                                                : fmt::format("unexpected byte 0x{:02x}", peek()));
     }
     at_ += found->size();
-    add(TokenKind::Operator, std::string(*found));
+    add(TokenKind::Operator, *found);
     if (*found == "(" || *found == "[" || *found == "{") open_bracket();
     if (*found == ")" || *found == "]" || *found == "}") close_bracket();
   }
 
   void open_bracket() {
     if (brackets_.size() >= kMostNesting) throw fail(fmt::format("brackets nest deeper than {}", kMostNesting));
-    brackets_.push_back(tokens_.back());
+    brackets_.push_back(tokens_->back());
   }
 
   void close_bracket() {
-    const Token& closer = tokens_.back();
+    const Token& closer = tokens_->back();
     if (brackets_.empty()) throw error(span(closer.place), "'{}' closes nothing", closer.text);
     const Token& opener = brackets_.back();
     if (std::string_view("([{").find(opener.text) != std::string_view(")]}").find(closer.text)) {
@@ -248,9 +263,9 @@ class Lexer {
                           prefix.find('f') != std::string_view::npos, start_.place};
     at_ += quotes;
     if (!quoting.formatted) {
-      std::string text = read_text(quoting, false);
+      const std::string text = read_text(quoting, false);
       at_ += quotes;
-      return add(TokenKind::String, std::move(text));
+      return add_text(text, prefix.find('b') != std::string_view::npos);
     }
     add(TokenKind::FormatStart, {});
     read_format_parts(quoting, false);
@@ -258,6 +273,11 @@ class Lexer {
     begin_token();
     at_ += quotes;
     add(TokenKind::FormatEnd, {});
+  }
+
+  void add_text(std::string_view text, bool is_bytes) {
+    const bool is_exact = !std::exchange(has_character_name_, false) && !is_bytes;
+    add(is_exact ? TokenKind::String : TokenKind::OtherString, tree_.keep(text));
   }
 
   /// Reads up to the closing quote or, in an f-string, up to a brace that is not doubled.
@@ -294,7 +314,8 @@ class Lexer {
     } else if (simple != std::string_view::npos) {
       out += "\\'\"\a\b\f\n\r\t\v"[simple];
       ++at_;
-    } else if (at("N{")) {  // Character names are kept as written.
+    } else if (at("N{")) {
+      has_character_name_ = true;
       out += '\\';
       while (!done() && !at_line_end() && out.back() != '}') out += text_[at_++];
     } else if (!read_character_code(out)) {
@@ -317,8 +338,8 @@ class Lexer {
   void read_format_parts(const Quoting& quoting, bool in_format_spec) {
     while (true) {
       begin_token();
-      std::string text = read_text(quoting, in_format_spec);
-      if (!text.empty()) add(TokenKind::String, std::move(text));
+      const std::string text = read_text(quoting, in_format_spec);
+      if (!text.empty()) add_text(text, false);
       if (peek() != '{') return;
       read_format_field(quoting);
     }
@@ -341,7 +362,7 @@ class Lexer {
     close_bracket();
   }
 
-  std::shared_ptr<const SourceFile> file_;
+  ast::Tree& tree_;
   std::string_view text_;
   size_t at_ = 0;
   size_t line_start_ = 0;
@@ -349,11 +370,13 @@ class Lexer {
   Token start_;
   std::vector<Indent> indents_{Indent{}};
   std::vector<Token> brackets_;
-  std::vector<Token> tokens_;
+  std::vector<Token>* tokens_ = nullptr;
+  bool is_in_line_ = false;
+  bool has_character_name_ = false;
 };
 
 }  // namespace
 
-std::vector<Token> tokenize(const std::shared_ptr<const SourceFile>& file) { return Lexer(file).run(); }
+std::unique_ptr<TokenSource> tokens_of(ast::Tree& tree) { return std::make_unique<Lexer>(tree); }
 
 }  // namespace tilec::script

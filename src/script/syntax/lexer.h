@@ -1,8 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
-#include <vector>
 
 #include "src/script/syntax/ast.h"
 
@@ -12,13 +10,15 @@ namespace tilec::script {
 constexpr int kMostNesting = 200;
 
 enum class TokenKind : uint8_t {
-  Name,  ///< keywords too
+  Name,
   Int,
   Float,
   Imaginary,
-  String,  ///< also a run of plain text inside an f-string
+  String,       ///< also a run of plain text inside an f-string
+  OtherString,  ///< bytes, or text with a character's name
   FormatStart,
   FormatEnd,
+  Keyword,
   Operator,
   Newline,
   Indent,
@@ -30,10 +30,18 @@ struct Token {
   TokenKind kind = TokenKind::End;
   ast::Place place;
   size_t offset = 0;
-  std::string text;
+  std::string_view text;  ///< lives as long as the tree
 };
 
-/// Splits Python 3.12 source into tokens. The fields of an f-string become ordinary tokens between `{` and `}`.
-std::vector<Token> tokenize(const std::shared_ptr<const SourceFile>& file);
+/// Splits Python 3.12 source into tokens, a few at a time. The fields of an f-string become ordinary tokens between
+/// `{` and `}`.
+class TokenSource {
+ public:
+  virtual ~TokenSource() = default;
+  /// Appends at least one token.
+  virtual void read(std::vector<Token>& out) = 0;
+};
+
+std::unique_ptr<TokenSource> tokens_of(ast::Tree& tree);
 
 }  // namespace tilec::script

@@ -25,7 +25,7 @@ bool is_number(const ast::Expr& expr) {
 }
 
 template <class Number>
-bool read_number(const std::string& text, Number& value) {
+bool read_number(std::string_view text, Number& value) {
   const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
   return failure == std::errc() && end == text.data() + text.size();
 }
@@ -68,8 +68,8 @@ void ExprReader::close_scope(size_t opened) {
   for (; shadowed_.size() > opened; shadowed_.pop_back()) names_[shadowed_.back().first] = shadowed_.back().second;
 }
 
-void ExprReader::define(const std::string& name, Object node) {
-  shadowed_.emplace_back(name, std::exchange(names_[name], std::move(node)));
+void ExprReader::define(std::string_view name, Object node) {
+  shadowed_.emplace_back(name, std::exchange(names_[std::string(name)], std::move(node)));
 }
 
 Var ExprReader::define_var(const ast::Expr& target, DType dtype) {
@@ -78,13 +78,14 @@ Var ExprReader::define_var(const ast::Expr& target, DType dtype) {
   return var;
 }
 
-const std::string& ExprReader::name(const ast::Expr& expr) const {
+std::string ExprReader::name(const ast::Expr& expr) const {
   if (expr.kind != ExprKind::Name) throw malformed(expr, "a name");
-  return expr.text;
+  return std::string(expr.text);
 }
 
 Object ExprReader::lookup(const ast::Expr& expr) const {
-  const std::string key = expr.kind == ExprKind::Attribute ? name(*expr.items[0]) + '.' + expr.text : name(expr);
+  const std::string key =
+      expr.kind == ExprKind::Attribute ? fmt::format("{}.{}", name(*expr.items[0]), expr.text) : name(expr);
   const auto found = names_.find(key);
   if (found == names_.end() || !found->second) throw error(span(expr.place), "'{}' is not defined here", key);
   return found->second;
@@ -97,7 +98,8 @@ Buffer ExprReader::named_buffer(const ast::Expr& expr) const {
 }
 
 std::vector<const ast::Expr*> ExprReader::items_of(const ast::Expr& expr) {
-  return expr.kind == ExprKind::Tuple || expr.kind == ExprKind::List ? expr.items : std::vector{&expr};
+  if (expr.kind != ExprKind::Tuple && expr.kind != ExprKind::List) return {&expr};
+  return {expr.items.begin(), expr.items.end()};
 }
 
 Expr ExprReader::literal(const ast::Expr& expr, std::optional<DType> dtype) const {
@@ -122,7 +124,7 @@ Expr ExprReader::expr(const ast::Expr& expr) {
   switch (expr.kind) {
     case ExprKind::True:
     case ExprKind::False: return make_bool(expr.kind == ExprKind::True);
-    case ExprKind::String: return make_string(expr.text);
+    case ExprKind::String: return make_string(std::string(expr.text));
     case ExprKind::Subscript: return {element(expr), span(expr.place)};
     case ExprKind::Call: return applied(expr);
     case ExprKind::Not: return {Unary{UnaryOp::Not, this->expr(*expr.items[0])}, span(expr.place)};
@@ -238,9 +240,9 @@ Region ExprReader::region(const ast::Expr& expr) {
   return Region(std::move(part), span(expr.place));
 }
 
-Buffer ExprReader::buffer(const std::string& name, ast::Place place, const PrintedCall& type, Scope implied, Var data) {
+Buffer ExprReader::buffer(std::string_view name, ast::Place place, const PrintedCall& type, Scope implied, Var data) {
   type.allow(2, "data scope strides byte_offset alignment padding shared_layout layout unordered");
-  BufferNode fields{name, std::move(data), dtype(&type[1]), exprs(items_of(type[0]))};
+  BufferNode fields{std::string(name), std::move(data), dtype(&type[1]), exprs(items_of(type[0]))};
   if (const auto* given = type.keyword("data")) fields.data = downcast<Var>(expr(*given));
   if (!fields.data) throw error(span(place), "'{}' needs data=, the storage that it lies on", name);
   const auto scope = parse_scope(text(type.keyword("scope"), name_of(implied)));

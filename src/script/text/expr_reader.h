@@ -49,9 +49,9 @@ class ExprReader {
 
   size_t open_scope() const { return shadowed_.size(); }
   void close_scope(size_t opened);
-  void define(const std::string& name, Object node);
+  void define(std::string_view name, Object node);
   Var define_var(const ast::Expr& target, DType dtype);
-  const std::string& name(const ast::Expr& expr) const;
+  std::string name(const ast::Expr& expr) const;
 
   Expr expr(const ast::Expr& expr);
   Exprs exprs(std::span<const ast::Expr* const> items);
@@ -59,7 +59,7 @@ class ExprReader {
   Region region(const ast::Expr& expr);
   /// The start and extent of a range. Without `start` it is a zero of type `unsaid`, or else of the extent's type.
   std::pair<Expr, Expr> range(const ast::Expr* start, const ast::Expr& stop, std::optional<DType> unsaid);
-  Buffer buffer(const std::string& name, ast::Place place, const PrintedCall& type, Scope implied, Var data);
+  Buffer buffer(std::string_view name, ast::Place place, const PrintedCall& type, Scope implied, Var data);
   Object attribute(const ast::Expr& expr);
 
   // Each of these gives the default for a null argument.

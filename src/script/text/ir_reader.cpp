@@ -87,9 +87,10 @@ class Reader : ExprReader {
     for (const ast::Parameter& param : function.parameters) {
       if (param.annotation == nullptr) throw error(span(param.place), "'{}' needs a type", param.name);
       const bool is_tensor = param.annotation->kind == ExprKind::Call;
-      func.params.emplace_back(param.name, is_tensor ? DType::Handle : dtype(param.annotation), span(param.place));
-      define(is_tensor ? param.name + ".handle" : param.name, func.params.back());
-      if (is_tensor) define(param.name + ".data", func.params.back());
+      const std::string name(param.name);
+      func.params.emplace_back(name, is_tensor ? DType::Handle : dtype(param.annotation), span(param.place));
+      define(is_tensor ? name + ".handle" : name, func.params.back());
+      if (is_tensor) define(name + ".data", func.params.back());
     }
     for (size_t i = 0; i < func.params.size(); ++i) {
       const ast::Parameter& param = function.parameters[i];
@@ -139,7 +140,7 @@ class Reader : ExprReader {
 
   Stmt branch(const ast::Stmt& stmt) {
     Stmt rest = stmt.otherwise.empty() ? Stmt() : block(stmt.otherwise);
-    for (auto arm = stmt.arms.rbegin(); arm != stmt.arms.rend(); ++arm) {
+    for (const ast::Arm* arm = stmt.arms.end(); arm-- != stmt.arms.begin();) {
       rest = Stmt(If{expr(*arm->value), block(arm->body), rest}, span(arm->place));
     }
     return rest;
@@ -208,9 +209,9 @@ class Reader : ExprReader {
     const PrintedCall call = call_of(&value);
     if (const auto scope = call.find_in<Scope>(kAllocators)) {
       const Buffer made = buffer(name(target), target.place, call, is_shared(*scope) ? Scope::SharedDynamic : *scope,
-                                 Var(target.text, DType::Handle, where));
+                                 Var(name(target), DType::Handle, where));
       define(target.text, made);
-      define(target.text + ".data", made->data);
+      define(name(target) + ".data", made->data);
       return {Alloc{made}, where};
     }
     if (call.name() == "decl_buffer") {

@@ -68,7 +68,7 @@ std::string arch_of(Evaluator& ev, Args args, bool is_wmma) {
   const std::string text = args.has("target") ? ev.str(args["target"]) : "";
   if (const size_t start = text.find("gfx"); start != std::string::npos)
     return text.substr(start, text.find_first_not_of("0123456789abcdef", start + 3) - start);
-  const std::optional<Target>& target = ev.options.target;
+  const std::optional<Target>& target = ev.target();
   return target && target->has(is_wmma ? "wmma" : "mfma") ? target->arch : "";
 }
 

@@ -66,8 +66,7 @@ class Loader {
     ev_.run_main(file_);
     Value value = find(name);
     for (int depth = 0; depth < kMostFactories && value.type_name() == "function"; ++depth) value = specialise(value);
-    const Module module = to_module(value, name);
-    Loaded loaded{module, ev_.files_read, warnings_};
+    Loaded loaded{to_module(value, name), ev_.files_read, ev_.warnings};
     check_defines(entry_of(loaded.module), name);
     return loaded;
   }
@@ -186,16 +185,13 @@ class Loader {
   }
 
   Module to_module(const Value& value, const std::string& name) {
-    if (const auto* kernel = value.as<TracedKernel>()) {
-      warnings_ = kernel->warnings;
+    if (const auto* kernel = value.as<TracedKernel>())
       return make_module(kernel->func, name.substr(name.rfind('.') + 1));
-    }
     if (value.is<Unknown>()) throw ev_.wrong_type(value, "a kernel");
     ModuleNode module;
     for (const auto& [member_name, member] : value.is<Class>() ? value.as<Class>()->members : NamedValues()) {
       if (member.is<Unknown>()) throw ev_.wrong_type(member, "a kernel");
       if (!member.is<TracedKernel>()) continue;
-      std::ranges::copy(member.as<TracedKernel>()->warnings, std::back_inserter(warnings_));
       module.functions.set(member_name, member.as<TracedKernel>()->func);
       if (module.entry != name && (module.entry.empty() || member_name == name || member_name == "main"))
         module.entry = member_name;
@@ -225,7 +221,6 @@ class Loader {
   ScriptModule& file_;
   std::map<std::string, const ast::Stmt*> kernels_;
   std::set<std::string> asked_;
-  std::vector<std::string> warnings_;
 };
 
 /// JSON can say in a few lines what would be a huge or very deep tree, so both are measured before anything recurses.

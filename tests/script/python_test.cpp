@@ -112,6 +112,11 @@ TEST(Python, TheRealEnvironmentIsRead) {
   EXPECT_EQ(getenv("TILEC_TEST_OWN"), nullptr);
 }
 
+TEST(Python, TheFilesOwnWarningsArePassedOn) {
+  EXPECT_THAT(load_source(kernel_file("pass", "import warnings\nwarnings.warn('slow tiles')"), {}, "k.py").warnings,
+              ElementsAre(HasSubstr("k.py:4:1: warning: slow tiles")));
+}
+
 TEST(Poison, AUseNamesTheCauseTheStatementAndItself) {
   EXPECT_THAT(value_of("heap[0]", "import heapq\nheap = [5]\nheapq.heappush(heap, 1)"),
               AllOf(HasSubstr("k.py:1:1: error: cannot find the module 'heapq'"), HasSubstr("k.py:3:1: note"),

@@ -235,12 +235,14 @@ Value index_tile(Evaluator& ev, const Value& base, const Value& index) {
 
 std::optional<Value> kernel_attribute(Evaluator& ev, const Value& base, std::string_view name) {
   if (const auto* part = base.as<TileValue>()) return tile_attribute(ev, *part->tile, name);
+  if (const auto* type = base.as<TensorType>(); type != nullptr && (name == "shape" || name == "dtype"))
+    return name == "shape" ? sizes(ev, type->shape) : type->dtype;
   if (const auto* dtype = base.plain<DType>()) {
     if (name == "bits" || name == "bytes" || name == "itemsize")
       return name == "bits" ? bits_of(*dtype) : bytes_of(*dtype);
     if (name == "lanes") return 1;
     if (name == "is_floating_point") return is_float(*dtype);
-    if (name == "as_torch") return ev.bound(ev.builtin(kConstant, "constant"), {base});
+    if (name == "as_torch" && ev.host == nullptr) return ev.bound(ev.builtin(kConstant, "constant"), {base});
   }
   if (const auto* untyped = base.as<Untyped>(); untyped != nullptr && ev.options.inputs.contains(untyped->name)) {
     const TensorInfo& input = ev.options.inputs.at(untyped->name);
@@ -251,6 +253,8 @@ std::optional<Value> kernel_attribute(Evaluator& ev, const Value& base, std::str
   if (base.is<Device>() || base.real()) {
     if (name == "astype") return ev.bound(ev.builtin(kAsType, "astype"), {base});
     if (name == "dtype") return ev.to_expr(base).dtype();
+    if (name == "name" && ev.to_expr(base).as<VarNode>() != nullptr)
+      return ev.text(ev.to_expr(base).as<VarNode>()->name);
     if (name == "value" && !run_time_expr(base)) return as_number(base);
   }
   const bool is_jit = base.is<Function>() && base.as<Function>()->role == Function::Role::Jit;

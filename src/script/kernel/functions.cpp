@@ -36,7 +36,7 @@ void bind_parameter(Evaluator& ev, const Function& function, const ast::Paramete
   const Value* given = find_named(*ev.trace->given, name);
   const Value* kept = find_named(function.annotations, name);
   const bool typed_in_body = is_typed_in_body(*function.code, param.name);
-  const Value annotation = typed_in_body ? Value() : kept != nullptr ? *kept : annotation_of(ev, param);
+  const Value annotation = ev.plain(typed_in_body ? Value() : kept != nullptr ? *kept : annotation_of(ev, param));
   ev.place = param.place;
   const bool names_tensor =
       param.annotation != nullptr &&
@@ -55,7 +55,7 @@ void bind_parameter(Evaluator& ev, const Function& function, const ast::Paramete
   if (given == nullptr) given = find_named(function.defaults, param.name);
   if (given == nullptr) {
     throw ev.fail("'{}' needs a value for '{}'", function.code->name, param.name)
-        .help(fmt::format("give one with -D {}=...", param.name));
+        .help("give one with " + ev.way_to_give(name));
   }
   ev.bind(param.name, *given);
 }
@@ -91,7 +91,7 @@ Object string_list(const std::vector<std::string>& texts) {
 
 PrimFunc finish(Evaluator& ev, const ast::Function& code) {
   Trace& trace = *ev.trace;
-  Value result = ev.frame->result;
+  Value result = ev.plain(ev.frame->result);
   if (result.is<Device>()) ev.builder().emit({Evaluate{ev.to_expr(std::exchange(result, {}))}, ev.here()});
   if (const Object positions = returned_outputs(ev, result)) trace.builder.set_attr(kOutIdxAttr, positions);
   if (!trace.pass_configs.empty()) trace.builder.set_attr(kPassConfigsAttr, Dict({trace.pass_configs}));
@@ -120,12 +120,13 @@ PrimFunc finish(Evaluator& ev, const ast::Function& code) {
   return PrimFunc(std::move(func), built.span());
 }
 
-void require_constants(const Trace& trace) {
+void require_constants(const Evaluator& ev, const Trace& trace) {
   if (trace.unknown_constants.empty()) return;
   std::vector<std::string> names;
   for (const Var& size : trace.unknown_constants) names.push_back(size.name());
   throw error(trace.unknown_constants[0].span(), "T.const needs a value for {}", join(names))
-      .help(fmt::format("give one with -D {}=..., or give an input that has it as a whole dimension", names[0]));
+      .help(
+          fmt::format("give one with {}, or give an input that has it as a whole dimension", ev.way_to_give(names[0])));
 }
 
 Value trace_once(Evaluator& ev, const Function& function, NamedValues& given) {
@@ -146,14 +147,13 @@ Value trace_once(Evaluator& ev, const Function& function, NamedValues& given) {
     }
     ev.exec(function.code->body);
   } catch (Diagnostic& failure) {
-    require_constants(trace);
+    require_constants(ev, trace);
     failure.locate(ev.here());
     throw;
   }
-  require_constants(trace);
+  require_constants(ev, trace);
   auto* kernel = ev.make<TracedKernel>();
   kernel->func = finish(ev, *function.code);
-  kernel->warnings = trace.warnings;
   return kernel;
 }
 
@@ -237,7 +237,8 @@ void keep_annotations(Evaluator& ev, Function& function) {
   }
 }
 
-void type_parameter(Evaluator& ev, const std::string& name, const Value& annotation) {
+void type_parameter(Evaluator& ev, const std::string& name, const Value& written) {
+  const Value annotation = ev.plain(written);
   const auto input = ev.options.inputs.find(name);
   const bool has_input = input != ev.options.inputs.end();
   Buffer tensor;
@@ -277,6 +278,7 @@ Value trace_function(Evaluator& ev, Function& function, NamedValues given) {
     } catch (const ConstantsFound&) {
       continue;
     } catch (const Diagnostic& failure) {
+      if (ev.host != nullptr) throw;
       if (ev.open_tries > 0) throw Diagnostic(failure);
       const Value why = ev.unknown(failure);
       ev.unseen->skip_call(function, {.keywords = given}, why);

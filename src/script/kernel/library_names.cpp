@@ -23,9 +23,7 @@ Value apply_op(Evaluator& ev, Args args) {
 }
 
 /// _has(feature) asks the target.
-Value has_feature(Evaluator& ev, Args args) {
-  return ev.options.target && ev.options.target->has(args.text("feature"));
-}
+Value has_feature(Evaluator& ev, Args args) { return ev.target() && ev.target()->has(args.text("feature")); }
 
 /// _alloc(shape, dtype, scope) makes a buffer under the name that the user is binding.
 Value allocate(Evaluator& ev, Args args) {

@@ -84,7 +84,6 @@ struct Trace {
   /// Within `with T.If`: the arms that `T.Then` and `T.Else` have built.
   std::vector<If> explicit_branches;
   std::vector<RunTimeBlock> blocks;
-  std::vector<std::string> warnings;
 };
 
 /// Builds a prim_func or an eager kernel, or gives an Unknown. `given` holds the compile-time arguments.

@@ -124,6 +124,10 @@ std::optional<Value> Evaluator::special_method(const Value& object, std::string_
 
 std::optional<Value> Evaluator::find_attribute(const Value& base, std::string_view name) {
   if (base.is<Unknown>()) throw wrong_type(base, "a value");
+  if (base.is<Foreign>()) {
+    const Values found = items(host->ask("find_attribute", {base, text(name)}));
+    return found.empty() ? std::nullopt : std::optional(found[0]);
+  }
   if (auto* provided = base.as<Library>()) {
     const auto found = library_attribute(*this, *provided, name);
     if (found || dialect_of(provided->path)) return found;
@@ -153,11 +157,18 @@ std::optional<Value> Evaluator::find_attribute(const Value& base, std::string_vi
   if (const auto found = kernel_attribute(*this, base, name)) return found;
   if (base.is<Device>() || base.is<TileValue>()) return std::nullopt;
   if (base.is<Untyped>()) throw wrong_type(base, "a tensor");
+  if (host != nullptr && (is_plain_data(base) || base.plain<DType>() != nullptr))
+    return host->ask("get_attribute", {base, text(name)});
   throw not_known(*this, base, name);
 }
 
 Value Evaluator::attribute(const Value& base, std::string_view name) {
   if (base.is<Unknown>()) return attribute_of_unknown(*this, base, name);
+  if (auto* foreign = base.as<Foreign>()) {
+    const Native* method = find_method(foreign->type.substr(foreign->type.rfind(' ') + 1), name);
+    if (method != nullptr && method->reach == Reach::Takes) changing(*foreign);
+    return host->ask("get_attribute", {base, text(name)});
+  }
   if (auto* provided = base.as<Library>()) {
     // Host code and tables may mention a name that the chosen kernel never uses.
     const auto found = library_attribute(*this, *provided, name);
@@ -200,6 +211,11 @@ void Evaluator::set_attribute(const Value& base, std::string_view name, const Va
     if (std::ranges::any_of(instance->type->order, &Class::is_frozen))
       throw fail("a '{}' is frozen", instance->type->name);
     return set_own_attribute(*this, base, name, value);
+  }
+  if (auto* foreign = base.as<Foreign>()) {
+    changing(*foreign);
+    host->ask("set_attribute", {base, text(name), value});
+    return;
   }
   if (auto* module = base.as<ScriptModule>()) {
     if (trace == nullptr || note_rebinding_in_kernel(*this, *module->frame, name, value))

@@ -258,6 +258,7 @@ Buffer Arguments::buffer(std::string_view name) const {
 
 Value Evaluator::invoke(const Value& callee, Invocation call) {
   const auto level = deeper();
+  if (const auto result = host != nullptr ? call_in_host(*this, callee, call) : std::nullopt) return *result;
   if (auto* function = callee.as<Function>())
     return (function->memo != nullptr ? call_with_memo : call_function)(*this, *function, call);
   if (const auto* native = callee.as<Builtin>()) return call_native(*this, *native, call);

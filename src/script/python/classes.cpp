@@ -185,6 +185,7 @@ Value parents(Evaluator& ev, Args args) {
 
 bool Evaluator::is_instance(const Value& value, const Value& type) {
   const auto level = deeper();
+  if (value.is<Foreign>() || type.is<Foreign>()) return truth(call(*builtin_name(*this, "isinstance"), {value, type}));
   if (value.is<Unknown>() || value.is<Hash>()) throw wrong_type(value, "a value");
   if (type.type_name() == "tuple")
     return std::ranges::any_of(items(type), [&](const Value& one) { return is_instance(value, one); });

@@ -131,6 +131,7 @@ bool are_identical(Evaluator& ev, const Value& a, const Value& b) {
   const bool is_small = a.plain<Int>() != nullptr && *a.integer() >= -5 && *a.integer() <= 256;
   const bool is_number = (a.plain<Int>() != nullptr && !is_small) || a.plain<double>() != nullptr;
   if (a.same_as(b) && !is_number) return true;
+  if (a.type_name() == "buffer" && b.is<TileValue>()) return are_equal(ev, a, b);
   const bool may_be_shared = is_number || a.is<Text>() || a.type_name() == "tuple" || a.type_name() == "frozenset";
   if (may_be_shared && a.type_name() == b.type_name() && ev.equal(a, b))
     throw ev.fail("whether these equal values are one object depends on the Python that runs them").help("use '=='");
@@ -166,6 +167,9 @@ Value membership(Evaluator& ev, const Value& item, const Value& container) {
 
 Value Evaluator::compare(Operator op, const Value& a, const Value& b) {
   const auto level = deeper();
+  const bool is_in_host =
+      op >= Operator::In ? b.is<Foreign>() && !run_time_expr(a) : a.is<Foreign>() || b.is<Foreign>();
+  if (is_in_host) return host->ask("binary", {text(spelling_of(op)), a, b});
   if (op == Operator::Is || op == Operator::IsNot) return are_identical(*this, a, b) == (op == Operator::Is);
   if (op == Operator::In || op == Operator::NotIn) {
     const Value found = membership(*this, a, b);

@@ -139,7 +139,8 @@ Value Evaluator::operate_on(const Value& unknown) {
 
 void Evaluator::warn(const Span& span, std::string_view message) {
   const std::string warning = format_message(span, "warning", message);
-  if (trace != nullptr && std::ranges::count(trace->warnings, warning) == 0) trace->warnings.push_back(warning);
+  charge(std::ssize(warnings));
+  if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
 }
 
 void Evaluator::exceed_steps() const {
@@ -282,7 +283,12 @@ T::Builder& Evaluator::builder() {
   return trace->builder;
 }
 
+std::string Evaluator::way_to_give(std::string_view name) const {
+  return fmt::format("{}{}=...", host != nullptr ? "the keyword " : "-D ", name);
+}
+
 bool Evaluator::truth(const Value& value) {
+  if (value.is<Foreign>()) return truth(host->ask("truth", {value}));
   if (const auto method = special_method(value, "__bool__")) {
     const Value answer = call(*method);
     if (answer.plain<bool>() == nullptr) throw wrong_type(answer, "a bool from __bool__");
@@ -302,7 +308,7 @@ bool Evaluator::truth(const Value& value) {
 }
 
 int64_t Evaluator::to_int(const Value& value) {
-  const auto whole = as_number(value).integer();
+  const auto whole = as_number(value.is<Foreign>() ? plain(value) : value).integer();
   if (!whole) throw wrong_type(value, "an integer");
   if (*whole != static_cast<int64_t>(*whole)) throw fail("{} does not fit in 64 bits", *whole);
   return static_cast<int64_t>(*whole);
@@ -337,7 +343,8 @@ DType Evaluator::to_dtype(const Value& value) {
   throw fail("Tilec has no dtype '{}'", name).help("the dtypes are " + join(known));
 }
 
-Expr Evaluator::to_expr(const Value& value) {
+Expr Evaluator::to_expr(const Value& given) {
+  const Value value = given.is<Foreign>() ? plain(given) : given;
   if (const auto* known = value.as<Device>()) {
     if (known->literals.empty() || literal_type != DType::Float64) return known->expr;
     Expr exact = make_float(DType::Float64, known->literals[0]);

@@ -46,10 +46,10 @@ struct Unchecked : Diagnostic {
 template <class Type>
 class Override {
  public:
-  Override(Type& variable, Type value) : variable_(variable), saved_(std::exchange(variable, value)) {}
+  Override(Type& variable, Type value) : variable_(variable), saved_(std::exchange(variable, std::move(value))) {}
   Override(const Override&) = delete;
   Override& operator=(const Override&) = delete;
-  ~Override() { variable_ = saved_; }
+  ~Override() { variable_ = std::move(saved_); }
 
  private:
   Type& variable_;
@@ -93,7 +93,7 @@ struct Frame final : Thing {
 struct ScriptModule final : Thing {
   std::string type_name() const override { return "module"; }
 
-  std::unique_ptr<ast::Tree> tree;
+  std::shared_ptr<const ast::Tree> tree;
   std::string name;
   std::string folder;  ///< that holds the file
   Frame* frame = nullptr;
@@ -102,6 +102,8 @@ struct ScriptModule final : Thing {
   bool is_running = false;
   /// Modules of the library, and Unknowns, that may have given it further names.
   Values star_sources;
+  /// Of a function of the host's: gives a tuple of what a free name stands for, or an empty one.
+  Value host_names;
   /// An Unknown if importing it may fail, as when it imports a module that Tilec cannot see.
   Value doubt;
 };
@@ -148,6 +150,15 @@ using Args = const Arguments&;
 
 enum class Flow : uint8_t { Next, Break, Continue, Return };
 
+/// The Python that the evaluator runs inside, if any. See ../host.
+class Host {
+ public:
+  virtual ~Host() = default;
+  virtual Value ask(std::string_view function, const Values& arguments) = 0;
+  /// With the host's lists, dicts, numbers and dtypes turned into the evaluator's, at any depth.
+  virtual Value plain(const Value& value) = 0;
+};
+
 /// Runs the Python of one load. Its parts are in the files of this folder; traced statements are in ../kernel.
 class Evaluator {
  public:
@@ -185,7 +196,7 @@ class Evaluator {
   template <class Kind>
   Kind* make() {
     charge(1 + sizeof(Kind) / 128);
-    auto* made = static_cast<Kind*>(things_.emplace_back(std::make_unique<Kind>()).get());
+    auto* made = static_cast<Kind*>(heap->add(std::make_unique<Kind>()));
     made->kind = &typeid(Kind);
     made->made_at = clock;
     return made;
@@ -220,6 +231,8 @@ class Evaluator {
     if (!value.is<Kind>()) throw wrong_type(value, wanted);
     return *value.as<Kind>();
   }
+  /// For a value that is only read: see Host::plain.
+  Value plain(const Value& value) { return host != nullptr ? host->plain(value) : value; }
   bool truth(const Value& value);
   int64_t to_int(const Value& value);
   double to_real(const Value& value);
@@ -312,7 +325,7 @@ class Evaluator {
   void define(const ast::Stmt& definition);
 
   // What cannot be evaluated.
-  bool may_skip() const { return trace == nullptr && open_tries == 0; }
+  bool may_skip() const { return trace == nullptr && open_tries == 0 && host == nullptr; }
   /// The result of an operation on an Unknown, which may run any code that Tilec has lost sight of.
   Value operate_on(const Value& unknown);
   /// The poison for what the code at the present place may have changed, had it not been for `failure`.
@@ -336,11 +349,21 @@ class Evaluator {
   Value search_path() const { return search_path_; }
   std::string read(const std::string& path);
 
+  /// The target, if one is given, for an answer that makes the program differ.
+  const std::optional<Target>& target() {
+    has_asked_about_target = true;
+    return options.target;
+  }
+  /// "-D name=...", or the same in the host's terms.
+  std::string way_to_give(std::string_view name) const;
   /// The builder of the kernel being traced, given the current place.
   T::Builder& builder();
 
   const LoadOptions& options;
+  const std::shared_ptr<Heap> heap = std::make_shared<Heap>();
   const std::unique_ptr<Unseen> unseen;
+  Host* host = nullptr;
+  bool has_asked_about_target = false;
   Frame* frame = nullptr;
   ast::Place place;
   Trace* trace = nullptr;
@@ -354,6 +377,7 @@ class Evaluator {
   /// The value that the user gave for a name, if any.
   std::function<std::optional<Value>(const std::string&)> defined;
   std::vector<std::string> files_read;
+  std::vector<std::string> warnings;
   /// The exception that an `except` block is handling.
   std::exception_ptr handled;
 
@@ -376,7 +400,6 @@ class Evaluator {
   Value imported_name(const Value& source, std::string_view name);
   void import_all(const Value& source);
 
-  std::vector<std::unique_ptr<Thing>> things_;
   std::map<std::string, Value, std::less<>> interned_;
   std::shared_ptr<FileStore> files_;
   std::map<std::string, ScriptModule*> modules_;  ///< by path
@@ -424,6 +447,9 @@ std::string percent_format(Evaluator& ev, std::string_view pattern, const Value&
 /// Runs `str.format`.
 Value format_fields(Evaluator& ev, Args args);
 
+/// The result of a call that the host must make, because of its callee or its arguments.
+std::optional<Value> call_in_host(Evaluator& ev, const Value& callee, Invocation& call);
+
 // The tables of the library.
 const Native* find_native(std::span<const Native> table, std::string_view name);
 std::optional<Value> builtin_name(Evaluator& evaluator, std::string_view name);
@@ -431,6 +457,7 @@ std::optional<Value> builtin_name(Evaluator& evaluator, std::string_view name);
 std::span<const Native> iteration_builtins();
 /// Null if no built-in exception has that name.
 Class* exception_class(Evaluator& evaluator, std::string_view name);
+const Native* find_method(std::string_view type, std::string_view name);
 std::optional<Value> method_of(Evaluator& evaluator, const Value& base, std::string_view name);
 bool is_library_root(std::string_view name);
 /// Whether the module of the library can be imported wherever TileLang can.

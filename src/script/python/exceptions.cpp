@@ -49,7 +49,7 @@ bool catches(Evaluator& ev, const ast::Arm& arm, const Raised& raised) {
   if (arm.value == nullptr) return true;
   const Value types = ev.eval(*arm.value);
   for (const Value& type : types.type_name() == "tuple" ? ev.items(types) : Values{types}) {
-    if (!is_exception_class(type)) throw ev.wrong_type(type, "a class of exceptions");
+    if (!is_exception_class(type) && !type.is<Foreign>()) throw ev.wrong_type(type, "a class of exceptions");
   }
   return ev.is_instance(raised.exception, types);
 }
@@ -135,6 +135,7 @@ void run_raise(Evaluator& ev, const ast::Stmt& stmt) {
   Value exception = stmt.value != nullptr ? ev.eval(*stmt.value) : Value();
   for (const ast::Expr* cause : stmt.items) ev.eval_or_skip(*cause);
   ev.place = stmt.place;
+  if (exception.is<Foreign>()) ev.host->ask("throw", {exception});
   if (is_exception_class(exception)) exception = ev.call(exception);
   const auto* instance = exception.as<Instance>();
   if (instance == nullptr || !is_exception_class(instance->type)) throw ev.wrong_type(exception, "an exception");

@@ -33,7 +33,8 @@ void append_item(Evaluator& ev, const ast::Expr& item, Values& out) {
 }
 
 std::vector<std::pair<Value, Value>> spread_entries(Evaluator& ev, const ast::Expr& spread) {
-  const Value value = ev.eval(*spread.items[0]);
+  Value value = ev.eval(*spread.items[0]);
+  if (value.is<Foreign>()) value = ev.call(*builtin_name(ev, "dict"), {ev.host->ask("entries", {value})});
   if (value.type_name() != "dict" || !value.is<Table>()) throw ev.wrong_type(value, "a dict");
   ev.charge(std::ssize(value.as<Table>()->entries));
   return value.as<Table>()->entries;

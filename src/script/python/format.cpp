@@ -60,6 +60,7 @@ std::string show_table(Evaluator& ev, const Value& value, const Table& table) {
 }  // namespace
 
 std::string Evaluator::str(const Value& value) {
+  if (value.is<Foreign>()) return to_text(call(*builtin_name(*this, "str"), {value}));
   if (const auto method = special_method(value, "__str__")) return to_text(call(*method));
   const Class* type = value.is<Instance>() ? value.as<Instance>()->type : nullptr;
   if (type == nullptr) return value.text() ? std::string(*value.text()) : repr(value);
@@ -79,6 +80,7 @@ std::string Evaluator::str(const Value& value) {
 
 std::string Evaluator::repr(const Value& value) {
   const auto level = deeper();
+  if (value.is<Foreign>()) return to_text(call(*builtin_name(*this, "repr"), {value}));
   if (const auto method = special_method(value, "__repr__")) return to_text(call(*method));
   if (const auto* instance = value.as<Instance>()) return show_object(*this, value, *instance->type);
   if (value.is_none()) return "None";

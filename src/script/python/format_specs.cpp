@@ -145,19 +145,20 @@ std::string percent_field(Evaluator& ev, Spec spec, const Value& value) {
 }  // namespace
 
 std::string Evaluator::format(const Value& value, std::string_view text) {
+  if (value.is<Foreign>()) return to_text(call(*builtin_name(*this, "format"), {value, this->text(text)}));
   if (const auto method = special_method(value, "__format__")) return to_text(call(*method, {this->text(text)}));
   const Class* type = value.is<Instance>() ? value.as<Instance>()->type : nullptr;
   const bool shows_value = type != nullptr && (has_base(*type, "enum.IntEnum") || has_base(*type, "enum.StrEnum"));
   if (shows_value && type->find("__str__")) throw unsupported(*this, value);
   if (text.empty()) return str(value);
-  const Value plain = as_number(value);
-  if ((type != nullptr && !shows_value) || (!plain.real() && !plain.text())) throw unsupported(*this, value);
-  const Spec spec = parse_spec(*this, text, plain);
+  const Value shown = as_number(value);
+  if ((type != nullptr && !shows_value) || (!shown.real() && !shown.text())) throw unsupported(*this, value);
+  const Spec spec = parse_spec(*this, text, shown);
   charge((spec.width + std::max(spec.precision, 0)) / 32);
-  if (plain.real()) return format_number(*this, spec, plain);
+  if (shown.real()) return format_number(*this, spec, shown);
   if ((spec.type != '\0' && spec.type != 's') || spec.sign != '\0' || spec.has_prefix || spec.grouping != '\0')
     throw unsupported(*this, value);
-  return format_text(*this, spec, plain);
+  return format_text(*this, spec, shown);
 }
 
 std::string percent_format(Evaluator& ev, std::string_view pattern, const Value& given) {

@@ -186,6 +186,13 @@ void Evaluator::import_all(const Value& source) {
 void Evaluator::run_import(const ast::Stmt& stmt) {
   for (const ast::Alias& alias : stmt.aliases) {
     place = stmt.place;
+    if (!frame->module->host_names.is_none()) {
+      const bool is_from = stmt.kind == ast::StmtKind::From;
+      bind(bound_name(alias),
+           host->ask("import_name", {frame->module->host_names, text(is_from ? stmt.name : alias.name), int{stmt.level},
+                                     is_from ? text(alias.name) : Value(), !alias.as.empty()}));
+      continue;
+    }
     if (stmt.kind == ast::StmtKind::Import) {
       const Value module = checked(*this, import_module(alias.name, 0, true));
       bind(bound_name(alias), alias.as.empty() ? import_module(bound_name(alias), 0, true) : module);

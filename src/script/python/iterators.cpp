@@ -34,6 +34,12 @@ Value Evaluator::iterator(Values sources, Iterator::Advance advance) {
 Value Evaluator::iterate(const Value& value) {
   using Next = std::optional<Value>;
   if (value.is<Iterator>()) return value;
+  if (value.is<Foreign>()) {
+    return iterator({}, [source = host->ask("iterate", {value})](Evaluator& ev) {
+      const Values item = ev.items(ev.host->ask("next_item", {source}));
+      return item.empty() ? std::nullopt : Next(item[0]);
+    });
+  }
   if (value.is<Table>()) return table_iterator(*this, value, DictView::Part::Keys);
   if (const auto* view = value.as<DictView>()) return table_iterator(*this, view->table, view->part);
   if (const auto method = special_method(value, "__iter__"))
@@ -114,6 +120,7 @@ Values Evaluator::unordered_items(const Value& value) {
 }
 
 int64_t Evaluator::length(const Value& value) {
+  if (value.is<Foreign>()) return to_int(host->ask("length", {value}));
   if (const auto method = special_method(value, "__len__")) {
     const int64_t size = to_int(call(*method));
     if (size < 0) throw raised("ValueError", "__len__ gives a negative number");

@@ -268,16 +268,15 @@ constexpr Native kMethods[] = {
 
 }  // namespace
 
+const Native* find_method(std::string_view type, std::string_view name) {
+  return find_native(kMethods, fmt::format("{}.{}", type, name));
+}
+
 std::optional<Value> method_of(Evaluator& evaluator, const Value& base, std::string_view name) {
   if (base.is<Instance>() && !base.text() && !base.integer()) return std::nullopt;
-  const std::string full_name = fmt::format("{}.{}",
-                                            base.text()      ? "str"
-                                            : base.integer() ? "int"
-                                                             : base.type_name(),
-                                            name);
-  const Native* method = find_native(kMethods, full_name);
+  const Native* method = find_method(base.text() ? "str" : base.integer() ? "int" : base.type_name(), name);
   if (method == nullptr) return std::nullopt;
-  return evaluator.bound(evaluator.builtin(*method, full_name), {base});
+  return evaluator.bound(evaluator.builtin(*method, std::string(method->name)), {base});
 }
 
 }  // namespace tilec::script

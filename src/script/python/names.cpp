@@ -76,6 +76,10 @@ Frame* Evaluator::frame_to_bind(Frame* from, std::string_view name) {
 }
 
 std::optional<Value> Evaluator::unbound_name(const ScriptModule& module, std::string_view name) {
+  if (!module.host_names.is_none()) {
+    const Values found = items(call(module.host_names, {text(name)}));
+    return found.empty() ? std::nullopt : std::optional(found[0]);
+  }
   const std::optional<Value> built_in = builtin_name(*this, name);
   for (auto source = module.star_sources.rbegin(); source != module.star_sources.rend(); ++source) {
     auto* provided = source->as<Library>();
@@ -125,6 +129,8 @@ void Evaluator::store(Frame& owner, std::string_view name, const std::optional<V
 
 void Evaluator::bind(std::string_view name, const std::optional<Value>& value) {
   Frame& owner = *frame_to_bind(frame, name);
+  if (owner.parent == nullptr && !owner.module->host_names.is_none())
+    throw fail("a kernel cannot assign to '{}', which belongs to the Python around it", name);
   if (trace == nullptr || note_rebinding_in_kernel(*this, owner, name, value)) store(owner, name, value);
 }
 

@@ -204,6 +204,7 @@ std::optional<Value> unknown_operation(Evaluator& ev, const Value& a, const Valu
 
 Value Evaluator::binary(Operator op, const Value& a, const Value& b) {
   if (const auto result = unknown_operation(*this, a, b)) return *result;
+  if (a.is<Foreign>() || b.is<Foreign>()) return host->ask("binary", {text(spelling_of(op)), a, b});
   if (a.is<Instance>() || b.is<Instance>()) {
     if (const auto result = object_operation(*this, op, a, b)) return *result;
   }
@@ -228,6 +229,11 @@ Value Evaluator::binary(Operator op, const Value& a, const Value& b) {
 }
 
 Value Evaluator::augmented(Operator op, const Value& a, const Value& b) {
+  if (a.is<Foreign>() || b.is<Foreign>()) {
+    const Value result = host->ask("binary", {text(fmt::format("{}=", spelling_of(op))), a, b});
+    if (result.is<Foreign>() && result.as<Thing>() == a.as<Thing>()) changing(*a.as<Thing>());
+    return result;
+  }
   if (const auto result = a.is<Instance>() ? try_special(*this, a, method_name(op, "i"), b) : std::nullopt)
     return *result;
   auto* list = a.is<Sequence>() && a.as<Sequence>()->is_list ? a.as<Sequence>() : nullptr;
@@ -252,6 +258,7 @@ Value Evaluator::augmented(Operator op, const Value& a, const Value& b) {
 
 Value Evaluator::unary(Operator op, const Value& a) {
   if (a.is<Unknown>()) return operate_on(a);
+  if (a.is<Foreign>()) return host->ask("unary", {text(spelling_of(op)), a});
   if (const auto method = special_method(a, op == Operator::Plus    ? "__pos__"
                                             : op == Operator::Minus ? "__neg__"
                                                                     : "__invert__"))
@@ -267,7 +274,9 @@ Value Evaluator::unary(Operator op, const Value& a) {
                                   : int_operation(*this, Operator::Sub, 0, *a.integer());
 }
 
-Value Evaluator::select(const Expr& condition, const Value& a, const Value& b) {
+Value Evaluator::select(const Expr& condition, const Value& if_true, const Value& if_false) {
+  const Value a = plain(if_true);
+  const Value b = plain(if_false);
   const Override<DType> literals(literal_type, literal_type_among(std::array{a, b}));
   const Value chosen = device(if_then_else(condition, to_expr(a), to_expr(b), here()));
   if (chosen.as<Device>()->expr.dtype() != DType::Float32) return chosen;

@@ -194,6 +194,11 @@ Value path_function(Evaluator& ev, Args args) {
   return ev.text((name == "dirname" ? path.parent_path() : name == "basename" ? path.filename() : path).string());
 }
 
+Value warn(Evaluator& ev, Args args) {
+  ev.warn(ev.here(), shown(ev, args["message"]));
+  return {};
+}
+
 using enum Reach;
 
 constexpr Native kFunctions[] = {
@@ -242,6 +247,7 @@ constexpr Native kFunctions[] = {
     {"os.path.dirname", "path", path_function},
     {"os.path.join", "path *", path_function},
     {"os.path.realpath", "path", path_function},
+    {"warnings.warn", "message * **", warn},
 };
 
 }  // namespace

@@ -242,7 +242,7 @@ Flow Evaluator::exec(const ast::Stmt& stmt) {
   } catch (Diagnostic& failure) {
     if (!failure.span()) failure.locate(here());
     if (typeid(failure) != typeid(Diagnostic)) throw;
-    if (trace == nullptr && holds_assert(stmt)) throw Unchecked(failure);
+    if (trace == nullptr && host == nullptr && holds_assert(stmt)) throw Unchecked(failure);
     if (!can_skip(*this, stmt)) throw;
     place = stmt.place;
     unseen->skip(stmt, poison_for(failure), earlier_temporaries);

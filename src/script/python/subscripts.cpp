@@ -45,6 +45,8 @@ Value bracketed_type(Evaluator& ev, const Value& type, const Value& index) {
 
 size_t Evaluator::hash(const Value& key) {
   const auto level = deeper();
+  // It may equal a number, a string or a tuple of ours.
+  if (key.is<Foreign>()) return plain(key).is<Foreign>() ? 0 : hash(plain(key));
   if (const auto method = special_method(key, "__hash__")) {
     if (method->is_none()) throw raised("TypeError", fmt::format("a '{}' cannot be a key", key.type_name()));
     const Value code = call(*method);
@@ -107,7 +109,9 @@ void Evaluator::erase(Table& table, const Value& key) {
   ++table.resizes;
 }
 
-Value Evaluator::subscript(const Value& base, const Value& index) {
+Value Evaluator::subscript(const Value& base, const Value& given) {
+  if (base.is<Foreign>()) return host->ask("get_item", {base, given});
+  const Value index = base.is<Table>() ? given : plain(given);
   if (base.is<TileValue>() || base.is<Device>()) return index_tile(*this, base, index);
   if (base.is<Builtin>() && base.as<Builtin>()->name.starts_with("T.")) return bracketed_type(*this, base, index);
   if (base.is<Unknown>()) {
@@ -143,6 +147,11 @@ Value Evaluator::subscript(const Value& base, const Value& index) {
 }
 
 void Evaluator::set_subscript(const Value& base, const Value& index, const Value& value) {
+  if (auto* foreign = base.as<Foreign>()) {
+    changing(*foreign);
+    host->ask("set_item", {base, index, value});
+    return;
+  }
   if (auto* table = base.as<Table>(); table != nullptr && !table->is_set) {
     changing(*table);
     return insert(*table, index, value);
@@ -158,10 +167,10 @@ void Evaluator::set_subscript(const Value& base, const Value& index, const Value
     return;
   }
   if (!base.is<TileValue>() && !base.is<Device>()) throw wrong_type(base, "a buffer, a list or a dict");
-  const auto* element = index_tile(*this, base, index).as<Device>();
+  const auto* element = index_tile(*this, base, plain(index)).as<Device>();
   if (element == nullptr) throw fail("a slice cannot be assigned to").help("use T.copy or T.fill");
   const Buffer& buffer = element->place->buffer();
-  builder().store(buffer, element->place->region->mins, to_expr_for(buffer->dtype, value));
+  builder().store(buffer, element->place->region->mins, to_expr_for(buffer->dtype, plain(value)));
 }
 
 }  // namespace tilec::script

@@ -1,8 +1,17 @@
 #include "src/script/python/value.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tilec::script {
+
+void Heap::share_with(std::shared_ptr<Heap> other) {
+  while (other->owner_) other = other->owner_;
+  Heap& own = root();
+  if (&own == other.get()) return;
+  std::ranges::move(std::exchange(own.things_, {}), std::back_inserter(other->things_));
+  own.owner_ = std::move(other);
+}
 
 std::optional<Int> Value::integer() const {
   if (const auto* whole = plain<Int>()) return *whole;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <typeinfo>
@@ -12,10 +13,13 @@
 #include "tilec/ir/builder.h"
 #include "tilec/support/error.h"
 
-// The values of compile-time Python. The evaluator owns every Thing until loading ends, so a Value is a plain copy.
+// The values of compile-time Python. A Heap owns every Thing until loading ends, so a Value is a plain copy.
 
 namespace tilec::script {
 
+namespace host {
+class Object;
+}
 class Evaluator;
 class Arguments;
 struct Frame;
@@ -29,13 +33,27 @@ struct Thing {
   virtual std::string type_name() const = 0;
 
   const std::type_info* kind = nullptr;
-  /// The Unknown that every Value sees in its place, once code that Tilec did not run may have changed it.
+  /// What every Value sees in its place: an Unknown, once code that Tilec did not run may have changed it, or the
+  /// Foreign that it has become.
   Thing* poison = nullptr;
   /// By the clock of run-time blocks.
   uint32_t made_at = 0;
   uint32_t read_at = 0;
   /// Whether code that Tilec did not run can reach it, and so has to be looked at again when it changes.
   bool is_watched = false;
+};
+
+/// Owns things. Heaps that have been shared with each other free theirs together.
+class Heap {
+ public:
+  Thing* add(std::unique_ptr<Thing> thing) { return root().things_.emplace_back(std::move(thing)).get(); }
+  void share_with(std::shared_ptr<Heap> other);
+
+ private:
+  Heap& root() { return owner_ ? owner_->root() : *this; }
+
+  std::vector<std::unique_ptr<Thing>> things_;
+  std::shared_ptr<Heap> owner_;
 };
 
 class Value {
@@ -274,6 +292,13 @@ struct Unknown final : Thing {
   std::string dtype_name;
 };
 
+/// An object of the Python that Tilec runs inside. Every operation on it is asked of that.
+struct Foreign final : Thing {
+  std::string type_name() const override { return type; }
+  std::shared_ptr<host::Object> object;
+  std::string type = "exception";  ///< "function", or a name that none of the evaluator's own types has
+};
+
 /// A scalar that the kernel computes.
 struct Device final : Thing {
   std::string type_name() const override { return "run-time " + std::string(name_of(expr.dtype())); }
@@ -292,7 +317,6 @@ struct TileValue final : Thing {
 struct TracedKernel final : Thing {
   std::string type_name() const override { return "prim_func"; }
   PrimFunc func;
-  std::vector<std::string> warnings;
 };
 
 }  // namespace tilec::script

@@ -4,8 +4,9 @@ k = tilec.load("matmul.py", "matmul", block_M=128)
 c = k(a, b)
 """
 
+from ._errors import CompileWarning, Diagnostic, Error, Fault, InternalError, Unavailable, UsageError
 from ._kernel import Kernel, load
-from ._library import CompileWarning, Diagnostic, Error, Fault, InternalError, Unavailable, UsageError, version
+from ._library import version
 
 __all__ = [
     "CompileWarning",

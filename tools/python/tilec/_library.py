@@ -6,33 +6,7 @@ import warnings
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
 from pathlib import Path
 
-
-class Error(Exception):
-    """Any failure that Tilec reports."""
-
-
-class Diagnostic(Error, ValueError):
-    """A mistake in the kernel, or arguments that do not fit it."""
-
-
-class UsageError(Error, ValueError):
-    """An unknown target or option."""
-
-
-class Fault(Error, RuntimeError):
-    """The kernel went wrong as it ran."""
-
-
-class Unavailable(Error, RuntimeError):
-    """A device or a toolchain is missing."""
-
-
-class InternalError(Error, RuntimeError):
-    """A bug in Tilec."""
-
-
-class CompileWarning(UserWarning):
-    """Something in a kernel that compiles, but may not do what was meant."""
+from ._errors import CompileWarning, Diagnostic, Error, Fault, InternalError, Unavailable, UsageError
 
 
 class DLTensor(ctypes.Structure):

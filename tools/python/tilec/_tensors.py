@@ -9,7 +9,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ._library import READ_ONLY_TENSOR, DLTensor, TensorArgument, UsageError, api, check
+from ._errors import UsageError
+from ._library import READ_ONLY_TENSOR, DLTensor, TensorArgument, api, check
 
 CPU, CUDA = 1, 2
 DLPACK_VERSION = (1, 0)

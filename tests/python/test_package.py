@@ -107,9 +107,11 @@ class OnNumPy(unittest.TestCase):
 
     def test_edits_do_not_reach_a_loaded_kernel(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "edited.py")
-            file.write_text("BY = 5\n" + KERNELS.read_text().replace("A[i] * 2", "A[i] * BY"))
+            file, module = Path(folder, "edited.py"), Path(folder, "factors.py")
+            file.write_text("from factors import BY\n" + KERNELS.read_text().replace("A[i] * 2", "A[i] * BY"))
+            module.write_text("BY = 5")
             kernel = tilec.load(file, "reverse_and_double")
+            module.write_text("BY = 7")
             file.write_text(file.read_text().replace("* BY", "+ BY"))
             np.testing.assert_array_equal(kernel(integers(8)), integers(8)[::-1] * 5)
         np.testing.assert_array_equal(kernel(integers(9)), integers(9)[::-1] * 5)

@@ -7,7 +7,8 @@ import struct
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from ._library import NOTHING, READ_ONLY_TENSOR, REAL, SIGNED, TENSOR, UNSIGNED, Diagnostic, DLTensor
+from ._errors import Diagnostic
+from ._library import NOTHING, READ_ONLY_TENSOR, REAL, SIGNED, TENSOR, UNSIGNED, DLTensor
 from ._tensors import DTYPES, Layout, library_of
 
 Value = int | float

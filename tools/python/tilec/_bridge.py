@@ -111,7 +111,7 @@ def _diagnostic_class(name: str) -> type[Diagnostic]:
 
 
 def exception(own: BaseException | None, classes: tuple[str, ...], report: str, has_place: bool) -> BaseException:
-    """For a failure that leaves the evaluator. One of Python's own goes on unchanged, with a note of the kernel's line."""
+    """For a failure that leaves the evaluator. Python's own goes on, with a note of the kernel's line."""
     if own is None:
         name = next((name for name in classes if hasattr(builtins, name)), "Exception")
         return _diagnostic_class(name)(report)

@@ -220,7 +220,8 @@ class Name(Remote):
 
     def __instancecheck__(self, value: object) -> bool:
         is_buffer = self.__name__.endswith(("Tensor", "Buffer"))
-        return isinstance(value, Buffer if is_buffer else PROXIES.get(self.__name__, ()))
+        kind = Buffer if is_buffer else PROXIES.get(self.__name__)
+        return kind is not None and isinstance(value, kind)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Name, (self._path, self.__name__)

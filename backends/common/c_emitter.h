@@ -55,7 +55,7 @@ class CEmitter {
   virtual std::string pointer_cast(const std::string& type, const std::string& pointer);
   /// The element at `offset` of a buffer whose bytes are also used under another type.
   virtual std::string aliased_element(const Buffer& buffer, const std::string& offset);
-  /// Without it, a float64 is held as its bits, and can only be converted to a narrower float.
+  /// Without it, a float64 is held as its bits, and computed on in software.
   virtual bool has_float64() const { return true; }
   /// The suffix of a 64-bit integer's literal.
   virtual std::string_view long_suffix() const { return "ll"; }

@@ -3,6 +3,7 @@
 
 #include "backends/common/c_emitter.h"
 #include "backends/common/narrow_floats.h"
+#include "backends/common/soft_float64.h"
 #include "src/analysis/accesses.h"
 #include "src/arith/simplify.h"
 #include "src/support/errors.h"
@@ -51,15 +52,6 @@ bool is_sum(const Expr& value) {
 }
 
 DType unsigned_twin(DType dtype) { return bits_of(dtype) == 64 ? DType::UInt64 : DType::UInt32; }
-
-bool computes_in_float64(const Expr& value) {
-  const auto is_double = [](const Expr& part) { return part.dtype() == DType::Float64; };
-  if (const auto* conversion = value.as<Cast>())
-    return is_double(value) || (is_double(conversion->value) && !is_float(conversion->dtype));
-  if (const auto* applied = value.as<Call>()) return is_double(value) || std::ranges::any_of(applied->args, is_double);
-  return value.as<Binary>() != nullptr ? is_double(value.as<Binary>()->a)
-                                       : value.as<Unary>() != nullptr && is_double(value);
-}
 
 template <class Float>
 std::string float_literal(Float value) {
@@ -168,11 +160,6 @@ CEmitter::Printed CEmitter::print_cast(const Cast& conversion) {
   const DType to = conversion.dtype;
   Printed value = is_narrow_float(from) ? Printed{as_float(conversion.value), kPrefix} : print(conversion.value);
   const DType held = is_narrow_float(from) ? DType::Float32 : from;
-  if (from == DType::Float64 && !has_float64()) {
-    const std::string real =
-        fmt::format("{}({}, {})", software_float64_narrowing(*this), value.text, is_narrow_float(to));
-    return {rounded(to, real), kAtom};
-  }
   if (is_narrow_float(to) && may_round_twice(from, to))
     return {narrow(to, fmt::format("{}({})", odd_rounding_function(from, *this), value.text)), kAtom};
   if (is_narrow_float(to))
@@ -321,7 +308,7 @@ CEmitter::Printed CEmitter::print_call(const Expr& value, const Call& applied) {
 }
 
 CEmitter::Printed CEmitter::print(const Expr& value) {
-  if (!has_float64() && computes_in_float64(value)) throw error(value.span(), "this target cannot compute in float64");
+  if (!has_float64() && computes_in_float64(value)) return {soft_float64(value, *this), kAtom};
   switch (value.kind()) {
     case NodeKind::IntImm:
     case NodeKind::FloatImm: return print_constant(*scalar_of(value));

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "backends/common/soft_float64.h"
 #include "src/analysis/accesses.h"
 #include "src/analysis/uniformity.h"
 #include "src/support/errors.h"
@@ -11,33 +12,15 @@
 namespace tilec::metal {
 namespace {
 
-/// The indices at which `node` reads a float64 tensor, if it does so only to round the elements to a narrower float.
-const Exprs* narrowed_elements(const Object& node) {
-  const auto narrows = [](const Buffer& from, DType to) {
-    return from->scope == Scope::Global && from->dtype == DType::Float64 && is_float(to) && to != DType::Float64;
-  };
-  if (const auto* copy = node.as<Copy>())
-    return narrows(copy->src->buffer, copy->dst->buffer->dtype) ? &copy->src->mins : nullptr;
-  const auto* conversion = node.as<Cast>();
-  const auto* read = conversion != nullptr ? conversion->value.as<Load>() : nullptr;
-  return read != nullptr && narrows(read->buffer, conversion->dtype) ? &read->indices : nullptr;
-}
-
-void refuse_float64(const Object& node, Span line) {
+void refuse_float64_math(const Object& node, Span line) {
   if (is_stmt(node.kind()) && node.span()) line = node.span();
-  if (const Exprs* indices = narrowed_elements(node)) {
-    for (const Expr& index : *indices) refuse_float64(index, line);
-    return;
+  const Expr value = is_expr(node.kind()) ? Expr(node.get()) : Expr();
+  if (value && computes_in_float64(value) && !has_soft_form(value)) {
+    throw error(line, "Metal has no float64, and of the mathematical functions only T.abs is done in software")
+        .help(fmt::format("cast the operands of T.{} to float32", value.as<Call>()->op->name));
   }
-  const auto* buffer = node.as<BufferNode>();
-  const bool is_double =
-      buffer != nullptr ? buffer->dtype == DType::Float64 : is_expr(node.kind()) && node.get()->dtype == DType::Float64;
-  if (is_double) {
-    throw error(line, "Metal has no float64, which {}",
-                buffer != nullptr ? fmt::format("'{}' holds", buffer->name) : "this line computes in")
-        .help("use float32");
-  }
-  if (buffer == nullptr) for_each_child(node, [&](const Object& child) { refuse_float64(child, line); });
+  if (node.as<BufferNode>() == nullptr)
+    for_each_child(node, [&](const Object& child) { refuse_float64_math(child, line); });
 }
 
 /// Metal does not say which lane holds which element of a matrix, so a kernel may not ask.
@@ -104,10 +87,10 @@ Pass checking_launches(Pass pass, void (*check)(const Launch&, const Span&)) {
 
 Pass check_metal_types() {
   return checking_launches({.name = "CheckMetalTypes",
-                            .summary = "refuses float64, and elements of SIMD-group matrices",
+                            .summary = "refuses mathematical functions of float64, and elements of SIMD-group matrices",
                             .needs = {Form::Tile}},
                            [](const Launch& launch, const Span& span) {
-                             refuse_float64(launch.body, span);
+                             refuse_float64_math(launch.body, span);
                              refuse_matrix_elements(launch.body);
                            });
 }

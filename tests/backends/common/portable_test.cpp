@@ -71,6 +71,44 @@ void expect_accurate_math(const std::string& target, DType dtype) {
   }
 }
 
+TEST(Portable, Float64InSoftwareRoundsAsTheHardwareDoes) {
+  const std::vector<std::string> uses{"x + y",
+                                      "x - y",
+                                      "x * y",
+                                      "x / y",
+                                      "-x",
+                                      "T.abs(x)",
+                                      "x - T.float32(x)",
+                                      "x * 1e-300 * y",
+                                      "T.max(x, y) + 0.0",
+                                      "T.min(x, y) + 0.0",
+                                      "T.int32(x)",
+                                      "T.int64(x)",
+                                      "T.uint32(x)",
+                                      "T.uint64(x)",
+                                      "T.int8(x)",
+                                      "T.float16(x)",
+                                      "T.bool(x)",
+                                      "x < y",
+                                      "x >= y",
+                                      "x == y",
+                                      "T.isnan(x)",
+                                      "T.isinf(x)",
+                                      "T.reinterpret(x, 'int64')"};
+  std::string body = fmt::format("for i in T.serial({}):\n  at = i * 64 + tx\n  x = X[at]\n  y = Y[at]", kSamples / 64);
+  for (size_t n = 0; n < uses.size(); ++n) body += fmt::format("\n  Out[{}, at] = {}", n, uses[n]);
+  const std::string parameters = fmt::format(
+      "X: T.Tensor(({0},), 'float64'), Y: T.Tensor(({0},), 'float64'), Out: T.Tensor(({1}, {0}), 'float64')", kSamples,
+      uses.size());
+  const Module module = load_for("metal", kernel_of(parameters, 64, body));
+  const Arguments inputs{awkward_values(DType::Float64, 0), awkward_values(DType::Float64, 1),
+                         Tensor(DType::Float64, {std::ssize(uses), kSamples})};
+  const Tensor got = std::get<Tensor>(run_on("metal", Engine::Native, module, inputs)[2]);
+  const Tensor want = std::get<Tensor>(run_on("metal", Engine::Ref, module, inputs)[2]);
+  for (int64_t at = 0; at < std::ssize(uses) * kSamples; ++at)
+    ASSERT_EQ(ulps_between(got.get(at), want.get(at)), 0) << uses[at / kSamples] << " at sample " << at % kSamples;
+}
+
 TEST(PortableEmitter, MathIsAccurateOverItsWholeRange) {
   expect_accurate_math("rocm:gfx942", DType::Float32);
   expect_accurate_math("rocm:gfx942", DType::Float64);

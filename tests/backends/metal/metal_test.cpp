@@ -68,8 +68,6 @@ TEST(Metal, MisusesOfTheDialectAreRefused) {
 
 TEST(Metal, WhatItLacksIsRefusedAtItsLine) {
   const std::string floats = "X: T.Tensor((64,), 'float32')";
-  EXPECT_THAT(refusal("X: T.Tensor((64,), 'float64')", "X[tx] = 1"),
-              AllOf(HasSubstr("k.py:6"), HasSubstr("no float64")));
   EXPECT_THAT(refusal(floats, "X[tx] = 1\nX[tx] = T.exp(T.cast(X[tx], 'float64'))"),
               AllOf(HasSubstr("k.py:7"), HasSubstr("no float64")));
   EXPECT_THAT(refusal("X: T.Tensor((64,), 'int64')", "T.atomic_add(X[0], 1)"),

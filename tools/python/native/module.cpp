@@ -45,6 +45,8 @@ void raise_in_python() noexcept {
     raise_as("UsageError", misuse.what());
   } catch (const Unavailable& missing) {
     raise_as("Unavailable", missing.what());
+  } catch (const Inconclusive& unknown) {
+    raise_as("Unavailable", unknown.what());
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& bug) {
@@ -61,7 +63,7 @@ PyMODINIT_FUNC PyInit__native() {
   static PyModuleDef definition{PyModuleDef_HEAD_INIT, "tilec._native", "The compiled part of Tilec's package.", -1};
   return guarded([] {
     Reference module = Reference::own(PyModule_Create(&definition));
-    for (const auto add : {add_tracing, add_programs}) add(module.get());
+    for (const auto add : {add_tracing, add_programs, add_kernels, add_calls}) add(module.get());
     return module;
   });
 }

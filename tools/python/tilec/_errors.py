@@ -1,5 +1,10 @@
 """What Tilec raises, and what it warns with."""
 
+import contextlib
+import sys
+import warnings
+from collections.abc import Iterator
+
 
 class Error(Exception):
     """Any failure that Tilec reports."""
@@ -11,6 +16,10 @@ class Diagnostic(Error, ValueError):
 
 class UsageError(Error, ValueError):
     """An unknown target or option."""
+
+
+class ArgumentCountError(TypeError, ValueError):
+    """Too many or too few arguments: a TypeError to Python, and a ValueError to TileLang."""
 
 
 class Fault(Error, RuntimeError):
@@ -27,3 +36,17 @@ class InternalError(Error, RuntimeError):
 
 class CompileWarning(UserWarning):
     """Something in a kernel that compiles, but may not do what was meant."""
+
+
+@contextlib.contextmanager
+def issuing_warnings() -> Iterator[list[str]]:
+    """Gives a list for the compiler's warnings, and issues them at the first caller outside this package."""
+    texts: list[str] = []
+    try:
+        yield texts
+    finally:
+        level, frame = 1, sys._getframe()
+        while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("tilec", "contextlib"):
+            level, frame = level + 1, frame.f_back
+        for text in texts:
+            warnings.warn(text, CompileWarning, stacklevel=level)

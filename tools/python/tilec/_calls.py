@@ -1,0 +1,202 @@
+"""Calling a kernel. All that follows from the arguments' layouts is worked out here once, as a plan for the extension."""
+
+import contextlib
+import importlib
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from . import _native
+from ._errors import ArgumentCountError, Fault
+from ._native import dispatch
+from ._targets import CPU
+from ._tensors import NUMPY, PYTORCH, Layout, layout_of, library_of
+
+Slot = int | str  # an argument's position or keyword
+Gather = Callable[[Sequence[object]], object]
+
+
+class Parameter(NamedTuple):
+    name: str
+    dtype: str
+    shape: tuple[int | None, ...] | None  # None for a scalar, and for each size that is known only at run time
+    strides: tuple[int | None, ...]
+    is_written: bool
+    sizes_a_tensor: bool
+
+
+class Compiled:
+    """A kernel for one device."""
+
+    def __init__(self, handle: "_native.Kernel", name: str) -> None:
+        self.handle, self.name = handle, name
+        parameters, self.outputs, self.device = _native.describe(handle)
+        self.parameters = [Parameter(*fields) for fields in parameters]
+
+
+class Plan(NamedTuple):
+    """What native/calls.cpp does for arguments with one key."""
+
+    call: Callable[[tuple[object, ...], dict[str, Any]], object]  # does it all if there is no kernel, or if watched
+    open: frozenset[Slot] | None  # the numbers that may change; None if the plan serves once
+    kernel: "_native.Kernel | None" = None
+    sources: tuple[int, ...] = ()  # for each parameter, its place among the arguments, defaults and outputs
+    defaults: tuple[object, ...] = ()
+    makers: tuple[Callable[[], object], ...] = ()
+    current_stream: Callable[[], int] = int
+    watchers: tuple[Callable[[], object], ...] = ()
+    written: tuple[int, ...] = ()  # the parameters that are PyTorch tensors of the caller's
+    bump_versions: Callable[[Sequence[object]], None] | None = None
+    gather: Gather = tuple
+
+
+def slots_of(args: Sequence[object], kwargs: Mapping[str, object]) -> list[Slot]:
+    return [*range(len(args)), *kwargs]
+
+
+def _pytorch() -> Any:
+    return importlib.import_module("tilec._pytorch") if "torch" in sys.modules else None
+
+
+class Call:
+    """A call of a kernel, for any arguments with the same layouts as these."""
+
+    def __init__(
+        self,
+        kernel: Compiled,
+        args: tuple[object, ...],
+        kwargs: dict[str, Any],
+        slots: Mapping[str, Slot],
+        defaults: Mapping[str, object],
+        gather: Gather,
+        allocates: bool = True,
+    ) -> None:
+        """`slots` and `defaults` say, by name, what each parameter is given."""
+        self.kernel, self.gather, self.outputs = kernel, gather, kernel.outputs if allocates else ()
+        inputs = {n: each for n, each in enumerate(kernel.parameters) if n not in self.outputs}
+        missing = [each.name for each in inputs.values() if each.name not in slots]
+        self.defaults = tuple(defaults[name] for name in missing)
+        order = slots_of(args, kwargs)
+        places = {name: order.index(slot) for name, slot in slots.items()}
+        places |= {name: len(order) + n for n, name in enumerate(missing)}
+        self.sources = tuple(
+            places[each.name] if n in inputs else len(order) + len(missing) + self.outputs.index(n)
+            for n, each in enumerate(kernel.parameters)
+        )
+        self.takes_stream = "stream" in kwargs and "stream" not in slots.values()
+        self.open = frozenset(
+            [slots[each.name] for each in inputs.values() if each.name in slots and not each.sizes_a_tensor]
+            + ["stream"] * self.takes_stream
+        )
+
+    @classmethod
+    def by_parameters(
+        cls, kernel: Compiled, args: tuple[object, ...], kwargs: dict[str, Any], gather: Gather, allocates: bool = True
+    ) -> "Call":
+        """For arguments that are the kernel's own parameters, by position or by name."""
+        names = [each.name for n, each in enumerate(kernel.parameters) if not (allocates and n in kernel.outputs)]
+        keywords = [name for name in kwargs if name != "stream" or name in names[len(args) :]]
+        for name in keywords:
+            if name not in names[len(args) :]:
+                problem = "got two values for" if name in names else "has no parameter"
+                raise TypeError(f"the kernel {problem} '{name}'; it takes {', '.join(names)}")
+        if (count := len(args) + len(keywords)) != len(names):
+            listed = ", ".join(f"'{name}'" for name in names)
+            raise ArgumentCountError(f"the kernel takes {len(names)} arguments ({listed}), not {count}")
+        slots = dict(zip([*names[: len(args)], *keywords], [*range(len(args)), *keywords], strict=True))
+        return cls(kernel, args, kwargs, slots, {}, gather, allocates)
+
+    def arrange(self, args: Sequence[object], kwargs: Mapping[str, object], outputs: Sequence[object] = ()) -> Any:
+        """A tuple with the argument of each parameter. Outputs that are not given are None."""
+        values = (*args, *kwargs.values(), *self.defaults, *(outputs or [None] * len(self.outputs)))
+        return tuple(values[source] for source in self.sources)
+
+    def plan(self, args: tuple[object, ...], kwargs: dict[str, Any]) -> Plan:
+        kernel, arguments, pytorch = self.kernel, self.arrange(args, kwargs), _pytorch()
+        layouts = [Layout(*fields) for fields in _native.output_layouts(kernel.handle, arguments)]
+        libraries = [library_of(type(each)) for each in arguments]
+        like = next((each for each, library in zip(arguments, libraries, strict=True) if library), None)
+        first = layout_of(like)
+        # The interpreter's outputs lie where the inputs do.
+        self.device = first.device if first and kernel.device[0] == CPU else kernel.device
+        is_pytorchs = self.device[0] != CPU or (self.gather is list and pytorch)
+        library = library_of(type(like)) or (PYTORCH if is_pytorchs and self.outputs else NUMPY)
+        self.makers = tuple(library.allocator(each._replace(device=self.device), like) for each in layouts)
+        self.makers, pytorch = self.makers[: len(self.outputs)], _pytorch()
+        used = {library, *libraries} - {None}
+        self.is_on_torch_gpu = self.device[0] != CPU and library is PYTORCH
+        self.current_stream = pytorch.stream_getter(self.device[1]) if self.device[0] != CPU and PYTORCH in used else int
+        if not any(libraries) and self.device[0] != CPU and pytorch and pytorch.torch.cuda.is_initialized():
+            self.current_stream, used = pytorch.stream_getter(self.device[1]), {PYTORCH}
+        self.needs_wait = self.device[0] != CPU and used != {PYTORCH}
+        self.written = tuple(n for n, each in enumerate(kernel.parameters) if each.is_written and libraries[n] is PYTORCH)
+        # Without a tensor, the device is PyTorch's current one, which no key holds.
+        opened = self.open if like is not None or self.device[0] == CPU else None
+        if self.needs_wait or self.takes_stream or self.device != kernel.device:
+            return Plan(self.run, opened)
+        watchers = pytorch.WATCHERS if pytorch else ()
+        if any(libraries[n] is PYTORCH and each.requires_grad for n, each in enumerate(arguments)):
+            watchers += (pytorch.torch.is_grad_enabled,)
+        return Plan(
+            *(self.run, opened, kernel.handle, self.sources, self.defaults, self.makers, self.current_stream),
+            *(watchers, self.written, pytorch and pytorch.bump_versions, self.gather),
+        )
+
+    def run(self, args: tuple[object, ...], kwargs: dict[str, Any]) -> object:
+        """The general way, for all that the extension leaves out."""
+        kernel, pytorch = self.kernel, _pytorch()
+        if not pytorch:
+            return self._gathered(self._launch(args, kwargs))
+        pytorch.refuse_tracing()
+        arguments = self.arrange(args, kwargs)
+        tracked = pytorch.needing_gradients(arguments)
+        for n in self.written if tracked else ():
+            pytorch.refuse_write_to_leaf(arguments[n], kernel.parameters[n].name)
+        written = [arguments[n] for n in self.written]
+        try:
+            with pytorch.profiled(kernel.name):
+                outputs = self._launch(args, kwargs)
+        except Fault:
+            pytorch.bump_versions(written)
+            raise
+        pytorch.bump_versions(written)
+        if tracked:
+            pytorch.mark_without_gradient(kernel.name, [*outputs, *written], tracked)
+        return self._gathered(outputs)
+
+    def _launch(self, args: tuple[object, ...], kwargs: dict[str, Any]) -> list[object]:
+        given = kwargs["stream"] if self.takes_stream else None
+        stream = self.current_stream() if given is None else getattr(given, "cuda_stream", given)
+        outputs: list[object] = []
+        is_aside = given is not None and self.is_on_torch_gpu and self.makers
+        with _pytorch().allocating_for(stream, self.device[1], outputs) if is_aside else contextlib.nullcontext():
+            outputs += [make() for make in self.makers]
+        if self.needs_wait:  # other libraries hand their tensors over on the default stream
+            _native.synchronize(self.kernel.handle, 0)
+        _native.launch(self.kernel.handle, self.arrange(args, kwargs, outputs), stream)
+        if self.needs_wait:
+            _native.synchronize(self.kernel.handle, stream)
+        return outputs
+
+    def _gathered(self, outputs: list[object]) -> object:
+        return outputs[0] if len(outputs) == 1 else self.gather(outputs) if outputs else None
+
+
+class Callee:
+    """Something that is called like a kernel, and remembers a plan for each kind of call."""
+
+    def __init__(self) -> None:
+        self._plans: dict[bytes, object] = {}
+        self._open: frozenset[Slot] = frozenset()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return dispatch(self, self._plans, self._open, args, kwargs)
+
+    def _prepare(self, args: tuple[object, ...], kwargs: dict[str, Any]) -> Call:
+        """Finds the kernel for these arguments."""
+        raise NotImplementedError
+
+    def _plan(self, args: tuple[object, ...], kwargs: dict[str, Any]) -> Plan:
+        call = self._prepare(args, kwargs)
+        self._open = self._open.difference(slots_of(args, kwargs)) | call.open
+        return call.plan(args, kwargs)

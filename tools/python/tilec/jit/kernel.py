@@ -1,0 +1,256 @@
+"""Compiling a traced kernel, and the object that results."""
+
+import contextlib
+import functools
+import importlib
+import os
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from .. import _native
+from .._calls import Call, Callee, Compiled
+from .._errors import CompileWarning, Unavailable, UsageError, issuing_warnings
+from .._targets import Place, target_name
+from .._tensors import layout_of
+from .._tracing import PrimFunc
+from .params import KernelParam, params_of
+
+OutIdx = int | Sequence[int] | None
+Flags = str | Sequence[str] | None
+Result = TypeVar("Result")
+
+# TileLang's ways to launch a kernel. Tilec has one, which stands for them all.
+EXECUTION_BACKENDS = (None, "auto", "tvm_ffi", "dlpack", "cython", "ctypes", "nvrtc", "torch")
+
+
+def _run(step: Callable[..., Result], func: PrimFunc, place: Place) -> Result:
+    with issuing_warnings() as texts:
+        return step(func.program_for(place.target), place.options(), texts)
+
+
+def _require_prim_func(func: object) -> PrimFunc:
+    if not isinstance(func, PrimFunc):
+        raise TypeError(f"expected a PrimFunc, such as T.prim_func gives, but got {type(func).__name__}")
+    return func
+
+
+class JITKernel(Callee):
+    """A compiled kernel. A call takes the parameters that are not outputs, and gives one output, a list or None.
+
+    With the target "auto" it runs where its tensors are. Many threads may call it. It must outlive any CUDA graph that
+    captured it.
+    """
+
+    latency: float | None = None
+    config: dict[str, Any] | None = None
+    ref_latency: float | None = None
+
+    def __init__(
+        self,
+        func: PrimFunc,
+        out_idx: OutIdx = None,
+        execution_backend: str | None = None,
+        target: object = None,
+        target_host: object = None,
+        verbose: bool | None = None,
+        pass_configs: Mapping[Any, object] | None = None,
+        compile_flags: Flags = None,
+        *,
+        device: tuple[int, int] | None = None,
+    ) -> None:
+        """It is compiled at once for `device`, a DLPack device, or else for the GPU if there is one."""
+        super().__init__()
+        if execution_backend not in EXECUTION_BACKENDS:
+            raise UsageError(f"Tilec has no execution backend {execution_backend!r}; leave the option out")
+        self.prim_func = _require_prim_func(func)
+        self._func = func.with_options(out_idx=out_idx, pass_configs=pass_configs, compile_flags=compile_flags)
+        self._target = target_name(target)
+        self._place = Place.choose(self._target, device)
+        self._compiled: dict[Place, Compiled] = {}
+        self._lock = threading.RLock()
+        self.target, self.target_host, self.verbose = self._place.target, target_host, bool(verbose)
+        self.execution_backend = "tvm_ffi" if execution_backend in (None, "auto") else execution_backend
+        self.__name__ = func.__name__
+        # Without the device or its toolchain the kernel has still been checked, and its source can be read.
+        with contextlib.suppress(Unavailable):
+            self._compiled_for(self._place)
+
+    def _compiled_for(self, place: Place) -> Compiled:
+        with self._lock:
+            if place not in self._compiled:
+                self._compiled[place] = Compiled(_run(_native.compile_kernel, self._func, place), self.__name__)
+            return self._compiled[place]
+
+    def _compiled_on(self, device: tuple[int, int] | None) -> Compiled:
+        return self._compiled_for(Place.choose(self._target, device))
+
+    def _prepare(self, args: tuple[object, ...], kwargs: dict[str, Any]) -> Call:
+        first = next(filter(None, map(layout_of, (*args, *kwargs.values()))), None)
+        return Call.by_parameters(self._compiled_on(first.device if first else None), args, kwargs, list)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        func = PrimFunc(self._func.program_for(self._place.target))
+        tuning = {name: getattr(self, name) for name in ("latency", "config", "ref_latency")}
+        return JITKernel, (func, None, self.execution_backend, self._target), tuning
+
+    def __repr__(self) -> str:
+        return f"<JITKernel {self.__name__} for {self.target}>"
+
+    @functools.cached_property
+    def params(self) -> list[KernelParam]:
+        return params_of(self.prim_func)
+
+    @functools.cached_property
+    def out_idx(self) -> list[int]:
+        """The positions of the outputs, counted from the start."""
+        return [int(position) % len(self.params) for position in self._func.attrs.get("tilelang_out_idx", ())]
+
+    @property
+    def pass_configs(self) -> dict[str, Any]:
+        return dict(self._func.attrs.get("tilelang_pass_configs", {}))
+
+    @property
+    def compile_flags(self) -> list[str] | None:
+        return list(self._func.attrs.get("tilelang_compile_flags", ())) or None
+
+    @property
+    def torch_function(self) -> "JITKernel":
+        return self
+
+    @functools.cached_property
+    def kernel_source(self) -> str:
+        return _run(_native.source_of, self._func, self._place)
+
+    @functools.cached_property
+    def host_source(self) -> str:
+        """The lowered program as script. Its entry function is what a call does on the host."""
+        return _native.script(_run(_native.lower_program, self._func, self._place))
+
+    def get_kernel_source(self, kernel_only: bool = True) -> str:
+        """CUDA, HIP, MSL or LLVM IR."""
+        return self.kernel_source
+
+    def get_host_source(self) -> str:
+        return self.host_source
+
+    def show_source(self, which: str = "kernel") -> None:
+        if which not in ("kernel", "host", "both"):
+            raise ValueError(f"which is 'kernel', 'host' or 'both', not {which!r}")
+        print(*(getattr(self, f"{part}_source") for part in ("kernel", "host") if which in (part, "both")), sep="\n")
+
+    def export_sources(self, kernel_path: str | None = None, host_path: str | None = None) -> None:
+        if kernel_path is None and host_path is None:
+            raise ValueError("give kernel_path, host_path or both")
+        if kernel_path is not None:
+            write_text(kernel_path, self.kernel_source)
+        if host_path is not None:
+            write_text(host_path, self.host_source)
+
+    def _ptx(self) -> str:
+        if not self.target.startswith("cuda"):
+            raise UsageError(f"a kernel for {self.target} has no PTX")
+        return _run(_native.assembly_of, self._func, self._place)
+
+    def show_ptx(self) -> None:
+        print(self._ptx())
+
+    def export_ptx(self, path: str) -> None:
+        write_text(path, self._ptx())
+
+    def get_profiler(self, tensor_supply_type: object = None) -> Any:
+        profiler = importlib.import_module("tilec.profiler")
+        return profiler.Profiler(self, tensor_supply_type or profiler.TensorSupplyType.Auto)
+
+    def run_once(self, func: Callable[..., object] | None = None) -> Any:
+        return self.get_profiler().run_once(func)
+
+    def update_tuner_result(self, latency: float, config: dict[str, Any], ref_latency: float | None) -> "JITKernel":
+        self.latency, self.config, self.ref_latency = latency, config, ref_latency
+        return self
+
+    def get_tuner_result(self) -> dict[str, Any]:
+        if self.latency is None:
+            raise ValueError("the kernel has not been tuned")
+        return {"latency": self.latency, "config": self.config, "ref_latency": self.ref_latency}
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    """Atomically, and making the folder if need be."""
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    draft = f"{os.fspath(path)}.{threading.get_native_id()}.tmp"
+    with open(draft, "w", encoding="utf-8") as file:
+        file.write(text)
+    os.replace(draft, path)
+
+
+def compile(
+    func: PrimFunc,
+    out_idx: OutIdx = None,
+    execution_backend: str | None = None,
+    target: object = None,
+    target_host: object = None,
+    verbose: bool | None = None,
+    pass_configs: Mapping[Any, object] | None = None,
+    compile_flags: Flags = None,
+) -> JITKernel:
+    """Compiles a `T.prim_func`. `out_idx` names the parameters that a call allocates and returns."""
+    return JITKernel(func, out_idx, execution_backend, target, target_host, verbose, pass_configs, compile_flags)
+
+
+def par_compile(
+    funcs: Iterable[PrimFunc],
+    out_idx: OutIdx = None,
+    execution_backend: str | None = None,
+    target: object = None,
+    target_host: object = None,
+    verbose: bool | None = None,
+    pass_configs: Mapping[Any, object] | None = None,
+    compile_flags: Flags = None,
+    num_workers: int | None = None,
+    ignore_error: bool = False,
+) -> list[Any]:
+    """Compiles in parallel threads. With `ignore_error`, a kernel that fails gives a warning and None."""
+    from concurrent.futures import ThreadPoolExecutor  # which is slow to import
+
+    options = (out_idx, execution_backend, target, target_host, verbose, pass_configs, compile_flags)
+    device = Place.choose(target_name(target)).dlpack_device()  # the current one, which is each thread's own
+
+    def attempt(func: PrimFunc) -> JITKernel | None:
+        try:
+            return JITKernel(func, *options, device=device)
+        except Exception as failure:
+            if not ignore_error:
+                raise
+            warnings.warn(f"a kernel was left out: {failure}", CompileWarning, stacklevel=1)
+            return None
+
+    with ThreadPoolExecutor(num_workers or len(os.sched_getaffinity(0))) as pool:
+        return list(pool.map(attempt, funcs))
+
+
+class CompiledArtifact(NamedTuple):
+    """Both modules are the one lowered program, which has the host's function and the device's."""
+
+    host_mod: PrimFunc
+    device_mod: PrimFunc
+    params: list[KernelParam]
+    kernel_source: str
+    target: str
+
+
+def lower(
+    func_or_mod: Any,
+    target: object = "auto",
+    target_host: object = None,
+    runtime_only: bool = False,
+    enable_host_codegen: bool = False,
+    enable_device_compile: bool = False,
+) -> CompiledArtifact:
+    """Lowers a kernel and generates its source, for which no device is needed."""
+    func, place = _require_prim_func(func_or_mod), Place.choose(target_name(target))
+    lowered = PrimFunc(_run(_native.lower_program, func, place))
+    if enable_device_compile:
+        _run(_native.assembly_of, lowered, place)
+    return CompiledArtifact(lowered, lowered, params_of(func), _run(_native.source_of, lowered, place), place.target)

@@ -167,6 +167,14 @@ std::optional<std::string_view> pass_option_of_member(std::string_view member) {
   return member.empty() || option == std::end(kOptions) ? std::nullopt : std::optional(option->key);
 }
 
+std::vector<std::pair<std::string_view, std::string_view>> pass_config_members() {
+  std::vector<std::pair<std::string_view, std::string_view>> members;
+  for (const auto& [member, key, other_spelling] : kOptions) {
+    if (!member.empty()) members.emplace_back(member, other_spelling.empty() ? key : other_spelling);
+  }
+  return members;
+}
+
 std::string_view stored_spelling(std::string_view key) {
   const auto* option = std::ranges::find(kOptions, key, &Option::other_spelling);
   return key.empty() || option == std::end(kOptions) ? key : option->key;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // The keys of `pass_configs`. All of TileLang's are known, though most tune passes that Tilec does not have.
 
@@ -10,6 +11,9 @@ namespace tilec {
 
 /// "tl.enable_fast_math" for "TL_ENABLE_FAST_MATH"; nothing if PassConfigKey has no such member.
 std::optional<std::string_view> pass_option_of_member(std::string_view member);
+
+/// Each member of PassConfigKey, with its key as TileLang spells it.
+std::vector<std::pair<std::string_view, std::string_view>> pass_config_members();
 
 /// Whether the key is known or declared. Nobody knows what a plug-in or the program's own passes read, so once there
 /// are any, every key counts but one that looks like a slip for a known one.

@@ -84,7 +84,7 @@ def entries(mapping: Mapping[object, object]) -> tuple[tuple[object, object], ..
 
 
 def proxy(kind: str, kept: object) -> Value:
-    return PROXIES[kind](kept)
+    return PROXIES[kind].holding(kept)
 
 
 def construct(kind: str, parts: tuple[Any, ...]) -> object:

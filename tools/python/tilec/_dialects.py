@@ -1,10 +1,12 @@
 """Modules whose names are the evaluator's."""
 
 import enum
+from collections.abc import Callable
 from typing import Any
 
 from . import _dtypes, _tracing, _values
 from ._native import evaluate
+from ._unsupported import other_names
 
 
 class GemmWarpPolicy(enum.IntEnum):
@@ -25,6 +27,7 @@ OWN: dict[str, object] = {
     "PrimExpr": _values.PrimExpr,
     "meta_class": lambda kind: kind,
 }
+SUBMODULES = ("common", "dtypes", "fp8", "intrinsics", "tir")
 _names: dict[str, _values.Name] = {}
 
 
@@ -37,6 +40,23 @@ def library_name(path: str, name: str) -> _values.Name:
     return _names.setdefault(original, _values.Name(path, original if is_home else name))
 
 
+def library_names(module: str, path: str, refused: str) -> Callable[[str], Any]:
+    """The `__getattr__` of a module that has the names of the evaluator's `path`, and then those of `other_names`."""
+    other = other_names(module, refused)
+    return lambda name: library_name(path, name) if _has(path, name) else other(name)
+
+
+def intrinsic_names(module: str, dialect: str) -> Callable[[str], Any]:
+    """The same for a module of intrinsics, whose names are its dialect's and those of layouts."""
+    other = library_names(module, "tilelang.layout", "*")
+    path = f"tilelang.{dialect}.language"
+    return lambda name: library_name(path, name) if _has(path, name) else other(name)
+
+
+def _has(path: str, name: str) -> bool:
+    return not name.endswith("__") and evaluate("resolve", path, name) is not None
+
+
 def become_dialect(module: dict[str, Any], dialect: str) -> None:
     """Makes the module with these globals a dialect. Its names are looked up when they are first used."""
     path = "tilelang.language.common" if dialect == "common" else f"tilelang.{dialect}.language"
@@ -44,6 +64,8 @@ def become_dialect(module: dict[str, Any], dialect: str) -> None:
     def find(name: str) -> object:
         if name == "__all__":
             return sorted({*evaluate("names", dialect), *OWN})
+        if name in SUBMODULES:
+            return other_names(module["__name__"])(name)
         module[name] = _dtypes.dtype(name) if _dtypes.canonical(name) else library_name(path, name)
         return module[name]
 

@@ -63,6 +63,15 @@ class dtype(str):
     def is_floating_point(self) -> bool:
         return "float" in self
 
+    def is_float4(self) -> bool:
+        return self.startswith("float4")
+
+    def is_float4_e2m1fn(self) -> bool:
+        return self.startswith("float4_e2m1fn")
+
+    def is_float4_e2m1_unpacked(self) -> bool:
+        return self.startswith("float4_e2m1_unpacked")
+
     def as_torch(self) -> Any:
         torch = importlib.import_module("torch")
         found = getattr(torch, TORCH_STORAGE.get(self, self), None)

@@ -38,6 +38,23 @@ class PrimFunc:
 
         return PrimFunc(applied(self.program), lambda target: applied(self.program_for(target)))
 
+    def with_attr(self, key: str | Mapping[str, object], value: object = None) -> "PrimFunc":
+        """Sets one attribute, or those of a dict. "global_symbol" is the kernel's name."""
+        attributes = {key: value} if isinstance(key, str) else dict(key)
+        options = {
+            name: attributes.pop(f"tilelang_{name}", None) for name in ("out_idx", "pass_configs", "compile_flags")
+        }
+        base = self.with_options(**options)
+
+        def applied(program: "Program") -> "Program":
+            for name, given in attributes.items():
+                program = _native.with_attribute(program, name, given)
+            return program
+
+        return PrimFunc(applied(base.program), lambda target: applied(base.program_for(target)))
+
+    with_attrs = with_attr
+
     @functools.cached_property
     def _signature(self) -> tuple[str, tuple[tuple[Var, Buffer | None], ...], dict[str, Any]]:
         name, parameters, attributes = evaluate("signature", self.program)

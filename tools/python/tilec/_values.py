@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 from ._errors import Diagnostic
 from ._native import evaluate
+from ._unsupported import Unsupported
 
 
 class Remote:
@@ -36,8 +37,17 @@ class Value(Remote):
     __slots__ = ("__weakref__", "_kept")
     __array_ufunc__ = None  # NumPy's scalars then leave their operators to us
 
-    def __init__(self, kept: object) -> None:
+    def __init__(self, kept: object, *more: object) -> None:
+        if more or type(kept).__name__ != "PyCapsule":
+            Unsupported(f"tvm.tir.{type(self).__name__}(...)")()
         object.__setattr__(self, "_kept", kept)
+
+    @classmethod
+    def holding(cls, kept: object) -> "Value":
+        """The proxy of one of the evaluator's values. Some classes' own constructors are TVM's."""
+        proxy = object.__new__(cls)
+        object.__setattr__(proxy, "_kept", kept)
+        return proxy
 
     def __setitem__(self, index: object, value: object) -> None:
         evaluate("set_item", self, index, value)
@@ -142,6 +152,10 @@ class Equality(PrimExpr):
 class Var(PrimExpr):
     __slots__ = ()
 
+    def __init__(self, name: str, dtype: object = "int32") -> None:
+        """A run-time size, as `T.dynamic` makes it."""
+        super().__init__(Name("tilelang.language", "dynamic")(name, dtype)._kept)
+
 
 class BufferLoad(PrimExpr):
     __slots__ = ()
@@ -150,12 +164,18 @@ class BufferLoad(PrimExpr):
 class IntImm(PrimExpr):
     __slots__ = ()
 
+    def __init__(self, dtype: object, value: int) -> None:
+        super().__init__(Name("tvm.tir", "IntImm")(dtype, value)._kept)
+
     def __index__(self) -> int:
         return int(self)
 
 
 class FloatImm(PrimExpr):
     __slots__ = ()
+
+    def __init__(self, dtype: object, value: float) -> None:
+        super().__init__(Name("tvm.tir", "FloatImm")(dtype, value)._kept)
 
 
 class Buffer(Value):

@@ -15,7 +15,6 @@
 #include "src/support/shared_library.h"
 #include "tilec/c_api.h"
 #include "tilec/driver/compile.h"
-#include "tilec/ir/structural.h"
 #include "tilec/runtime/npy.h"
 
 namespace tilec {
@@ -48,15 +47,6 @@ std::string describe_inputs(const TuningProblem& problem) {
   return text;
 }
 
-/// The model of the device that would run the target's kernels. Empty if this machine has none.
-std::string device_for(const Target& target) {
-  try {
-    return backend_of(target).open_device()->model();
-  } catch (const Unavailable&) {
-    return {};
-  }
-}
-
 /// Keeps the records of one device, since times of several do not compare: this one's, or else those that name none.
 /// Failing that, the latest sweep decides if the kernel may be meant for another machine.
 void keep_one_device(std::vector<TuningRecord>& records, const std::string& own, bool may_be_for_another) {
@@ -80,9 +70,7 @@ TuningRecord elaborate(const TuningProblem& problem, const Target& target, const
   TuningRecord record{.kernel = load.kernel, .target = target.str(), .inputs = describe_inputs(problem)};
   record.trial.values = values;
   try {
-    const Module module = load_file(problem.path, load).module;
-    record.kernel = module->entry;
-    record.program = fmt::format("{:016x}", structural_hash(module));
+    record.set_program(load_file(problem.path, load).module);
   } catch (const Diagnostic& mistake) {
     record.trial.report = mistake.what();
     if (failure != nullptr) *failure = mistake;
@@ -116,7 +104,7 @@ class Sweep {
       : problem_(problem),
         options_(options),
         target_(resolve_target(problem.target)),
-        device_(device_for(target_)),
+        device_(device_model(target_)),
         candidates_(all_candidates(problem, options)) {}
 
   std::vector<Trial> run() {
@@ -279,7 +267,7 @@ std::optional<Defines> best_recorded(const TuningProblem& problem, const std::st
     if (is_new) known->second = elaborate(problem, target, record.trial.values).program;
     if (known->second == record.program) fitting.push_back(std::move(record));
   }
-  const std::string device = device_for(target);
+  const std::string device = device_model(target);
   keep_one_device(fitting, device, device.empty() || problem.target.find(':') != std::string::npos);
   if (fitting.empty()) return std::nullopt;
   if (other_device != nullptr) *other_device = fitting.front().device != device ? fitting.front().device : "";

@@ -5,8 +5,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "src/driver/lowering.h"
 #include "src/support/errors.h"
 #include "src/support/files.h"
+#include "tilec/ir/structural.h"
 
 namespace tilec {
 namespace {
@@ -31,9 +33,7 @@ TuningRecord from_json(const Json& line) {
   line.at("inputs").get_to(record.inputs);
   line.at("options").get_to(record.options);
   line.at("values").get_to(record.trial.values);
-  const auto* outcome = std::ranges::find(kOutcomes, line.at("outcome").get<std::string>());
-  if (outcome == std::end(kOutcomes)) throw internal_error("its outcome is unknown");
-  record.trial.outcome = static_cast<Trial::Outcome>(outcome - kOutcomes);
+  record.trial.outcome = outcome_named(line.at("outcome").get<std::string>());
   if (record.trial.outcome == Trial::Outcome::Timed) {
     line.at("median_ms").get_to(record.trial.milliseconds);
   } else {
@@ -57,8 +57,31 @@ void append_text(const std::string& path, std::string text) {
 
 }  // namespace
 
-std::vector<TuningRecord> read_records(const std::string& path) {
-  const auto file = std::make_shared<SourceFile>(path, read_file(path));
+void TuningRecord::set_program(const Module& module) {
+  kernel = module->entry;
+  program = fmt::format("{:016x}", structural_hash(module));
+}
+
+std::string device_model(const Target& target, int device) {
+  try {
+    return backend_of(target).open_device_at(device)->model();
+  } catch (const Unavailable&) {
+    return {};
+  }
+}
+
+std::string_view name_of(Trial::Outcome outcome) { return kOutcomes[static_cast<size_t>(outcome)]; }
+
+Trial::Outcome outcome_named(std::string_view name) {
+  const auto* outcome = std::ranges::find(kOutcomes, name);
+  if (outcome == std::end(kOutcomes)) throw internal_error("its outcome is unknown");
+  return static_cast<Trial::Outcome>(outcome - kOutcomes);
+}
+
+std::vector<TuningRecord> read_records(const std::string& path) { return parse_records(path, read_file(path)); }
+
+std::vector<TuningRecord> parse_records(const std::string& path, std::string lines) {
+  const auto file = std::make_shared<SourceFile>(path, std::move(lines));
   std::vector<TuningRecord> records;
   for (int number = 1, count = static_cast<int>(std::ranges::count(file->text(), '\n')) + 1; number <= count;
        ++number) {
@@ -75,18 +98,20 @@ std::vector<TuningRecord> read_records(const std::string& path) {
   return records;
 }
 
-void append_record(const std::string& path, const TuningRecord& record) {
+std::string line_of(const TuningRecord& record) {
   Json line{{"format", kFormat},         {"version", kVersion},           {"kernel", record.kernel},
             {"program", record.program}, {"target", record.target},       {"inputs", record.inputs},
             {"options", record.options}, {"values", record.trial.values}, {"device", record.device}};
-  line["outcome"] = kOutcomes[static_cast<size_t>(record.trial.outcome)];
+  line["outcome"] = name_of(record.trial.outcome);
   if (record.trial.outcome == Trial::Outcome::Timed) {
     line["median_ms"] = record.trial.milliseconds;
   } else {
     line["report"] = record.trial.report;
   }
-  append_text(path, line.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+  return line.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
+
+void append_record(const std::string& path, const TuningRecord& record) { append_text(path, line_of(record)); }
 
 void create_records(const std::string& path) { append_text(path, ""); }
 

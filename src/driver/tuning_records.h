@@ -14,6 +14,9 @@ struct TuningRecord {
   std::vector<std::string> options;
   Trial trial;
 
+  /// Sets `kernel` and `program`.
+  void set_program(const Module& module);
+
   /// Whether this is of the same candidate as a new record, under the same conditions.
   bool repeats(const TuningRecord& other) const {
     return program == other.program && target == other.target && inputs == other.inputs && options == other.options &&
@@ -21,7 +24,16 @@ struct TuningRecord {
   }
 };
 
+/// The model of the device that would run the target's kernels. Empty if this machine has none.
+std::string device_model(const Target& target, int device = 0);
+
+std::string_view name_of(Trial::Outcome outcome);
+Trial::Outcome outcome_named(std::string_view name);
+/// With its newline.
+std::string line_of(const TuningRecord& record);
+
 /// Skips a line that was cut short. Throws a Diagnostic for a file that is not records of a known version.
+std::vector<TuningRecord> parse_records(const std::string& path, std::string lines);
 std::vector<TuningRecord> read_records(const std::string& path);
 /// In one write, so that several processes may share a file.
 void append_record(const std::string& path, const TuningRecord& record);

@@ -1,7 +1,5 @@
 // Targets, single passes and their diffs, for tilec.transform and tilec.utils.
 
-#include "tools/python/native/python.h"
-
 #include "src/support/errors.h"
 #include "src/support/files.h"
 #include "src/support/pass_options.h"
@@ -11,56 +9,41 @@
 #include "tilec/ir/verifier.h"
 #include "tilec/pass/registry.h"
 #include "tilec/pass/tracing.h"
+#include "tools/python/native/helpers.h"
 
 namespace tilec::python {
 namespace {
 
-void parsed(int status) {
-  if (status == 0) throw PythonError{};
+Reference describe_target(PyObject* arguments) {
+  PyObject* name = nullptr;
+  parse(arguments, "O", &name);
+  const Target target = resolve_target(text_of(name));
+  return Reference::own(Py_BuildValue("ssnnn", target.kind.c_str(), target.arch.c_str(), target.warp_size,
+                                      target.max_threads, target.max_shared_bytes));
 }
 
-void append(const Reference& list, const Reference& item) {
-  if (PyList_Append(list.get(), item.get()) != 0) throw PythonError{};
-}
-
-PyObject* describe_target(PyObject* /*module*/, PyObject* name) {
-  return guarded([&] {
-    const Target target = resolve_target(text_of(name));
-    return Reference::own(Py_BuildValue("ssnnn", target.kind.c_str(), target.arch.c_str(), target.warp_size,
-                                        target.max_threads, target.max_shared_bytes));
+Reference pass_options(PyObject* /*nothing*/) {
+  return make_tuple_of(pass_config_members(), [](const auto& member) {
+    return make_value("OO", make_text(member.first).get(), make_text(member.second).get());
   });
 }
 
-PyObject* pass_options(PyObject* /*module*/, PyObject* /*nothing*/) {
-  return guarded([] {
-    Reference pairs = Reference::own(PyList_New(0));
-    for (const auto& [member, key] : pass_config_members())
-      append(pairs, Reference::own(PyTuple_Pack(2, make_text(member).get(), make_text(key).get())));
-    return pairs;
-  });
-}
-
-PyObject* pass_names(PyObject* /*module*/, PyObject* /*nothing*/) {
-  return guarded([] {
-    initialize();
-    Reference names = Reference::own(PyList_New(0));
-    for (const Pass& pass : all_passes()) append(names, make_text(pass.name.substr(0, pass.name.find('('))));
-    return names;
-  });
+Reference pass_names(PyObject* /*nothing*/) {
+  initialize();
+  return make_tuple_of(all_passes(),
+                       [](const Pass& pass) { return make_text(pass.name.substr(0, pass.name.find('('))); });
 }
 
 /// With no instrument, since Python's side of the hook watches these.
-PyObject* run_one_pass(PyObject* /*module*/, PyObject* arguments) {
-  return guarded([&] {
-    PyObject* program = nullptr;
-    const char* spelling = nullptr;
-    const char* target = nullptr;
-    parsed(PyArg_ParseTuple(arguments, "Oss", &program, &spelling, &target));
-    PassContext context = make_pass_context(module_of(program), resolve_target(target));
-    const Module result = run_pass(make_pass(spelling), module_of(program), context);
-    verify(result);
-    return make_program(result);
-  });
+Reference run_one_pass(PyObject* arguments) {
+  PyObject* program = nullptr;
+  const char* spelling = nullptr;
+  const char* target = nullptr;
+  parse(arguments, "Oss", &program, &spelling, &target);
+  PassContext context = make_pass_context(module_of(program), resolve_target(target));
+  const Module result = run_pass(make_pass(spelling), module_of(program), context);
+  verify(result);
+  return make_program(result);
 }
 
 Object attribute_of(PyObject* value) {
@@ -73,75 +56,69 @@ Object attribute_of(PyObject* value) {
   return constant(Scalar::from_int(PyBool_Check(value) ? DType::Bool : dtype, whole));
 }
 
-PyObject* with_attribute(PyObject* /*module*/, PyObject* arguments) {
-  return guarded([&] {
-    PyObject* program = nullptr;
-    const char* name = nullptr;
-    PyObject* value = nullptr;
-    parsed(PyArg_ParseTuple(arguments, "OsO", &program, &name, &value));
-    const Module& module = module_of(program);
-    const bool is_name = std::string_view(name) == "global_symbol";
-    ModuleNode changed{.entry = is_name ? text_of(value) : module->entry};
-    for (const auto& entry : module->functions) {
-      if (NameMap<PrimFunc>::name_of(entry) != module->entry)
-        changed.functions.set(NameMap<PrimFunc>::name_of(entry), entry.second);
-    }
-    if (changed.functions.get(changed.entry)) throw UsageError("the program has another function of that name");
-    const PrimFunc func = entry_of(module);
-    changed.functions.set(changed.entry, is_name ? func : with_attr(func, name, attribute_of(value)));
-    return make_program(Module(std::move(changed), module.span()));
-  });
+Reference with_attribute(PyObject* arguments) {
+  PyObject* program = nullptr;
+  const char* name = nullptr;
+  PyObject* value = nullptr;
+  parse(arguments, "OsO", &program, &name, &value);
+  const Module& module = module_of(program);
+  const bool is_name = std::string_view(name) == "global_symbol";
+  ModuleNode changed{.entry = is_name ? text_of(value) : module->entry};
+  for (const auto& entry : module->functions) {
+    if (NameMap<PrimFunc>::name_of(entry) != module->entry)
+      changed.functions.set(NameMap<PrimFunc>::name_of(entry), entry.second);
+  }
+  if (changed.functions.get(changed.entry)) throw UsageError("the program has another function of that name");
+  const PrimFunc func = entry_of(module);
+  changed.functions.set(changed.entry, is_name ? func : with_attr(func, name, attribute_of(value)));
+  return make_program(Module(std::move(changed), module.span()));
 }
 
-PyObject* diff(PyObject* /*module*/, PyObject* arguments) {
-  return guarded([&] {
-    const char* before = nullptr;
-    const char* after = nullptr;
-    int context = 0;
-    int colour = 0;
-    parsed(PyArg_ParseTuple(arguments, "ssip", &before, &after, &context, &colour));
-    return make_text(unified_diff(diff_lines(before, after), {.context = std::max(context, 0), .colour = colour != 0}));
-  });
+Reference diff(PyObject* arguments) {
+  const char* before = nullptr;
+  const char* after = nullptr;
+  int context = 0;
+  int colour = 0;
+  parse(arguments, "ssip", &before, &after, &context, &colour);
+  return make_text(unified_diff(diff_lines(before, after), {.context = std::max(context, 0), .colour = colour != 0}));
 }
 
 /// write_report(path, input, pairs of a pass's name and its result, context)
-PyObject* write_report(PyObject* /*module*/, PyObject* arguments) {
-  return guarded([&] {
-    const char* path = nullptr;
-    const char* input = nullptr;
-    PyObject* stages = nullptr;
-    int context = 0;
-    parsed(PyArg_ParseTuple(arguments, "ssO!i", &path, &input, &PyTuple_Type, &stages, &context));
-    Trace trace{.input = input};
-    for (Py_ssize_t n = 0; n < PyTuple_Size(stages); ++n) {
-      const char* name = nullptr;
-      const char* text = nullptr;
-      parsed(PyArg_ParseTuple(PyTuple_GetItem(stages, n), "ss", &name, &text));
-      trace.stages.push_back({name, text});
-    }
-    write_file_atomically(path, render_html(trace, {std::max(context, 0)}));
-    return Reference::share(Py_None);
-  });
+Reference write_report(PyObject* arguments) {
+  const char* path = nullptr;
+  const char* input = nullptr;
+  PyObject* stages = nullptr;
+  int context = 0;
+  parse(arguments, "ssO!i", &path, &input, &PyTuple_Type, &stages, &context);
+  Trace trace{.input = input};
+  for (Py_ssize_t n = 0; n < PyTuple_Size(stages); ++n) {
+    const char* name = nullptr;
+    const char* text = nullptr;
+    parse(PyTuple_GetItem(stages, n), "ss", &name, &text);
+    trace.stages.push_back({name, text});
+  }
+  write_file_atomically(path, render_html(trace, {std::max(context, 0)}));
+  return Reference::share(Py_None);
 }
 
-PyObject* set_pass_diff_hook(PyObject* /*module*/, PyObject* is_installed) {
-  return guarded([&] {
-    is_installed == Py_True ? install_pass_diff_hook() : uninstall_pass_diff_hook();
-    return Reference::share(Py_None);
-  });
+Reference set_pass_diff_hook(PyObject* arguments) {
+  PyObject* is_installed = nullptr;
+  parse(arguments, "O", &is_installed);
+  is_installed == Py_True ? install_pass_diff_hook() : uninstall_pass_diff_hook();
+  return Reference::share(Py_None);
 }
 
 }  // namespace
 
 void add_passes(PyObject* module) {
-  static PyMethodDef functions[] = {{"describe_target", describe_target, METH_O, nullptr},
-                                    {"pass_options", pass_options, METH_NOARGS, nullptr},
-                                    {"pass_names", pass_names, METH_NOARGS, nullptr},
-                                    {"run_pass", run_one_pass, METH_VARARGS, nullptr},
-                                    {"with_attribute", with_attribute, METH_VARARGS, nullptr},
-                                    {"unified_diff", diff, METH_VARARGS, nullptr},
-                                    {"write_report", write_report, METH_VARARGS, nullptr},
-                                    {"set_pass_diff_hook", set_pass_diff_hook, METH_O, nullptr},
+  static PyMethodDef functions[] = {function<describe_target>("describe_target"),
+                                    function<pass_options>("pass_options"),
+                                    function<pass_names>("pass_names"),
+                                    function<run_one_pass>("run_pass"),
+                                    function<with_attribute>("with_attribute"),
+                                    function<diff>("unified_diff"),
+                                    function<write_report>("write_report"),
+                                    function<set_pass_diff_hook>("set_pass_diff_hook"),
                                     {}};
   if (PyModule_AddFunctions(module, functions) != 0) throw PythonError{};
 }

@@ -70,6 +70,7 @@ PyObject* guarded(const Body& body) noexcept {
 
 // Each part of the extension adds its functions and types to the module.
 void add_passes(PyObject* module);
+void add_tuning(PyObject* module);
 void add_tracing(PyObject* module);
 void add_programs(PyObject* module);
 void add_kernels(PyObject* module);

@@ -249,6 +249,8 @@ def lower(
     enable_device_compile: bool = False,
 ) -> CompiledArtifact:
     """Lowers a kernel and generates its source, for which no device is needed."""
+    if isinstance(func_or_mod, Mapping) and len(func_or_mod) == 1:  # an IRModule
+        (func_or_mod,) = func_or_mod.values()
     func, place = _require_prim_func(func_or_mod), Place.choose(target_name(target))
     lowered = PrimFunc(_run(_native.lower_program, func, place))
     if enable_device_compile:

@@ -1,7 +1,7 @@
 """Constructors of expressions. What is not here is the common dialect's name, if it has one."""
 
 from .. import _values
-from .._dialects import library_name, library_names
+from .._dialects import library_names
 from .._tracing import PrimFunc as PrimFunc
 from .._values import Buffer as Buffer
 from .._values import BufferLoad as BufferLoad
@@ -14,4 +14,4 @@ from . import ir
 __getattr__ = library_names(__name__, "tvm.tir", "*")
 Var = SizeVar = _values.Var
 Op = ir.Op
-const = library_name("tvm.tir", "const")
+const = _values.Name("tvm.tir", "const")  # which is not T.const

@@ -9,3 +9,5 @@ set_tests_properties(package.installed package.kernels package.python PROPERTIES
 add_library(example_projects OBJECT ${PROJECT_SOURCE_DIR}/docs/examples/driver/driver.cpp
             ${PROJECT_SOURCE_DIR}/docs/examples/plugin/scalar_backend.cpp)
 target_link_libraries(example_projects PRIVATE tilec_testing)
+
+include(${PROJECT_SOURCE_DIR}/tests/python/tilelang.cmake)

@@ -47,6 +47,20 @@ class Passes(unittest.TestCase):
         with self.assertRaisesRegex(NotImplementedError, "tilelang.transform.MakePackedAPI"):
             transform.MakePackedAPI()
 
+    def test_simplifying_a_factory_drops_the_tensors_that_it_does_not_use(self):
+        @transform.simplify_prim_func
+        def factory(has_bias):
+            @T.prim_func
+            def main(A: T.Tensor((2,), "int32"), Bias: T.Tensor((2,), "int32"), B: T.Tensor((2,), "int32")):
+                with T.Kernel(2, threads=1) as i:
+                    B[i] = T.view(A, (2, 1))[i, 0] + (Bias[i] if has_bias else 0)
+
+            return main
+
+        a = np.array([1, 2], np.int32)
+        self.assertEqual(tilelang.compile(factory(False), out_idx=-1, target="cpu")(a).tolist(), [1, 2])
+        self.assertEqual(tilelang.compile(factory(True), out_idx=-1, target="cpu")(a, a).tolist(), [2, 4])
+
     def test_attributes(self):
         func = unrollable().with_attr({"global_symbol": "triple", "level": 3, "tilelang_out_idx": [1]})
         self.assertEqual(func.attrs, {"global_symbol": "triple", "level": 3, "tilelang_out_idx": [1]})

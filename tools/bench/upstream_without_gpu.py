@@ -62,11 +62,12 @@ def pretend_gpu(torch: Any) -> None:
     OnCpu().__enter__()
     torch.Tensor.cuda = lambda self, *arguments, **keywords: self
     torch.Tensor.is_cuda = True
-    generator = torch.Generator
-    torch.Generator = lambda device="cpu": generator()
+    torch.Generator = type("Generator", (), {"__new__": lambda kind, device="cpu": torch._C.Generator()})
+    torch.compile = lambda function=None, **options: function or (lambda function: function)
     torch.set_default_device = giving(None)
     answers = dict(is_available=True, device_count=1, current_device=0, get_device_capability=(9, 0))
     more = dict(get_device_properties=H100, get_device_name=H100.name, current_stream=Stream(), is_bf16_supported=True)
+    more |= dict(default_stream=Stream(), mem_get_info=(1 << 30, H100.total_memory))
     nothing = dict.fromkeys(["synchronize", "set_device", "empty_cache", "_lazy_init", "init", "_sleep"])
     contexts = dict.fromkeys(["device", "stream"], contextlib.nullcontext())
     for name, answer in {**answers, **more, **nothing, **contexts}.items():

@@ -6,6 +6,7 @@
 #include "tilec/diff/text_diff.h"
 #include "tilec/driver/compile.h"
 #include "tilec/ir/operators.h"
+#include "tilec/ir/rewrite.h"
 #include "tilec/ir/verifier.h"
 #include "tilec/pass/registry.h"
 #include "tilec/pass/tracing.h"
@@ -74,6 +75,29 @@ Reference with_attribute(PyObject* arguments) {
   return make_program(Module(std::move(changed), module.span()));
 }
 
+/// A tensor stays if it gives a run-time size, and all stay if outputs are named by their positions.
+Reference without_unused_tensors(PyObject* arguments) {
+  PyObject* program = nullptr;
+  parse(arguments, "O", &program);
+  const Module& module = module_of(program);
+  PrimFuncNode func = *entry_of(module);
+  if (func.attrs.get(kOutIdxAttr) || module->functions.size() > 1) return Reference::share(program);
+  std::erase_if(func.buffer_map, [&](const auto& entry) {
+    const Buffer& tensor = entry.second;
+    const auto is_fixed = [](const Expr& size) { return constant_of(size).has_value(); };
+    const auto is_use = [&](const Object& node) {
+      return node.same_as(tensor->data) || (node.as<BufferNode>() && node.as<BufferNode>()->data.same_as(tensor->data));
+    };
+    if (!std::ranges::all_of(tensor->shape, is_fixed) || !std::ranges::all_of(tensor->strides, is_fixed)) return false;
+    if (contains(func.body, is_use)) return false;
+    std::erase_if(func.params, [&](const Var& param) { return param.same_as(entry.first); });
+    return true;
+  });
+  const Module result = make_module(PrimFunc(std::move(func), entry_of(module).span()), module->entry);
+  verify(result);
+  return make_program(result);
+}
+
 Reference diff(PyObject* arguments) {
   const char* before = nullptr;
   const char* after = nullptr;
@@ -116,6 +140,7 @@ void add_passes(PyObject* module) {
                                     function<pass_names>("pass_names"),
                                     function<run_one_pass>("run_pass"),
                                     function<with_attribute>("with_attribute"),
+                                    function<without_unused_tensors>("without_unused_tensors"),
                                     function<diff>("unified_diff"),
                                     function<write_report>("write_report"),
                                     function<set_pass_diff_hook>("set_pass_diff_hook"),

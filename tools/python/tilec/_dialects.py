@@ -28,6 +28,7 @@ OWN: dict[str, object] = {
     "meta_class": lambda kind: kind,
 }
 SUBMODULES = ("common", "dtypes", "fp8", "intrinsics", "tir")
+PRIVATE_TABLE = "_VALID_CAST_ROUNDING_MODES"
 _names: dict[str, _values.Name] = {}
 
 
@@ -64,8 +65,8 @@ def become_dialect(module: dict[str, Any], dialect: str) -> None:
     def find(name: str) -> object:
         if name == "__all__":
             return sorted({*evaluate("names", dialect), *OWN})
-        if name in SUBMODULES:
-            return other_names(module["__name__"])(name)
+        if name in SUBMODULES or name == PRIVATE_TABLE:
+            return other_names(module["__name__"], PRIVATE_TABLE)(name)
         module[name] = _dtypes.dtype(name) if _dtypes.canonical(name) else library_name(path, name)
         return module[name]
 

@@ -12,13 +12,18 @@ SPELLING = re.compile(r"(bool|(?:u?int|[bt]?float)(\d+)(?:_e\dm\d\w*?)?)(?:_?x(\
 PYTHON_TYPES: dict[object, str] = {int: "int32", float: "float32", bool: "bool"}
 # What PyTorch stores a dtype as, where it has none of that name.
 TORCH_STORAGE = {"int4": "int8", "uint4": "uint8", "float4_e2m1fn": "float4_e2m1fn_x2"}
+TORCH_STORAGE["float4_e2m1fnx2"] = "float4_e2m1fn_x2"
+# A 4-bit float that has a byte to itself, as TileLang names it and as it prints it.
+UNPACKED = ("float4_e2m1_unpacked", "custom[float4_e2m1_unpacked]8")
 
 
 @functools.cache
 def canonical(name: str) -> str | None:
     """None if it is no dtype's name."""
     known: str | None = evaluate("canonical_dtype", name)
-    return known or (name if SPELLING.fullmatch(name) else None)
+    if known is None and "unpacked" in name:
+        return UNPACKED[0] if name in UNPACKED else None
+    return known or (name.replace("_x", "x") if SPELLING.fullmatch(name) else None)
 
 
 def name_of(value: object) -> str | None:
@@ -46,7 +51,7 @@ class dtype(str):
     def bits(self) -> int:
         """Of one lane."""
         found = SPELLING.fullmatch(self)
-        return int(found[2] or 8) if found else 64 * (self == "handle")
+        return 8 if self == UNPACKED[0] else int(found[2] or 8) if found else 64 * (self == "handle")
 
     @property
     def lanes(self) -> int:

@@ -2,5 +2,5 @@
 
 from ._dialects import intrinsic_names, library_name
 
-__getattr__ = intrinsic_names(__name__, "cuda")
+__getattr__ = intrinsic_names("tilec.intrinsics", "cuda")
 TensorCoreIntrinEmitter = library_name("tilelang.cuda.language", "WGMMATensorCoreIntrinEmitter")

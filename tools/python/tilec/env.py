@@ -65,6 +65,12 @@ class _Settings(ModuleType):
         else:
             super().__setattr__(name, value)
 
+    def __delattr__(self, name: str) -> None:
+        if name in DEFAULTS:
+            os.environ.pop(name, None)
+        else:
+            super().__delattr__(name)
+
 
 env = sys.modules[__name__]
 env.__class__ = _Settings

@@ -124,12 +124,18 @@ def Sequential(passes: list[Pass], name: str = "Sequential") -> Pass:
 
 
 def apply_simplify(program: Any, inline_let: bool = False) -> Any:
-    return _registered("Simplify")(program)
+    """Removes the tensors that a kernel never uses from its parameters. Compiling does the rest of the simplifying."""
+
+    def without_unused(func: PrimFunc) -> PrimFunc:
+        drop = _native.without_unused_tensors
+        return PrimFunc(drop(func.program), lambda target: drop(func.program_for(target)))
+
+    return Pass("Simplify", without_unused)(program)
 
 
-def simplify_prim_func(factory: Any) -> Any:
-    """Compiling simplifies every kernel, so this decorator has nothing to add."""
-    return factory
+def simplify_prim_func(factory: Callable[..., Any]) -> Any:
+    """Makes a factory apply `apply_simplify` to its kernel."""
+    return functools.wraps(factory)(lambda *arguments, **keywords: apply_simplify(factory(*arguments, **keywords)))
 
 
 if env.get_pass_diff_mode():

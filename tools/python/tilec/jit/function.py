@@ -114,6 +114,8 @@ class Variants:
 class JITImpl(Callee):
     """A function under `jit`. A call of a lazy one gives the compiled kernel, and a call of an eager one runs it."""
 
+    __test__ = False  # pytest would take one called test_* for a test
+
     def __init__(
         self,
         function: Callable[..., object],

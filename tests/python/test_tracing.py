@@ -75,6 +75,13 @@ class Sources(unittest.TestCase):
         a = np.arange(4, dtype=np.int32)
         self.assertEqual([Scaler(factor).kernel()(a).tolist() for factor in (2, 3)], [[0, 2, 4, 6], [0, 3, 6, 9]])
 
+    def test_a_write_through_the_old_spelling_of_a_reference_is_refused(self):
+        with self.assertRaisesRegex(tilec.Diagnostic, "annotate it T.Ref"):
+
+            @T.macro
+            def reset(x: T.Var):
+                x = 0
+
     def test_a_notebook_cell_that_is_edited_and_run_again(self):
         for number, step in enumerate((40, 50)):
             name, text = f"<ipython-input-{number}-abcdef>", TYPED.replace("40", str(step)).rpartition("print")[0]

@@ -25,6 +25,7 @@ OWN: dict[str, object] = {
     "GemmWarpPolicy": GemmWarpPolicy,
     "PrimFunc": _tracing.PrimFunc,
     "PrimExpr": _values.PrimExpr,
+    "Var": _values.Var,
     "meta_class": lambda kind: kind,
 }
 SUBMODULES = ("common", "dtypes", "fp8", "intrinsics", "tir")

@@ -153,6 +153,7 @@ class Dialects(unittest.TestCase):
 
         self.assertIs(mma_macro_generator.TensorCoreIntrinEmitter, T.TensorCoreIntrinEmitter)
         self.assertIs(wgmma_macro_generator.TensorCoreIntrinEmitter, T.WGMMATensorCoreIntrinEmitter)
+        self.assertRaises(tilec.NotSupported, mma_macro_generator.INT4TensorCoreIntrinEmitter)
         self.assertIs(make_mma_swizzle_layout, tilelang.layout.make_mma_swizzle_layout)
 
 

@@ -1,9 +1,16 @@
 """Names of TileLang's and TVM's that a program may import, but not use."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ._errors import Error
+
+# Where one module stands for a whole package of TileLang's, these names in it are that package's modules.
+PARTS = (
+    "layout lop3 macro mfma_layout mfma_macro_generator mma_layout mma_macro_generator quantization sparse_layout tir "
+    "utils wmma_macro_generator"
+)
 
 
 class NotSupported(Error, NotImplementedError):
@@ -60,6 +67,8 @@ def other_names(module: str, refused: str = "") -> Callable[[str], Any]:
         if name in refused.split():
             return Unsupported(public)
         found = find_module(f"{module}.{name}", is_real=refused == "*")
+        if found is sys.modules.get(module) and name not in PARTS.split():
+            found = None
         if found is None and refused != "*":
             raise AttributeError(f"Tilec has no '{public}'")
         return found or Unsupported(public)

@@ -31,7 +31,6 @@ MOVED = {
     "tilec.engine.lower": "tilec.engine",
     "tilec.engine.param": "tilec.engine",
     "tilec.intrinsics.": "tilec.intrinsics",
-    "tilec.jit.adapter.nvrtc": "tilec.contrib.nvrtc",
     "tilec.language.tir.exports": "tilec._dialect_exports",
     "tilec.language.tir.ir": "tilec.language.common",
     "tilec.language.tir.op": "tilec.language.common",

@@ -7,3 +7,4 @@ foreach(name IN ITEMS aliases autotune helpers passes tracing)
 endforeach()
 add_test(NAME package.python.traced_as_loaded COMMAND ${python} ${CMAKE_CURRENT_LIST_DIR}/traced_as_loaded.py
                                                       ${PROJECT_SOURCE_DIR}/tests/kernels)
+add_test(NAME package.python.stubs COMMAND ${python} ${PROJECT_SOURCE_DIR}/tools/python/stubs/make --check)

@@ -1,0 +1,478 @@
+# Made by tools/python/stubs/make from tools/python/stubs/names.txt.
+
+from typing import Any
+
+from tilec.language.common import *
+from tilec.language.common import __cos as __cos
+from tilec.language.common import __exp as __exp
+from tilec.language.common import __exp10 as __exp10
+from tilec.language.common import __log as __log
+from tilec.language.common import __log10 as __log10
+from tilec.language.common import __log2 as __log2
+from tilec.language.common import __sin as __sin
+from tilec.language.common import __tan as __tan
+
+def CUDASourceCodeKernel(*args: Any, threads: Any = ..., source_code_or_path: Any = ..., entry_name: Any = ..., cluster_dims: Any = ..., prelude: Any = ...) -> Any:
+    """Launches a kernel that is written in CUDA."""
+
+def ClusterKernel(*args: Any, cluster_dims: Any = ..., threads: Any = ..., prelude: Any = ...) -> Any:
+    """Launches a grid whose blocks form clusters."""
+
+def PersistentTileScheduler(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def TCGEN05TensorCoreIntrinEmitter(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def TensorCoreIntrinEmitter(*args: Any, **kwargs: Any) -> Any:
+    """Writes the loads, mma instructions and stores of a warp's gemm."""
+
+def WGMMATensorCoreIntrinEmitter(*args: Any, **kwargs: Any) -> Any:
+    """Writes the wgmma instructions of a warp group's gemm."""
+
+def WSID(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WSPipeline(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WSRole(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WSSchedule(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WSScope(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WSSync(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def add_bfloat16x2(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def add_float16x2(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def alloc_cluster_barrier(arrive_count: Any) -> Any:
+    """Barriers at which other blocks of the cluster may arrive."""
+
+def alloc_tmem(shape: Any, dtype: Any) -> Any:
+    """A tile in Blackwell's tensor memory."""
+
+def alloc_wgmma_desc(dtype: Any = ...) -> Any:
+    """A descriptor of a shared operand of wgmma."""
+
+def annotate_consumer_reg_alloc(reg_count: Any = ...) -> Any:
+    """A hint about the registers of specialised warps."""
+
+def annotate_producer_reg_dealloc(reg_count: Any = ...) -> Any:
+    """A hint about the registers of specialised warps."""
+
+def annotate_ws_schedule(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def approximate_cos(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def approximate_exp(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def approximate_exp10(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def approximate_log(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def approximate_log10(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def approximate_log2(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def approximate_sin(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def approximate_tan(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def block_rank_in_cluster() -> Any:
+    """The block's number in its cluster."""
+
+def bulk_load(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def clc_get_first_ctaid_x(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def clc_get_first_ctaid_y(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def clc_get_first_ctaid_z(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def clc_is_canceled(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def clc_try_cancel(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def clc_try_cancel_multicast(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def cluster_arrive() -> Any:
+    """Arrives at the cluster's barrier."""
+
+def cluster_arrive_relaxed() -> Any:
+    """Arrives at the cluster's barrier."""
+
+def cluster_sync(*args: Any, **kwargs: Any) -> Any:
+    """Waits for all threads of the cluster."""
+
+def cluster_wait(*args: Any, **kwargs: Any) -> Any:
+    """Waits at the cluster's barrier."""
+
+def copy_cluster(src: Any, dst: Any, *args: Any, dst_block: Any = ..., cluster_mask: Any = ..., remote_barrier: Any = ..., eviction_policy: Any = ..., coalesced_width: Any = ..., annotations: Any = ..., loop_layout: Any = ...) -> Any:
+    """Copies a tile to the shared memory of other blocks of the cluster."""
+
+def cp_async_barrier_noinc(barrier: Any) -> Any:
+    """Has the thread's asynchronous copies arrive at a barrier."""
+
+def cp_async_signal(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def deallocate_tmem(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def dec_max_nreg(reg_count: Any) -> Any:
+    """Changes how many registers the warp group's threads have."""
+
+def device_assert(condition: Any, msg: Any = ..., no_stack_info: Any = ...) -> Any:
+    """Stops the kernel unless the condition holds."""
+
+def disable_warp_group_reg_alloc() -> Any:
+    """A hint to leave each warp group's registers as they are."""
+
+def dot_bytes(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def end_basic_block(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def extract_lane(vector: Any, lane: Any) -> Any:
+    """One lane of a packed value."""
+
+def fence_cluster(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def fence_proxy_async(*args: Any, **kwargs: Any) -> Any:
+    """Orders ordinary accesses to shared memory against tensor copies and wgmma."""
+
+def fence_proxy_global(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def get_swizzle_layout(row_idx: Any, col_idx: Any, row_size: Any, dtype: Any, swizzle_bytes: Any = ...) -> Any:
+    """The panel, row and column at which the hardware's swizzle stores an element."""
+
+def grid_barrier(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def hold_operand(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def inc_max_nreg(reg_count: Any) -> Any:
+    """Changes how many registers the warp group's threads have."""
+
+def increase_descriptor_offset(descriptor: Any, offset: Any) -> Any:
+    """Moves a descriptor on by so many bytes."""
+
+def initialize_wgmma_descriptor(descriptor: Any, start_address: Any, layout_type_: Any = ..., leading_byte_offset: Any = ..., stride_byte_offset: Any = ...) -> Any:
+    """Describes a shared operand of wgmma."""
+
+def ldg128(*args: Any, **kwargs: Any) -> Any:
+    """Reads so many bits from global memory."""
+
+def ldg256(*args: Any, **kwargs: Any) -> Any:
+    """Reads so many bits from global memory."""
+
+def ldg32(*args: Any, **kwargs: Any) -> Any:
+    """Reads so many bits from global memory."""
+
+def ldg64(*args: Any, **kwargs: Any) -> Any:
+    """Reads so many bits from global memory."""
+
+def ldmatrix(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def lds128(*args: Any, **kwargs: Any) -> Any:
+    """Reads so many bits from shared memory."""
+
+def lds32(*args: Any, **kwargs: Any) -> Any:
+    """Reads so many bits from shared memory."""
+
+def lds64(*args: Any, **kwargs: Any) -> Any:
+    """Reads so many bits from shared memory."""
+
+def load_ordered(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def mbarrier_arrive_in_block(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def mma_fill(dtype: Any, local_size: Any, local_ptr: Any, offset: Any) -> Any:
+    """Zeroes the accumulator of an mma."""
+
+def mma_gemm_blockscaled(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def mma_sparse(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def mma_store(dtype: Any, m: Any, n: Any, dst_ptr: Any, src_ptr: Any, src_offset: Any, dst_stride: Any) -> Any:
+    """Stores the accumulator of an mma."""
+
+def mma_store_index_map(thread_id: Any, local_id: Any) -> Any:
+    """The row and column that a thread's register of an accumulator holds."""
+
+def mma_sync(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def mul_bfloat16x2(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def mul_float16x2(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def pack_bfloat16(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def pack_float16(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def pdl_sync() -> Any:
+    """Waits until the previous kernel's writes can be seen."""
+
+def pdl_trigger(*args: Any, **kwargs: Any) -> Any:
+    """Lets the next kernel start."""
+
+def philox4x32(words: Any, key: Any) -> Any:
+    """An op of lowered IR."""
+
+def print(obj: Any = ..., msg: Any = ..., warp_group_id: Any = ..., warp_id: Any = ...) -> Any:
+    """Prints from the running kernel."""
+
+def ptx_arrive_cluster_barrier(mbarrier: Any, cta_id: Any) -> Any:
+    """Arrives at a barrier."""
+
+def ptx_cp_async_bulk(dtype: Any, shared_ptr: Any, shared_offset: Any, global_ptr: Any, global_offset: Any, size: Any, barrier: Any) -> Any:
+    """Starts copying a run of bytes to shared memory."""
+
+def ptx_fence_barrier_init(*args: Any, **kwargs: Any) -> Any:
+    """Makes new barriers visible to the cluster."""
+
+def ptx_ldmatrix(trans: Any, num: Any, src_access_ptr: Any, dst_access_ptr: Any) -> Any:
+    """Loads 8 by 8 matrices from shared memory into a warp's registers."""
+
+def ptx_mma(dtype: Any, shape: Any, A_layout: Any, B_layout: Any, A_dtype: Any, B_dtype: Any, C_dtype: Any, multiplicand_a: Any, a_index: Any, multiplicand_b: Any, b_index: Any, accumulator: Any, c_index: Any, saturate: Any = ..., operator: Any = ...) -> Any:
+    """One mma instruction of a warp, dense or sparse."""
+
+def ptx_mma_block_scale(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def ptx_mma_sp(dtype: Any, shape: Any, A_layout: Any, B_layout: Any, A_dtype: Any, B_dtype: Any, C_dtype: Any, multiplicand_a: Any, a_index: Any, multiplicand_b: Any, b_index: Any, accumulator: Any, c_index: Any, metadata: Any, meta_index: Any, sparse_selector: Any, saturate: Any = ...) -> Any:
+    """One mma instruction of a warp, dense or sparse."""
+
+def ptx_tcgen05_mma_blockscaled_ss(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def ptx_tcgen05_mma_ss(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def ptx_tcgen05_mma_ts(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def ptx_wait_barrier(barrier: Any) -> Any:
+    """Waits until a barrier's phase is over."""
+
+def ptx_wgmma_rs(dtype: Any, wgmma_prefix: Any, b_is_k_major: Any, a_dtype_abbrv: Any, b_dtype_abbrv: Any, accum_dtype_abbrv: Any, A_buf: Any, A_offset: Any, B_desc: Any, B_offset: Any, C_data: Any, C_offset: Any, scale_out: Any, scale_in_a: Any, scale_in_b: Any) -> Any:
+    """One wgmma instruction, with A in shared memory or in registers."""
+
+def ptx_wgmma_sp_rs(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def ptx_wgmma_sp_ss(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def ptx_wgmma_ss(dtype: Any, wgmma_prefix: Any, a_is_k_major: Any, b_is_k_major: Any, a_dtype_abbrv: Any, b_dtype_abbrv: Any, accum_dtype_abbrv: Any, A_desc: Any, A_offset: Any, B_desc: Any, B_offset: Any, C_data: Any, C_offset: Any, scale_out: Any, scale_in_a: Any, scale_in_b: Any) -> Any:
+    """One wgmma instruction, with A in shared memory or in registers."""
+
+def rng_init(seed: Any, seq: Any = ..., off: Any = ..., generator: Any = ...) -> Any:
+    """Seeds the thread's random numbers."""
+
+def rng_rand() -> Any:
+    """The thread's next 32 random bits."""
+
+def rng_rand_float(bit: Any = ..., dist: Any = ...) -> Any:
+    """The thread's next random float."""
+
+def rounded_add(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def rounded_div(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def rounded_fma(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def rounded_mul(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def rounded_rsqrt(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def rounded_sqrt(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def set_max_nreg(reg_count: Any, is_inc: Any) -> Any:
+    """Changes how many registers the warp group's threads have."""
+
+def shuffle_elect(thread_extent: Any) -> Any:
+    """True for one thread of each so many."""
+
+def stg128(*args: Any, **kwargs: Any) -> Any:
+    """Writes so many bits to global memory."""
+
+def stg256(*args: Any, **kwargs: Any) -> Any:
+    """Writes so many bits to global memory."""
+
+def stg32(*args: Any, **kwargs: Any) -> Any:
+    """Writes so many bits to global memory."""
+
+def stg64(*args: Any, **kwargs: Any) -> Any:
+    """Writes so many bits to global memory."""
+
+def stmatrix(self: Any, C_local_buf: Any, C_buf: Any, pid_m: Any = ..., pid_n: Any = ...) -> Any:
+    """An op of lowered IR."""
+
+def store_in_block(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def store_ordered(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def sts128(*args: Any, **kwargs: Any) -> Any:
+    """Writes so many bits to shared memory."""
+
+def sts32(*args: Any, **kwargs: Any) -> Any:
+    """Writes so many bits to shared memory."""
+
+def sts64(*args: Any, **kwargs: Any) -> Any:
+    """Writes so many bits to shared memory."""
+
+def sub_bfloat16x2(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def sub_float16x2(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def tcgen05_after_thread_sync(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def tcgen05_before_thread_sync(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def tcgen05_cp_warpx4(smem_src: Any, tmem_dst: Any, tmem_col_offset: Any = ..., *args: Any, use_2cta: Any = ...) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def tcgen05_gemm(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., *args: Any, mbar: Any = ..., use_2cta: Any = ..., annotations: Any = ...) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def tcgen05_gemm_blockscaled(A: Any, B: Any, C: Any, SFA_tmem: Any, SFB_tmem: Any, transpose_A: Any = ..., transpose_B: Any = ..., clear_accum: Any = ..., wg_wait: Any = ..., mbar: Any = ..., *args: Any, k_start: Any = ..., sf_a_granularity_k: Any = ..., sf_b_granularity_k: Any = ..., use_2cta: Any = ...) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def tcgen05_gemm_sp(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def tcgen05_mma(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., *args: Any, mbar: Any = ..., use_2cta: Any = ..., annotations: Any = ...) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def tcgen05_mma_arrive(mbar: Any, arrive_2cta: Any = ...) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def tcgen05_mma_blockscaled(A: Any, B: Any, C: Any, SFA_tmem: Any, SFB_tmem: Any, transpose_A: Any = ..., transpose_B: Any = ..., clear_accum: Any = ..., wg_wait: Any = ..., mbar: Any = ..., *args: Any, k_start: Any = ..., sf_a_granularity_k: Any = ..., sf_b_granularity_k: Any = ..., use_2cta: Any = ...) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def tcgen05_sf_warp_transpose(smem_src: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def tma_copy(src: Any, dst: Any, *args: Any, barrier: Any = ..., cluster_mask: Any = ..., leader_scope_threads: Any = ..., eviction_policy: Any = ..., annotations: Any = ...) -> Any:
+    """Starts a tensor copy, which signals a barrier if it is a load."""
+
+def tma_gather4(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tma_load(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def tma_multicast(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def tma_scatter4(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tma_store(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def tma_store_arrive() -> Any:
+    """Closes a group of tensor stores."""
+
+def tma_store_commit(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def tma_store_drain(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def tma_store_wait(count: Any = ..., read: Any = ...) -> Any:
+    """Waits until at most so many groups of tensor stores are in flight."""
+
+def to_tf32(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def wait_wgmma(*args: Any, **kwargs: Any) -> Any:
+    """Waits until at most so many groups of wgmma are in flight."""
+
+def warp_ballot(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def warp_match(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def warpgroup_arrive() -> Any:
+    """Orders the warp group's registers before its next wgmma."""
+
+def warpgroup_commit_batch() -> Any:
+    """Closes a group of wgmma instructions."""
+
+def warpgroup_fence_operand(buffer_or_ptr: Any, offset: Any = ..., num_regs: Any = ..., dtype: Any = ...) -> Any:
+    """Keeps accesses to an accumulator from moving across this point."""
+
+def warpgroup_wait(num_mma: Any) -> Any:
+    """Waits until at most so many groups of wgmma are in flight."""
+
+def wgmma_async(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def wgmma_gemm(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., annotations: Any = ...) -> Any:
+    """Starts a gemm on wgmma, which the kernel must wait for."""
+
+def wgmma_gemm_sp(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def wgmma_mma(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., annotations: Any = ...) -> Any:
+    """Starts a gemm on wgmma, which the kernel must wait for."""
+
+def ws(*args: Any) -> Any:
+    """Runs the statements inside its `with` on the given warp groups only."""
+
+def ws_op(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""

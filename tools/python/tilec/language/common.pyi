@@ -1,0 +1,866 @@
+# Made by tools/python/stubs/make from tools/python/stubs/names.txt.
+
+from typing import Any, TypeAlias
+
+from tilec import _dialects, _dtypes, _tracing, _values
+
+def And(a: Any, *args: Any) -> Any:
+    """Whether all the conditions hold."""
+
+Buffer: Any
+"""The type of a contiguous tensor parameter: `T.Tensor(shape, dtype)`."""
+
+def Cast(dtype: Any, value: Any) -> Any:
+    """Converts a value to a dtype."""
+
+def Else() -> Any:
+    """A run-time branch, written with `with`."""
+
+def Fragment(shape: Any, forward_fn: Any = ..., forward_thread_fn: Any = ..., replicate: Any = ..., forward_index_fn: Any = ...) -> Any:
+    """A layout that gives each element of a fragment its thread and its register."""
+
+FragmentBuffer: Any
+"""The type of a macro's buffer parameter."""
+
+GemmWarpPolicy: TypeAlias = _dialects.GemmWarpPolicy
+"""How the warps of a block share the result of a gemm."""
+
+def If(condition: Any) -> Any:
+    """A run-time branch, written with `with`."""
+
+def Kernel(*args: Any, threads: Any = ..., is_cpu: Any = ..., prelude: Any = ...) -> Any:
+    """Launches a grid of blocks; `with` gives the block's indices."""
+
+def Layout(shape: Any, forward_fn: Any) -> Any:
+    """A layout that gives each element of a buffer its place."""
+
+LocalBuffer: Any
+"""The type of a macro's buffer parameter."""
+
+def Max(a: Any, *args: Any, b: Any = ...) -> Any:
+    """The largest of the values."""
+
+def Min(a: Any, *args: Any, b: Any = ...) -> Any:
+    """The least of the values."""
+
+def Not(x: Any) -> Any:
+    """Whether the condition fails."""
+
+def Or(a: Any, *args: Any) -> Any:
+    """Whether any of the conditions holds."""
+
+def Parallel(*args: Any, coalesced_width: Any = ..., loop_layout: Any = ..., prefer_async: Any = ..., annotations: Any = ...) -> Any:
+    """A loop nest whose iterations are shared among the block's threads."""
+
+def Persistent(domain: Any, wave_size: Any, index: Any, group_size: Any = ...) -> Any:
+    """A loop over the tiles of a domain that fall to this block."""
+
+def Pipelined(start: Any, stop: Any = ..., num_stages: Any = ..., order: Any = ..., stage: Any = ..., sync: Any = ..., group: Any = ...) -> Any:
+    """A loop whose copies may run `num_stages` iterations ahead."""
+
+PrimExpr: TypeAlias = _values.PrimExpr
+"""A scalar that a kernel computes."""
+
+PrimFunc: TypeAlias = _tracing.PrimFunc
+"""A traced kernel."""
+
+Ref: Any
+"""Marks a macro's parameter as one that it may assign to."""
+
+def Select(cond: Any, t: Any, f: Any) -> Any:
+    """One of two values, by a condition."""
+
+def Serial(start: Any, stop: Any = ..., step: Any = ..., annotations: Any = ...) -> Any:
+    """A loop that runs in order."""
+
+SharedBuffer: Any
+"""The type of a macro's buffer parameter."""
+
+StridedTensor: Any
+"""The type of a tensor parameter with the given strides."""
+
+Tensor: Any
+"""The type of a contiguous tensor parameter: `T.Tensor(shape, dtype)`."""
+
+def Then() -> Any:
+    """A run-time branch, written with `with`."""
+
+def Unroll(start: Any, stop: Any = ..., step: Any = ..., explicit: Any = ..., unroll_factor: Any = ..., annotations: Any = ...) -> Any:
+    """A loop that is written out."""
+
+Var: TypeAlias = _values.Var
+"""A variable of a kernel, such as a run-time size."""
+
+def Vectorized(start: Any, stop: Any = ..., annotations: Any = ...) -> Any:
+    """A loop whose accesses may become wide ones."""
+
+def __cos(x: Any) -> Any:
+    """The quick, approximate form of the function."""
+
+def __exp(x: Any) -> Any:
+    """The quick, approximate form of the function."""
+
+def __exp10(x: Any) -> Any:
+    """The quick, approximate form of the function."""
+
+def __log(x: Any) -> Any:
+    """The quick, approximate form of the function."""
+
+def __log10(x: Any) -> Any:
+    """The quick, approximate form of the function."""
+
+def __log2(x: Any) -> Any:
+    """The quick, approximate form of the function."""
+
+def __sin(x: Any) -> Any:
+    """The quick, approximate form of the function."""
+
+def __tan(x: Any) -> Any:
+    """The quick, approximate form of the function."""
+
+def abs(x: Any) -> Any:
+    """The magnitude."""
+
+def abs2(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def access_ptr(base: Any, access_type: Any = ..., *args: Any, **kwargs: Any) -> Any:
+    """A pointer into a buffer, with the extent that is read or written through it."""
+
+def activemask() -> Any:
+    """The mask of the warp's running lanes."""
+
+def add2(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def address_of(base: Any) -> Any:
+    """The address of an element."""
+
+def align_up(a: Any, b: Any) -> Any:
+    """The value, rounded up to a multiple."""
+
+def all(a: Any, *args: Any) -> Any:
+    """Whether all the conditions hold."""
+
+def all_of(buffer: Any) -> Any:
+    """Whether every element of a buffer is true."""
+
+def all_sync(predicate: Any, mask: Any = ...) -> Any:
+    """Whether the predicate holds for any lane, or for all."""
+
+def alloc_barrier(arrive_count: Any) -> Any:
+    """Barriers in shared memory, each for so many arrivals."""
+
+def alloc_buffer(shape: Any, dtype: Any = ..., scope: Any = ...) -> Any:
+    """A buffer in the given scope."""
+
+def alloc_fragment(shape: Any, dtype: Any, scope: Any = ...) -> Any:
+    """A tile that is spread over the registers of the block's threads."""
+
+def alloc_global(shape: Any, dtype: Any, scope: Any = ...) -> Any:
+    """A scratch tensor in global memory."""
+
+def alloc_local(shape: Any, dtype: Any, scope: Any = ...) -> Any:
+    """An array of each thread's own."""
+
+def alloc_reducer(shape: Any, dtype: Any, op: Any = ..., replication: Any = ...) -> Any:
+    """A fragment that gathers updates from all threads, until `finalize_reducer`."""
+
+def alloc_shared(shape: Any, dtype: Any, scope: Any = ...) -> Any:
+    """A tile in the block's shared memory."""
+
+def alloc_var(dtype: Any, *args: Any, scope: Any = ..., init: Any = ...) -> Any:
+    """A scalar of each thread's own, which may be assigned to."""
+
+def annotate_compile_flags(flags: Any) -> Any:
+    """Gives the kernel its own `compile_flags`."""
+
+def annotate_l2_hit_ratio(ratios: Any) -> Any:
+    """A hint, which changes no result."""
+
+def annotate_layout(layout_map: Any) -> Any:
+    """Gives buffers their layouts."""
+
+def annotate_min_blocks_per_sm(n: Any) -> Any:
+    """Asks that so many blocks fit on a multiprocessor."""
+
+def annotate_pass_configs(configs: Any) -> Any:
+    """Gives the kernel its own `pass_configs`."""
+
+def annotate_safe_value(values: Any) -> Any:
+    """Sets what a read outside a tensor gives."""
+
+def any(a: Any, *args: Any) -> Any:
+    """Whether any of the conditions holds."""
+
+def any_of(buffer: Any) -> Any:
+    """Whether any element of a buffer is true."""
+
+def any_sync(predicate: Any, mask: Any = ...) -> Any:
+    """Whether the predicate holds for any lane, or for all."""
+
+def assume(condition: Any) -> Any:
+    """Lets the compiler rely on a condition."""
+
+def async_copy(src: Any, dst: Any, *args: Any, coalesced_width: Any = ..., annotations: Any = ..., loop_layout: Any = ...) -> Any:
+    """Starts a copy from global to shared memory, which the kernel must wait for."""
+
+def atan(x: Any) -> Any:
+    """An inverse trigonometric function, in radians."""
+
+def atan2(y: Any, x: Any) -> Any:
+    """The angle of the point (x, y)."""
+
+def atomic_add(dst: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
+    """Updates an element or a tile atomically."""
+
+def atomic_addx2(dst: Any, value: Any, return_prev: Any = ...) -> Any:
+    """Adds to two or four neighbouring elements atomically."""
+
+def atomic_addx4(dst: Any, value: Any, return_prev: Any = ...) -> Any:
+    """Adds to two or four neighbouring elements atomically."""
+
+def atomic_load(src: Any, memory_order: Any = ...) -> Any:
+    """Reads an element in the given memory order."""
+
+def atomic_max(dst: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
+    """Updates an element or a tile atomically."""
+
+def atomic_min(dst: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
+    """Updates an element or a tile atomically."""
+
+def atomic_or(dst: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
+    """Updates an element or a tile atomically."""
+
+def atomic_store(dst: Any, src: Any, memory_order: Any = ...) -> Any:
+    """Writes an element in the given memory order."""
+
+def attr(node: Any, attr_key: Any, value: Any) -> Any:
+    """Sets an attribute for the statements inside its `with`."""
+
+def ballot(predicate: Any) -> Any:
+    """The mask of the lanes for which the predicate holds."""
+
+def ballot_sync(predicate: Any, mask: Any = ...) -> Any:
+    """The mask of the lanes for which the predicate holds."""
+
+def barrier_arrive(mbarrier: Any, cta_id: Any = ...) -> Any:
+    """Arrives at a barrier."""
+
+def barrier_wait(mbarrier: Any, parity: Any) -> Any:
+    """Waits until a barrier's phase is over."""
+
+bfloat16: _dtypes.dtype
+"""A floating-point dtype. Calling it casts to it."""
+
+def bitwise_and(a: Any, b: Any) -> Any:
+    """Combines two integers bit by bit."""
+
+def bitwise_not(x: Any) -> Any:
+    """The integer with every bit flipped."""
+
+def bitwise_or(a: Any, b: Any) -> Any:
+    """Combines two integers bit by bit."""
+
+def bitwise_xor(a: Any, b: Any) -> Any:
+    """Combines two integers bit by bit."""
+
+bool: _dtypes.dtype
+"""The dtype of truth values."""
+
+def c2d_im2col(img: Any, col: Any, nhw_step: Any, c_step: Any, kernel: Any, stride: Any, dilation: Any, pad: Any, eviction_policy: Any = ...) -> Any:
+    """Copies the patches of an image that one step of a convolution needs."""
+
+def call_extern(dtype: Any, func_name: Any, *args: Any) -> Any:
+    """Calls a function of the target's own language."""
+
+def call_intrin(dtype: Any, name: Any, *args: Any) -> Any:
+    """Calls an intrinsic by its name."""
+
+def call_pure_extern(dtype: Any, func_name: Any, *args: Any) -> Any:
+    """Calls a function of the target's own language."""
+
+def cast(value: Any, dtype: Any, round: Any = ..., sat: Any = ...) -> Any:
+    """Converts a value to a dtype."""
+
+def cdiv(a: Any, b: Any) -> Any:
+    """The quotient, rounded up."""
+
+def ceil(x: Any) -> Any:
+    """Rounds up."""
+
+def ceildiv(a: Any, b: Any) -> Any:
+    """The quotient, rounded up."""
+
+def clamp(dst: Any, min_val: Any, max_val: Any) -> Any:
+    """The value, brought between two bounds."""
+
+def clear(buffer: Any) -> Any:
+    """Sets every element to zero."""
+
+def clz(x: Any) -> Any:
+    """How many zeros lead the bits."""
+
+def comm_reducer(*args: Any, **kwargs: Any) -> Any:
+    """A commutative operation with its identity."""
+
+def const(name: Any, dtype: Any = ...) -> Any:
+    """Sizes that an eager kernel takes from its tensors, and is compiled for."""
+
+def copy(src: Any, dst: Any, coalesced_width: Any = ..., disable_tma: Any = ..., eviction_policy: Any = ..., prefer_instruction: Any = ..., loop_layout: Any = ..., annotations: Any = ..., dispatch: Any = ...) -> Any:
+    """Copies a tile, converting its dtype; what lies outside a tensor reads as zero and is not written."""
+
+def copysign(x: Any, y: Any) -> Any:
+    """The magnitude of one value with the sign of another."""
+
+def cos(x: Any) -> Any:
+    """A trigonometric function, of radians."""
+
+def cpu_block_product(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def cummax(src: Any, dst: Any = ..., dim: Any = ..., reverse: Any = ...) -> Any:
+    """The running maxima along an axis."""
+
+def cumsum(src: Any, dst: Any = ..., dim: Any = ..., reverse: Any = ...) -> Any:
+    """The running sums along an axis."""
+
+def decl_buffer(*args: Any, **kwargs: Any) -> Any:
+    """Another buffer over the same data."""
+
+double: _dtypes.dtype
+"""A floating-point dtype. Calling it casts to it."""
+
+def dp4a(A: Any, B: Any, C: Any) -> Any:
+    """Adds the dot product of four int8 pairs to an int32."""
+
+dtype: TypeAlias = _dtypes.dtype
+"""The dtype of a name, or of a dtype of Python's, PyTorch's or NumPy's."""
+
+def dynamic(name: Any, dtype: Any = ...) -> Any:
+    """A size that is known only at run time."""
+
+def empty(*args: Any, dtype: Any = ...) -> Any:
+    """An output, which each call allocates."""
+
+def erf(x: Any) -> Any:
+    """The error function."""
+
+def evaluate(value: Any) -> Any:
+    """Makes a statement of an expression."""
+
+def exp(x: Any) -> Any:
+    """e to the power x."""
+
+def exp10(x: Any) -> Any:
+    """10 to the power x."""
+
+def exp2(x: Any) -> Any:
+    """2 to the power x."""
+
+def fabs(x: Any) -> Any:
+    """The magnitude."""
+
+def fill(buffer: Any, value: Any) -> Any:
+    """Sets every element."""
+
+def finalize_reducer(reducer: Any, dst: Any = ..., batch: Any = ...) -> Any:
+    """Combines what all threads have given a reducer."""
+
+float: _dtypes.dtype
+"""A floating-point dtype. Calling it casts to it."""
+
+float16: _dtypes.dtype
+"""A floating-point dtype. Calling it casts to it."""
+
+float32: _dtypes.dtype
+"""A floating-point dtype. Calling it casts to it."""
+
+float4_e2m1fn: _dtypes.dtype
+"""A narrow floating-point dtype. Calling it casts to it."""
+
+float64: _dtypes.dtype
+"""A floating-point dtype. Calling it casts to it."""
+
+float8_e4m3: _dtypes.dtype
+"""A narrow floating-point dtype. Calling it casts to it."""
+
+float8_e4m3fn: _dtypes.dtype
+"""A narrow floating-point dtype. Calling it casts to it."""
+
+float8_e5m2: _dtypes.dtype
+"""A narrow floating-point dtype. Calling it casts to it."""
+
+def floor(x: Any) -> Any:
+    """Rounds down."""
+
+def floordiv(a: Any, b: Any) -> Any:
+    """The quotient, rounded down."""
+
+def floormod(a: Any, b: Any) -> Any:
+    """The remainder with the divisor's sign."""
+
+def fma(x: Any, y: Any, z: Any) -> Any:
+    """x * y + z, rounded once."""
+
+def fma2(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def fmod(*args: Any, **kwargs: Any) -> Any:
+    """The remainder with the dividend's sign."""
+
+def func_attr(attrs: Any) -> Any:
+    """Sets attributes of the kernel."""
+
+def gemm(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., k_pack: Any = ..., mbar: Any = ..., dispatch: Any = ...) -> Any:
+    """Adds the product of A and B to C."""
+
+def gemm_sp(A_sparse: Any, E: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_E: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., k_pack: Any = ..., wg_wait: Any = ..., annotations: Any = ...) -> Any:
+    """Adds the product of a 2:4 sparse A, with metadata E, and B to C."""
+
+def gemm_v1(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., k_pack: Any = ..., mbar: Any = ..., dispatch: Any = ...) -> Any:
+    """Adds the product of A and B to C."""
+
+def get_block_binding(dim: Any = ...) -> Any:
+    """The block's index along one axis, or along each."""
+
+def get_block_bindings() -> Any:
+    """The block's index along one axis, or along each."""
+
+def get_block_extent(dim: Any = ...) -> Any:
+    """How many blocks the grid has along one axis, or along each."""
+
+def get_block_extents() -> Any:
+    """How many blocks the grid has along one axis, or along each."""
+
+def get_e_factor(a_dtype: Any, meta_dtype: Any) -> Any:
+    """How many elements of a dense row one word of sparse metadata covers."""
+
+def get_lane_idx(warp_size: Any = ...) -> Any:
+    """The thread's number in its warp."""
+
+def get_thread_binding(dim: Any = ...) -> Any:
+    """The thread's index along an axis."""
+
+def get_thread_bindings() -> Any:
+    """The thread's indices along all three axes."""
+
+def get_thread_extent(dim: Any = ...) -> Any:
+    """How many threads the block has along one axis, or along each."""
+
+def get_thread_extents() -> Any:
+    """How many threads the block has along one axis, or along each."""
+
+def get_warp_group_idx(warp_size: Any = ...) -> Any:
+    """The warp group's number in its block."""
+
+def get_warp_idx(warp_size: Any = ...) -> Any:
+    """The warp's number in its block."""
+
+def get_warp_idx_sync(warp_size: Any = ...) -> Any:
+    """The warp's number in its block."""
+
+def grid(*args: Any) -> Any:
+    """A nest of serial loops."""
+
+half: _dtypes.dtype
+"""A floating-point dtype. Calling it casts to it."""
+
+def ieee_add(x: Any, y: Any, rounding_mode: Any = ...) -> Any:
+    """The operation, correctly rounded."""
+
+def ieee_fdiv(x: Any, y: Any, rounding_mode: Any = ...) -> Any:
+    """The operation, correctly rounded."""
+
+def ieee_fmaf(x: Any, y: Any, z: Any, rounding_mode: Any = ...) -> Any:
+    """The operation, correctly rounded."""
+
+def ieee_frcp(x: Any, rounding_mode: Any = ...) -> Any:
+    """The operation, correctly rounded."""
+
+def ieee_frsqrt(x: Any) -> Any:
+    """The operation, correctly rounded."""
+
+def ieee_fsqrt(x: Any, rounding_mode: Any = ...) -> Any:
+    """The operation, correctly rounded."""
+
+def ieee_mul(x: Any, y: Any, rounding_mode: Any = ...) -> Any:
+    """The operation, correctly rounded."""
+
+def ieee_sub(x: Any, y: Any, rounding_mode: Any = ...) -> Any:
+    """The operation, correctly rounded."""
+
+def if_then_else(cond: Any, t: Any, f: Any) -> Any:
+    """One of two values, by a condition."""
+
+def im2col(img: Any, col: Any, nhw_step: Any, c_step: Any, kernel: Any, stride: Any, dilation: Any, pad: Any, eviction_policy: Any = ...) -> Any:
+    """Copies the patches of an image that one step of a convolution needs."""
+
+def import_source(source: Any = ...) -> Any:
+    """Puts source code before the generated kernel."""
+
+def index_to_coordinates(index: Any, shape: Any) -> Any:
+    """The coordinates of a row-major index in a shape."""
+
+def infinity(dtype: Any) -> Any:
+    """Positive infinity in a dtype."""
+
+int: _dtypes.dtype
+"""A dtype of signed integers. Calling it casts to it."""
+
+int16: _dtypes.dtype
+"""A dtype of signed integers. Calling it casts to it."""
+
+int32: _dtypes.dtype
+"""A dtype of signed integers. Calling it casts to it."""
+
+int4: _dtypes.dtype
+"""A dtype of signed integers. Calling it casts to it."""
+
+int64: _dtypes.dtype
+"""A dtype of signed integers. Calling it casts to it."""
+
+int8: _dtypes.dtype
+"""A dtype of signed integers. Calling it casts to it."""
+
+def isfinite(x: Any) -> Any:
+    """Whether it is neither an infinity nor NaN."""
+
+def isinf(x: Any) -> Any:
+    """Whether it is an infinity."""
+
+def isnan(x: Any) -> Any:
+    """Whether it is not a number."""
+
+def last_user_of(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def launch_thread(thread: Any, extent: Any) -> Any:
+    """Binds an index of the thread or the block."""
+
+def log(x: Any) -> Any:
+    """The natural logarithm."""
+
+def log10(x: Any) -> Any:
+    """The logarithm to base 10."""
+
+def log1p(x: Any) -> Any:
+    """The natural logarithm of 1 + x."""
+
+def log2(x: Any) -> Any:
+    """The logarithm to base 2."""
+
+long: _dtypes.dtype
+"""A dtype of signed integers. Calling it casts to it."""
+
+def loop_break() -> Any:
+    """Leaves the innermost loop."""
+
+def macro(func: Any = ...) -> Any:
+    """Makes a function whose body is traced into each kernel that calls it."""
+
+def make_tensor(ptr: Any, shape: Any, dtype: Any = ..., strides: Any = ...) -> Any:
+    """The tensor at a pointer."""
+
+def match_all_sync(value: Any, mask: Any = ...) -> Any:
+    """The mask if all its lanes have the same value, and else 0."""
+
+def match_any_sync(value: Any, mask: Any = ...) -> Any:
+    """The mask of the lanes that have the same value."""
+
+def max(a: Any, *args: Any, b: Any = ...) -> Any:
+    """The largest of the values."""
+
+def max2(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def max_value(dtype: Any) -> Any:
+    """The largest finite value of a dtype."""
+
+def mbarrier_arrive(mbarrier: Any, cta_id: Any = ...) -> Any:
+    """Arrives at a barrier."""
+
+def mbarrier_arrive_expect_tx(mbarrier: Any, tx: Any) -> Any:
+    """Arrives at a barrier, and makes it wait for so many bytes too."""
+
+def mbarrier_expect_tx(mbarrier: Any, tx: Any) -> Any:
+    """Makes a barrier wait for so many bytes too."""
+
+def mbarrier_init(*args: Any, **kwargs: Any) -> Any:
+    """Sets how many arrivals a barrier expects."""
+
+def mbarrier_wait_parity(mbarrier: Any, parity: Any) -> Any:
+    """Waits until a barrier's phase is over."""
+
+def meta_class(value: Any) -> Any:
+    """Leaves a class as it is; its methods may be macros."""
+
+def meta_var(value: Any) -> Any:
+    """Gives a compile-time value unchanged."""
+
+def min(a: Any, *args: Any, b: Any = ...) -> Any:
+    """The least of the values."""
+
+def min2(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def min_value(dtype: Any) -> Any:
+    """The lowest finite value of a dtype."""
+
+def mul2(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def named_barrier_arrive(barrier_id: Any, thread_count: Any) -> Any:
+    """Arrives at a numbered barrier without waiting."""
+
+def nearbyint(x: Any, rounding_mode: Any = ...) -> Any:
+    """Rounds to the nearest integer."""
+
+def no_set_max_nreg() -> Any:
+    """A hint to leave each warp group's registers as they are."""
+
+def parallel(start: Any, stop: Any = ..., annotations: Any = ...) -> Any:
+    """A loop whose iterations are independent."""
+
+def pointer_at(*args: Any, **kwargs: Any) -> Any:
+    """The pointer that an integer holds."""
+
+def popcount(x: Any) -> Any:
+    """How many bits are set."""
+
+def pow(x: Any, y: Any) -> Any:
+    """x to the power y."""
+
+def prim_func(func: Any = ..., *args: Any, private: Any = ..., check_well_formed: Any = ...) -> Any:
+    """Traces the function's body as a kernel."""
+
+def print_line(*args: Any, **kwargs: Any) -> Any:
+    """Prints from the running kernel."""
+
+ptr: Any
+"""The type of a pointer, of which `make_tensor` makes a tensor."""
+
+def ptx_arrive_barrier(mbarrier: Any, cta_id: Any = ...) -> Any:
+    """Arrives at a barrier."""
+
+def ptx_arrive_barrier_expect_tx(mbarrier: Any, tx: Any) -> Any:
+    """Arrives at a barrier, and makes it wait for so many bytes too."""
+
+def ptx_commit_group() -> Any:
+    """Closes a group of asynchronous copies."""
+
+def ptx_cp_async(dst_access_ptr: Any, src_access_ptr: Any, num_elems: Any, predicate: Any = ...) -> Any:
+    """Starts copying 4, 8 or 16 bytes to shared memory."""
+
+def ptx_cp_async_barrier(mbarrier: Any) -> Any:
+    """Has the thread's asynchronous copies arrive at a barrier."""
+
+def ptx_init_barrier_thread_count(mbarrier: Any, thread_count: Any) -> Any:
+    """Sets how many arrivals a barrier expects."""
+
+def ptx_wait_group(num: Any) -> Any:
+    """Waits until at most so many groups of copies are in flight."""
+
+def reduce_absmax(buffer: Any, out: Any, dim: Any = ..., clear: Any = ..., **kwargs: Any) -> Any:
+    """The largest magnitudes along an axis."""
+
+def reduce_abssum(buffer: Any, out: Any, dim: Any = ..., *args: Any, **kwargs: Any) -> Any:
+    """The sums of the magnitudes along an axis."""
+
+def reduce_bitand(buffer: Any, out: Any, dim: Any = ..., clear: Any = ..., **kwargs: Any) -> Any:
+    """Combines the bits of the elements along an axis."""
+
+def reduce_bitor(buffer: Any, out: Any, dim: Any = ..., clear: Any = ..., **kwargs: Any) -> Any:
+    """Combines the bits of the elements along an axis."""
+
+def reduce_bitxor(buffer: Any, out: Any, dim: Any = ..., clear: Any = ..., **kwargs: Any) -> Any:
+    """Combines the bits of the elements along an axis."""
+
+def reduce_max(buffer: Any, out: Any, dim: Any = ..., clear: Any = ..., **kwargs: Any) -> Any:
+    """The largest elements along an axis."""
+
+def reduce_min(buffer: Any, out: Any, dim: Any = ..., clear: Any = ..., **kwargs: Any) -> Any:
+    """The least elements along an axis."""
+
+def reduce_sum(buffer: Any, out: Any, dim: Any = ..., clear: Any = ..., **kwargs: Any) -> Any:
+    """The sums along an axis."""
+
+def reducer_init(reducer: Any, init: Any = ...) -> Any:
+    """Starts a reducer."""
+
+def reducer_update(element: Any, value: Any) -> Any:
+    """Adds a value to an element of a reducer."""
+
+def reinterpret(value: Any, dtype: Any) -> Any:
+    """The same bits as another dtype."""
+
+def reshape(src: Any, shape: Any) -> Any:
+    """The same elements in another shape."""
+
+def round(x: Any, rounding_mode: Any = ...) -> Any:
+    """Rounds to the nearest integer."""
+
+def round_away(x: Any) -> Any:
+    """Rounds to the nearest integer, and ties away from zero."""
+
+def rsqrt(x: Any) -> Any:
+    """The reciprocal of the square root."""
+
+def serial(start: Any, stop: Any = ..., step: Any = ..., annotations: Any = ...) -> Any:
+    """A loop that runs in order."""
+
+def shfl_down(value: Any, delta: Any, width: Any = ..., mask: Any = ...) -> Any:
+    """The value that the lane so far below or above has."""
+
+def shfl_sync(value: Any, srcLane: Any, width: Any = ..., mask: Any = ...) -> Any:
+    """The value that the given lane has."""
+
+def shfl_up(value: Any, delta: Any, width: Any = ..., mask: Any = ...) -> Any:
+    """The value that the lane so far below or above has."""
+
+def shfl_xor(value: Any, delta: Any, width: Any = ..., mask: Any = ...) -> Any:
+    """The value of the lane whose number differs in the given bits."""
+
+def shift_left(a: Any, b: Any) -> Any:
+    """Shifts the bits of an integer."""
+
+def shift_right(a: Any, b: Any) -> Any:
+    """Shifts the bits of an integer."""
+
+short: _dtypes.dtype
+"""A dtype of signed integers. Calling it casts to it."""
+
+def sigmoid(x: Any) -> Any:
+    """1 / (1 + exp(-x))."""
+
+def sin(x: Any) -> Any:
+    """A trigonometric function, of radians."""
+
+def sqrt(x: Any) -> Any:
+    """The square root."""
+
+def sub2(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def symbolic(name: Any, dtype: Any = ...) -> Any:
+    """A size that is known only at run time."""
+
+def sync_global() -> Any:
+    """Waits for all blocks of the grid."""
+
+def sync_grid() -> Any:
+    """Waits for all blocks of the grid."""
+
+def sync_threads(barrier_id: Any = ..., arrive_count: Any = ...) -> Any:
+    """Waits for the block's threads."""
+
+def sync_warp(mask: Any = ...) -> Any:
+    """Waits for the warp's lanes."""
+
+def syncthreads_and(predicate: Any) -> Any:
+    """Waits for the block's threads, and combines their predicates."""
+
+def syncthreads_count(predicate: Any) -> Any:
+    """Waits for the block's threads, and combines their predicates."""
+
+def syncthreads_or(predicate: Any) -> Any:
+    """Waits for the block's threads, and combines their predicates."""
+
+def tan(x: Any) -> Any:
+    """A trigonometric function, of radians."""
+
+def tanh(x: Any) -> Any:
+    """A hyperbolic function."""
+
+def thread_binding(start: Any, stop: Any = ..., thread: Any = ..., annotations: Any = ...) -> Any:
+    """Binds an index of the thread or the block."""
+
+def thread_return() -> Any:
+    """Ends the running thread."""
+
+def transpose(src: Any, dst: Any) -> Any:
+    """Copies a tile with its last two axes exchanged."""
+
+def trunc(x: Any) -> Any:
+    """Rounds toward zero."""
+
+def truncdiv(a: Any, b: Any) -> Any:
+    """The quotient, rounded toward zero."""
+
+def truncmod(a: Any, b: Any) -> Any:
+    """The remainder with the dividend's sign."""
+
+def tvm_access_ptr(dtype: Any, data: Any, offset: Any, extent: Any, rw_mask: Any) -> Any:
+    """A pointer into a buffer, with the extent that is read or written through it."""
+
+def tvm_storage_sync(*args: Any, **kwargs: Any) -> Any:
+    """Waits for the block's threads."""
+
+def tvm_thread_allreduce(count: Any, value: Any, condition: Any, result: Any, *args: Any, dtype: Any = ...) -> Any:
+    """Reduces a value over threads, by the enclosing `comm_reducer`."""
+
+def tvm_warp_shuffle(mask: Any, value: Any, warp_id: Any, width: Any, warp_size: Any) -> Any:
+    """The value that the given lane has."""
+
+def tvm_warp_shuffle_down(mask: Any, value: Any, offset: Any, width: Any, warp_size: Any) -> Any:
+    """The value that the lane so far below or above has."""
+
+def tvm_warp_shuffle_up(mask: Any, value: Any, offset: Any, width: Any, warp_size: Any) -> Any:
+    """The value that the lane so far below or above has."""
+
+def tvm_warp_shuffle_xor(mask: Any, value: Any, lane_mask: Any, width: Any, warp_size: Any) -> Any:
+    """The value of the lane whose number differs in the given bits."""
+
+def type_annotation(dtype: Any) -> Any:
+    """Stands for a dtype among the arguments of an intrinsic."""
+
+uint: _dtypes.dtype
+"""A dtype of unsigned integers. Calling it casts to it."""
+
+uint16: _dtypes.dtype
+"""A dtype of unsigned integers. Calling it casts to it."""
+
+uint32: _dtypes.dtype
+"""A dtype of unsigned integers. Calling it casts to it."""
+
+uint4: _dtypes.dtype
+"""A dtype of unsigned integers. Calling it casts to it."""
+
+uint64: _dtypes.dtype
+"""A dtype of unsigned integers. Calling it casts to it."""
+
+uint8: _dtypes.dtype
+"""A dtype of unsigned integers. Calling it casts to it."""
+
+def unroll(start: Any, stop: Any = ..., step: Any = ..., explicit: Any = ..., unroll_factor: Any = ..., annotations: Any = ...) -> Any:
+    """A loop that is written out."""
+
+def use_swizzle(panel_size: Any, order: Any = ..., enable: Any = ...) -> Any:
+    """Starts blocks in panels, so that neighbours share the L2 cache."""
+
+def vector_atomic_add(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def vector_move(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def vectorized(start: Any, stop: Any = ..., annotations: Any = ...) -> Any:
+    """A loop whose accesses may become wide ones."""
+
+def view(src: Any, shape: Any = ..., dtype: Any = ...) -> Any:
+    """The same bytes in another shape or dtype."""
+
+def warp_reduce_bitand(value: Any) -> Any:
+    """Reduces a value over the warp."""
+
+def warp_reduce_bitor(value: Any) -> Any:
+    """Reduces a value over the warp."""
+
+def warp_reduce_max(value: Any) -> Any:
+    """Reduces a value over the warp."""
+
+def warp_reduce_min(value: Any) -> Any:
+    """Reduces a value over the warp."""
+
+def warp_reduce_sum(value: Any) -> Any:
+    """Reduces a value over the warp."""

@@ -1,0 +1,64 @@
+# Made by tools/python/stubs/make from tools/python/stubs/names.txt.
+
+from typing import Any
+
+from tilec.language.common import *
+from tilec.language.common import __cos as __cos
+from tilec.language.common import __exp as __exp
+from tilec.language.common import __exp10 as __exp10
+from tilec.language.common import __log as __log
+from tilec.language.common import __log10 as __log10
+from tilec.language.common import __log2 as __log2
+from tilec.language.common import __sin as __sin
+from tilec.language.common import __tan as __tan
+
+def MatrixCoreIntrinEmitter(a_dtype: Any = ..., b_dtype: Any = ..., accum_dtype: Any = ..., a_transposed: Any = ..., b_transposed: Any = ..., block_row_warps: Any = ..., block_col_warps: Any = ..., warp_row_tiles: Any = ..., warp_col_tiles: Any = ..., chunk: Any = ..., reduce_k: Any = ..., num_elems_per_byte: Any = ..., k_pack: Any = ..., is_m_first: Any = ..., b_preshuffle: Any = ..., thread_var: Any = ..., target: Any = ...) -> Any:
+    """Writes the loads, matrix instructions and stores of a wave's gemm."""
+
+def MatrixCorePreshuffleIntrinEmitter(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WMMAIntrinEmitter(a_dtype: Any = ..., b_dtype: Any = ..., accum_dtype: Any = ..., a_transposed: Any = ..., b_transposed: Any = ..., block_row_warps: Any = ..., block_col_warps: Any = ..., warp_row_tiles: Any = ..., warp_col_tiles: Any = ..., chunk: Any = ..., k_pack: Any = ..., thread_var: Any = ..., target: Any = ...) -> Any:
+    """Writes the loads, matrix instructions and stores of a wave's gemm."""
+
+def ds_read_tr16_b64(*args: Any, **kwargs: Any) -> Any:
+    """Reads 64 bits of a transposed tile from shared memory."""
+
+def ds_read_tr8_b64(*args: Any, **kwargs: Any) -> Any:
+    """Reads 64 bits of a transposed tile from shared memory."""
+
+def get_mma_micro_size(dtype: Any) -> Any:
+    """The shape of one matrix instruction for a dtype."""
+
+def make_mfma_swizzle_layout(shared_buf: Any, vecSize: Any = ...) -> Any:
+    """The swizzled layout of a shared operand of matrix cores."""
+
+def mfma(*args: Any, **kwargs: Any) -> Any:
+    """One matrix instruction of a wave."""
+
+def mfma_store(*args: Any, **kwargs: Any) -> Any:
+    """Stores the accumulator of a matrix instruction."""
+
+def mfma_store_index_map(thread_id: Any, local_id: Any) -> Any:
+    """The row and column that a thread's register of an accumulator holds."""
+
+def mfma_store_index_map_32x32(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def rdna_wmma(*args: Any, **kwargs: Any) -> Any:
+    """One matrix instruction of a wave."""
+
+def rdna_wmma_store(*args: Any, **kwargs: Any) -> Any:
+    """Stores the accumulator of a matrix instruction."""
+
+def tvm_mfma(*args: Any, **kwargs: Any) -> Any:
+    """One matrix instruction of a wave."""
+
+def tvm_mfma_store(*args: Any, **kwargs: Any) -> Any:
+    """Stores the accumulator of a matrix instruction."""
+
+def tvm_rdna_wmma(*args: Any, **kwargs: Any) -> Any:
+    """One matrix instruction of a wave."""
+
+def tvm_rdna_wmma_store(*args: Any, **kwargs: Any) -> Any:
+    """Stores the accumulator of a matrix instruction."""

@@ -1,4 +1,4 @@
-"""The processes of tools/bench/upstream. Each runs some tests of one file, and a crash or a hang costs only one test."""
+"""The processes of tools/bench/upstream. Each runs tests of one file, and a crash or a hang costs only one test."""
 
 import argparse
 import collections

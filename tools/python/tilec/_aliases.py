@@ -134,7 +134,9 @@ class Finder:
     """Finds and loads the aliases, and answers `importlib.metadata` for TileLang."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name.partition(".")[0] not in ("tilelang", "tvm") or not _is_known(_own_name(name)):
+        root = name.partition(".")[0]
+        is_tvm_itself = root == "tvm" and getattr(sys.modules.get("tvm"), "__name__", None) == "tvm"
+        if root not in ("tilelang", "tvm") or is_tvm_itself or not _is_known(_own_name(name)):
             return None
         return ModuleSpec(name, self, origin=tilec.__file__, is_package=True)  # type: ignore[arg-type]
 

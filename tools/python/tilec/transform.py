@@ -32,7 +32,7 @@ class _Key(str, enum.Enum):
     __str__ = str.__str__
 
 
-PassConfigKey: Any = _Key("PassConfigKey", _native.pass_options(), module=__name__)  # type: ignore[call-arg]
+PassConfigKey: Any = _Key("PassConfigKey", _native.pass_options(), module=__name__)  # type: ignore[call-overload]
 
 
 class IRModule(dict[str, PrimFunc]):

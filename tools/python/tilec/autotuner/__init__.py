@@ -3,7 +3,7 @@
 from .._unsupported import other_names
 from .decorator import AutoTuneImpl, autotune
 from .options import CompileArgs, ProfileArgs, get_autotune_inputs, set_autotune_inputs
-from .sweep import AutotuneResult, AutoTuner
+from .sweep import AutoTuner, AutotuneResult
 
 __all__ = [
     "AutoTuneImpl",

@@ -157,8 +157,8 @@ class Sweep:
         return AutotuneResult(best.kernel, dict(best.config), best.milliseconds, ref_latency)
 
     def best(self) -> Candidate | None:
-        timed = (each for each in self.candidates if each.outcome == "timed")
-        return min(timed, key=lambda each: each.milliseconds, default=None)
+        timed = [each for each in self.candidates if each.outcome == "timed"]
+        return min(timed, key=lambda each: each.milliseconds) if timed else None
 
     def measure(self) -> Candidate:
         """All compile at once. Then they run in turn, so that nothing disturbs a timing."""

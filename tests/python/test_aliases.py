@@ -72,6 +72,8 @@ class Names(unittest.TestCase):
             program += "import tilelang; print(tilelang.__version__)"
             self.assertEqual(python(program), [_aliases.VERSION])
             self.assertEqual(python(program, TILEC_AS_TILELANG="0"), ["theirs"])
+            last = f"import sys; sys.path.append({site!r}); import tilelang; print(tilelang.__version__)"
+            self.assertNotEqual(python(last, TILEC_AS_TILELANG="0"), [_aliases.VERSION])
 
 
 class Refusals(unittest.TestCase):
@@ -122,9 +124,15 @@ class Tvm(unittest.TestCase):
         from tilelang.contrib import nvcc
         from tvm.target import Target
 
+        @T.prim_func
+        def nothing():
+            with T.Kernel(1):
+                pass
+
         with Target({"kind": "cuda", "arch": "sm_89"}) as target:
             self.assertEqual(determine_target("auto", return_object=True).attrs["arch"], "sm_89")
             self.assertEqual(nvcc.get_target_compute_version(), "8.9")
+            self.assertEqual(tilelang.lower(nothing).target, "cuda:sm_89")
         self.assertIsNone(Target.current())
         self.assertEqual((target.kind.name, nvcc.have_tma(target), nvcc.have_fp8("8.9")), ("cuda", False, True))
         self.assertEqual(Target("hip -mcpu=gfx942").kind.name, "hip")

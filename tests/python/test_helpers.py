@@ -48,7 +48,8 @@ class Marks(unittest.TestCase):
         testing = tilelang.testing
         marks = (testing.requires_package("json"), testing.requires_package("json", "no_such_package"))
         marks += (testing.requires_cuda_compute_version_ge(99),)
-        self.assertEqual([mark(lambda: None).pytestmark[0].args for mark in marks], [(False,), (True,), (True,)])
+        skips = [mark(type("Test", (), {})).pytestmark[0].args for mark in marks]
+        self.assertEqual(skips, [(False,), (True,), (True,)])
 
 
 @unittest.skipUnless(torch, "needs PyTorch")

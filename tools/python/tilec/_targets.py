@@ -1,5 +1,6 @@
 """Where a kernel is compiled for: TileLang's spellings of targets, the engine, and the switch of the cache."""
 
+import contextvars
 import functools
 import json
 import os
@@ -15,6 +16,8 @@ KINDS = {CPU: "cpu", CUDA: "cuda", METAL: "metal", ROCM: "rocm"}
 KIND_NAMES = {"c": "cpu", "llvm": "cpu", "hip": "rocm"}
 ENGINES = ("native", "sim", "ref")
 
+# The targets of the enclosing `with` statements. "auto" stands for the innermost.
+entered: contextvars.ContextVar[tuple[str, ...]] = contextvars.ContextVar("targets", default=())
 _uses_cache = os.environ.get("TILELANG_DISABLE_CACHE", "").lower() not in ("1", "true", "yes", "on")
 
 
@@ -45,7 +48,9 @@ def engine() -> int:
 def target_name(target: object) -> str:
     """Tilec's name for None, "hip", "cuda -arch=sm_90", {"kind": "cuda", "arch": "sm_90"}, or what prints as one."""
     if target is None:
-        return "auto"
+        return target_name(os.environ.get("TILELANG_DEFAULT_TARGET") or "auto")
+    if target == "auto" and entered.get():
+        return str(entered.get()[-1])
     if isinstance(target, Mapping):
         kind, settings = str(target.get("kind")), dict(target)
     elif str(target).lstrip().startswith("{"):

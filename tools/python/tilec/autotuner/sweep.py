@@ -77,7 +77,7 @@ def without_options(config: Config) -> dict[str, Any]:
 
 def options_for(options: CompileArgs, config: Config) -> CompileArgs:
     merged = {**(options.pass_configs or {}), **(config.get("pass_configs") or {})}
-    return dataclasses.replace(options, pass_configs=merged or None)
+    return dataclasses.replace(options, pass_configs=merged or None, target=target_name(options.target))
 
 
 def show(text: str) -> None:

@@ -1,18 +1,16 @@
 """Targets as TileLang's programs make and question them."""
 
-import contextvars
 import re
 from types import SimpleNamespace
 from typing import Any
 
 from .. import _native
 from .._errors import UsageError
-from .._targets import target_name
+from .._targets import entered, target_name
 from ..language.fp8 import determine_fp8_type as determine_fp8_type
 from ..language.fp8 import determine_torch_fp8_type as determine_torch_fp8_type
 
 TVM_KINDS = {"rocm": "hip", "cpu": "llvm"}
-_entered: contextvars.ContextVar[tuple["Target", ...]] = contextvars.ContextVar("targets", default=())
 
 
 class Target(str):
@@ -52,16 +50,16 @@ class Target(str):
     @staticmethod
     def current(allow_none: bool = True) -> "Target | None":
         """That of the innermost `with`."""
-        if not _entered.get() and not allow_none:
+        if not entered.get() and not allow_none:
             raise UsageError("no target has been entered with 'with'")
-        return next(reversed(_entered.get()), None)
+        return Target(entered.get()[-1]) if entered.get() else None
 
     def __enter__(self) -> "Target":
-        _entered.set((*_entered.get(), self))
+        entered.set((*entered.get(), self))
         return self
 
     def __exit__(self, *exception: object) -> None:
-        _entered.set(_entered.get()[:-1])
+        entered.set(entered.get()[:-1])
 
 
 def determine_target(target: object = "auto", return_object: bool = False) -> Target:

@@ -10,6 +10,7 @@ from typing import Any
 import tilec
 
 from ._errors import UsageError
+from ._exports import EXPORTS
 from ._unsupported import Unsupported
 
 # The release of TileLang whose interface this is, as programs compare it.
@@ -37,11 +38,13 @@ MOVED = {
     "tilec.layout.fragment": "tilec.layout",
     "tilec.layout.layout": "tilec.layout",
     "tilec.layout.swizzle": "tilec.layout",
+    "tilec.primitives.gemm.base": "tilec.language.common",
     "tilec.profiler.bench": "tilec.profiler",
     "tilec.quantize.": "tilec.quantize",
     "tilec.rocm.intrinsics.": "tilec.rocm.intrinsics",
     "tilec.rocm.language.": "tilec.rocm.language",
     "tilec.rocm.target": "tilec.utils.target",
+    "tilec.tileop.base": "tilec.language.common",
     "tilec.transform.pass_config": "tilec.transform",
     "tilec.transform.simplify": "tilec.transform",
     "tilec.tvm.runtime": "tilec.tvm",
@@ -172,7 +175,7 @@ def install() -> None:
     finder, module = Finder(), TileLang("tilelang", tilec.__doc__)
     sys.meta_path.insert(0, finder)
     vars(module).update(__version__=VERSION, __file__=tilec.__file__, __path__=[], __package__="tilelang")
-    vars(module).update(__spec__=finder.find_spec("tilelang"), __loader__=finder, __all__=tilec.__all__)
+    vars(module).update(__spec__=finder.find_spec("tilelang"), __loader__=finder, __all__=[*tilec.__all__, *EXPORTS])
     sys.modules["tilelang"] = module
     # Importing this module would put it in the place of the function `engine.lower`.
     sys.modules["tilelang.engine.lower"] = importlib.import_module("tilec.engine")

@@ -192,8 +192,11 @@ Expr Builder::reduce_threads(const Expr& index, const Expr& value,
   const int64_t reach = stride * thread_extent(axis);
   Expr total = let("partial", value);
   const bool can_shuffle = threads % warp_size() == 0 && std::has_single_bit(static_cast<uint64_t>(reach));
-  for (; can_shuffle && stride < std::min(reach, warp_size()); stride *= 2)
-    total = let("partial", combine(total, apply("shfl_xor", {total, stride, warp_size()})));
+  const int64_t in_warp = can_shuffle ? std::max(stride, std::min(reach, warp_size())) : stride;
+  // The farthest lanes meet first, so that floats round as in TileLang.
+  for (int64_t distance = in_warp / 2; distance >= stride; distance /= 2)
+    total = let("partial", combine(total, apply("shfl_xor", {total, distance, warp_size()})));
+  stride = in_warp;
   if (stride == reach) return total;
 
   const Var thread = flat_thread_index();

@@ -1,6 +1,7 @@
 // Indices, slices and scalar helpers of the builder.
 
 #include <cmath>
+#include <unordered_map>
 
 #include "src/builder/state.h"
 #include "src/ir/print_expr.h"
@@ -61,8 +62,46 @@ class LinearSum {
 
 bool has_infinity(DType dtype) { return is_float(dtype) && dtype != DType::Float8E4M3 && dtype != DType::Float4E2M1; }
 
-Expr checked_index(const Buffer& buffer, size_t axis, const Expr& index, const Span& span) {
+/// The same int32 arithmetic in 64 bits, where it cannot wrap, through the names that stand for parts of it.
+class Widener {
+ public:
+  explicit Widener(const LetValues& lets) : lets_(lets) {}
+
+  Expr widen(const Expr& value) {
+    if (const auto known = done_.find(value.get()); known != done_.end()) return known->second;
+    const auto bound = lets_.find(value.get());
+    const auto* step = value.as<Binary>();
+    const auto* choice = value.as<Select>();
+    Expr wide;
+    if (value.dtype() == DType::Int32 && bound != lets_.end()) {
+      wide = widen(bound->second);
+    } else if (value.dtype() == DType::Int32 && step != nullptr) {
+      wide = binary(step->op, widen(step->a), widen(step->b), value.span());
+    } else if (value.dtype() == DType::Int32 && choice != nullptr) {
+      wide = if_then_else(choice->condition, widen(choice->true_value), widen(choice->false_value), value.span());
+    } else if (value.dtype() == DType::Int64 && step != nullptr) {
+      wide = binary(step->op, widen_operand(step->a), widen_operand(step->b), value.span());
+    } else {
+      wide = cast(DType::Int64, value, value.span());
+    }
+    return done_[value.get()] = wide;
+  }
+
+ private:
+  Expr widen_operand(const Expr& value) {
+    const auto* promoted = value.as<Cast>();
+    return widen(promoted != nullptr && promoted->value.dtype() == DType::Int32 ? promoted->value : value);
+  }
+
+  const LetValues& lets_;
+  std::unordered_map<const Node*, Expr> done_;
+};
+
+Expr checked_index(const Buffer& buffer, size_t axis, const Expr& index, const Knowledge& known, const Span& span) {
   if (index.dtype() == DType::Bool) return cast(DType::Int32, index, span);
+  const Expr& size = buffer->shape[axis];
+  const bool is_long_axis = bits_of(size.dtype()) == 64 && constant_of(size).value_or(INT64_MAX) > INT32_MAX;
+  if (is_long_axis && is_signed_int(index.dtype())) return Widener(known.lets).widen(index);
   if (is_int(index.dtype())) return index;
   throw error(span, "index {} of '{}' is {}, not an integer", axis + 1, buffer->name, name_of(index.dtype()));
 }
@@ -98,11 +137,11 @@ Tile make_tile(const Buffer& buffer, const std::vector<Index>& indices, const Kn
   Tile::Kind kind = Tile::Kind::Point;
   for (size_t axis = 0; axis < indices.size(); ++axis) {
     const Index& index = indices[axis];
-    Expr start = index.start ? checked_index(buffer, axis, index.start, span) : Expr(0);
+    Expr start = index.start ? checked_index(buffer, axis, index.start, known, span) : Expr(0);
     Expr extent = 1;
     if (index.is_slice) {
       kind = Tile::Kind::Sliced;
-      const Expr stop = index.stop ? checked_index(buffer, axis, index.stop, span) : Expr();
+      const Expr stop = index.stop ? checked_index(buffer, axis, index.stop, known, span) : Expr();
       std::tie(start, extent) = resolve_slice(start, stop, buffer->shape[axis], known);
     } else {
       start = counted_from_end(start, buffer->shape[axis], known);

@@ -30,6 +30,10 @@ print("sum", tilelang.compile(add, out_idx=[1], target="cpu")(np.arange(4, dtype
 """
 
 
+def reversing(i):
+    return [3 - i]
+
+
 def mapping(function):
     @T.prim_func
     def main(A: T.Tensor((4,), "int32"), B: T.Tensor((4,), "int32")):
@@ -75,12 +79,57 @@ class Sources(unittest.TestCase):
         a = np.arange(4, dtype=np.int32)
         self.assertEqual([Scaler(factor).kernel()(a).tolist() for factor in (2, 3)], [[0, 2, 4, 6], [0, 3, 6, 9]])
 
-    def test_a_write_through_the_old_spelling_of_a_reference_is_refused(self):
-        with self.assertRaisesRegex(tilec.Diagnostic, "annotate it T.Ref"):
+    def test_a_macro_writes_through_the_old_spelling_of_a_reference(self):
+        @T.macro
+        def double(x: T.Var):
+            x = x * 2
 
-            @T.macro
-            def reset(x: T.Var):
-                x = 0
+        @T.macro
+        def doubled(x):
+            variable = T.alloc_var("int32", x)
+            double(variable)
+            return variable
+
+        self.assertEqual(run(mapping(doubled)), [0, 2, 4, 6])
+
+    def test_a_loop_over_a_python_iterable_is_written_out(self):
+        @T.macro
+        def polynomial(x):
+            total = 0
+            for power, factor in enumerate([5, None, 3, "end", 7]):
+                if factor is None:
+                    continue
+                if factor == "end":
+                    break
+                for _ in T.serial(2):
+                    if x > 0:
+                        break
+                total = total + factor * T.pow(x, power)
+            return total
+
+        self.assertEqual(run(mapping(polynomial)), [5, 8, 17, 32])
+
+    def test_no_run_time_condition_leaves_a_loop_that_is_written_out(self):
+        @T.macro
+        def search(x):
+            for bound in (1, 2):
+                if x < bound:
+                    break
+            return x
+
+        with self.assertRaisesRegex(tilec.Diagnostic, "no run-time condition can leave it"):
+            mapping(search)
+
+    def test_a_layout_may_be_a_python_function_that_returns_a_list(self):
+        @T.prim_func
+        def main(A: T.Tensor((4,), "int32"), B: T.Tensor((4,), "int32")):
+            with T.Kernel(1, threads=32):
+                held = T.alloc_shared((4,), "int32")
+                T.annotate_layout({held: T.Layout((4,), reversing)})
+                T.copy(A, held)
+                T.copy(held, B)
+
+        self.assertEqual(run(main), [0, 1, 2, 3])
 
     def test_a_notebook_cell_that_is_edited_and_run_again(self):
         for number, step in enumerate((40, 50)):

@@ -214,7 +214,6 @@ TEST_F(Dialect, UnsupportedTypesSaySo) {
 TEST(IgnoredOptions, ThoseThatChangeValuesAreRefused) {
   EXPECT_THAT(outcome("Out[0] = T.cast(A[0], 'float16', round='rz')"), HasSubstr("rounds to nearest only"));
   EXPECT_THAT(outcome("Out[0] = T.cast(A[0], 'float8_e5m2', sat=False)"), HasSubstr("always saturates"));
-  EXPECT_THAT(outcome("T.reduce_max(A, Out, nan_propagate=True)"), HasSubstr("nan_propagate is not supported"));
 }
 
 TEST(IgnoredOptions, ASharedLayoutIsAHintOnlyWhileNothingSeesTheBytes) {

@@ -194,7 +194,16 @@ def _rounded(op, mode, *operands):
     if mode not in modes:
         raise ValueError(f"the rounding mode must be one of {', '.join(modes)}, not '{mode}'")
     dtype = sum(operands[1:], operands[0]).dtype
-    return _op(op, *[T.cast(operand, dtype) for operand in operands], modes.index(mode))
+    if dtype not in (T.float16, T.bfloat16):
+        return _op(op, *[T.cast(operand, dtype) for operand in operands], modes.index(mode))
+    if mode != "rn":
+        raise ValueError(f"{dtype} is rounded to nearest only, not by '{mode}'")
+    wide = [T.float32(T.cast(operand, dtype)) for operand in operands]
+    if op != "rounded_fma":
+        return T.cast(_op(op, *wide, 0), dtype)
+    # Rounding twice could miss here, unless the first rounding is to the odd neighbour.
+    up, down = _op(op, *wide, modes.index("ru")), _op(op, *wide, modes.index("rd"))
+    return T.cast(T.if_then_else(T.reinterpret(down, T.uint32) & 1 == 1, down, up), dtype)
 
 
 def ieee_add(x, y, rounding_mode="rn"):
@@ -226,7 +235,13 @@ def ieee_fsqrt(x, rounding_mode="rn"):
 
 
 def ieee_frsqrt(x):
+    if x.dtype in (T.float16, T.bfloat16):
+        return T.cast(_op("rounded_rsqrt", T.float32(x)), x.dtype)
     return _op("rounded_rsqrt", x)
+
+
+def fmul(x, y):
+    return ieee_mul(x, y)
 
 
 def _approximate(name):

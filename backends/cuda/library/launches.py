@@ -7,7 +7,7 @@ import tilelang.language as T
 _LARGEST_CLUSTER = 8
 
 
-def ClusterKernel(*blocks, cluster_dims, threads=None, prelude=None):
+def ClusterKernel(*blocks, cluster_dims, threads=None, prelude=None, name=None):
     extents = list(cluster_dims) if isinstance(cluster_dims, (list, tuple)) else [cluster_dims]
     if any(extent != 1 for extent in extents[len(blocks) :]):
         raise ValueError(f"the cluster {tuple(extents)} has more axes than the grid")

@@ -84,14 +84,15 @@ std::optional<Value> tile_attribute(Evaluator& ev, const T::Tile& tile, std::str
 
 }  // namespace
 
-void trace_for(Evaluator& ev, const ast::Stmt& stmt) {
-  Value source = ev.eval(*stmt.value);
+bool trace_for(Evaluator& ev, const ast::Stmt& stmt, Value source) {
   ev.place = stmt.place;
   if (const auto* range = source.as<Bounds>(); range != nullptr && range->is_range) {
     source = ev.call(*dialect_attribute(ev, "common", "serial"), {range->start, range->stop, range->step});
   }
   if (source.is<Unknown>()) throw ev.wrong_type(source, "a loop");
   const auto* loop = source.as<Construct>();
+  if (loop == nullptr && ev.host != nullptr && !source.is<Device>() && !source.is<TileValue>()) return false;
+  if (!stmt.otherwise.empty()) throw ev.fail("a run-time loop cannot have an 'else'");
   if (loop == nullptr || !loop->is_loop) {
     throw ev.fail("a kernel cannot loop over a {}: every loop in it is a run-time loop", source.type_name())
         .help("loop over range(...), T.serial or T.Parallel, or call a T.macro for each item from a plain function");
@@ -102,9 +103,21 @@ void trace_for(Evaluator& ev, const ast::Stmt& stmt) {
       return ev.exec(stmt.body);
     });
   });
+  return true;
+}
+
+void trace_jump(Evaluator& ev, JumpKind kind) {
+  const Trace& trace = *ev.trace;
+  if (!trace.outside_written_out_loop) return ev.builder().jump(kind);
+  const auto inside = std::span(trace.blocks).subspan(*trace.outside_written_out_loop);
+  if (std::ranges::count(inside, BlockKind::Loop, &RunTimeBlock::kind) > 0) return ev.builder().jump(kind);
+  if (inside.empty()) return;
+  throw ev.fail("a loop over a Python iterable is written out at compile time, so no run-time condition can leave it")
+      .help("put the rest of its body under the opposite condition");
 }
 
 void trace_while(Evaluator& ev, const ast::Stmt& stmt) {
+  if (!stmt.otherwise.empty()) throw ev.fail("a run-time loop cannot have an 'else'");
   const auto condition = [&] {
     const Value value = ev.eval_condition(*stmt.value);
     ev.place = stmt.place;
@@ -134,14 +147,15 @@ Flow trace_with(Evaluator& ev, const Value& context, const ast::Expr* target, Fu
   block->run(names_of(target), [&](const Value& value) {
     if (block->is_branch) return trace_block(ev, BlockKind::Branch, [&] { return enter(value); });
     flow = enter(value);
-    if (block->name != "T.Kernel" && flow != Flow::Return) flow = Flow::Next;
   });
   return flow;
 }
 
 Value snapshot(Evaluator& ev, const std::string& name, const Value& value) {
   if (const auto* part = value.as<TileValue>(); part != nullptr && part->tile->kind == T::Tile::Kind::Sliced) {
-    return ev.tile(fixed_place(ev, name, *part->tile));
+    const Value region = ev.tile(fixed_place(ev, name, *part->tile));
+    ev.trace->named_regions.insert(region.as<Thing>());
+    return region;
   }
   const auto* scalar = value.as<Device>();
   if (scalar == nullptr || scalar->is_variable || scalar->expr.as<VarNode>() != nullptr) return value;
@@ -167,10 +181,13 @@ void trace_assignment(Evaluator& ev, const std::string& name, const Value& value
 }
 
 Value macro_argument(Evaluator& ev, const ast::Parameter& param, const Value& value) {
-  if (param.annotation == nullptr || last_name(*param.annotation) != "Ref" || value.is<TileValue>())
-    return snapshot(ev, std::string(param.name), value);
+  // T.Var is an older spelling of T.Ref, and also the type of an index.
+  const std::string_view type = param.annotation != nullptr ? last_name(*param.annotation) : "";
   const auto* element = value.as<Device>();
-  if (element == nullptr || !element->place) {
+  const bool has_place = element != nullptr && element->place;
+  if ((type != "Ref" && (type != "Var" || !has_place)) || value.is<TileValue>())
+    return snapshot(ev, std::string(param.name), value);
+  if (!has_place) {
     throw ev.fail("'{}' is a T.Ref, so it needs a variable, an element or a region", param.name)
         .help("make a variable with T.alloc_var");
   }

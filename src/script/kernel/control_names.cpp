@@ -22,6 +22,12 @@ Exprs extents_of(Evaluator& ev, Args args) {
 }
 
 Value kernel(Evaluator& ev, Args args) {
+  if (args.has("cluster_dims")) {
+    return ev.invoke(
+        *dialect_attribute(ev, "cuda", "ClusterKernel"),
+        {args.rest,
+         {{"cluster_dims", args["cluster_dims"]}, {"threads", args["threads"]}, {"prelude", args["prelude"]}}});
+  }
   std::vector<int64_t> threads;
   const Value given = args.has("threads") ? args["threads"] : Value(args.flag("is_cpu") ? 1 : 128);
   for (const Value& extent : given.is<Sequence>() ? ev.items(given) : Values{given})
@@ -164,12 +170,20 @@ Value thread_indices(Evaluator& ev, Args /*args*/) {
 template <BinaryOp kOp, int64_t kWarps = 1>
 Value warp_index(Evaluator& ev, Args args) {
   const T::Builder& builder = ev.builder();
-  return ev.device(
-      binary(kOp, builder.flat_thread_index(), args.expr_or("warp_size", builder.warp_size()) * kWarps, ev.here()));
+  return ev.device(binary(kOp, builder.flat_thread_index(),
+                          args.expr_or("warp_size", builder.warp_size()) * args.expr_or("warps_per_group", kWarps),
+                          ev.here()));
 }
 
 Value launch_thread(Evaluator& ev, Args args) {
-  return ev.device(ev.builder().launch_thread(args.target_or("index"), args.text("thread"), args.expr("extent")));
+  T::Builder& builder = ev.builder();
+  const std::string tag = args.text("thread");
+  for (int axis = 0; axis < 3 && builder.in_kernel(); ++axis) {
+    if (tag == fmt::format("threadIdx.{}", "xyz"[axis]) &&
+        constant_of(args.expr("extent")) == builder.thread_extent(axis))
+      return ev.device(builder.thread_index(axis));
+  }
+  return ev.device(builder.launch_thread(args.target_or("index"), tag, args.expr("extent")));
 }
 
 Value use_swizzle(Evaluator& ev, Args args) {
@@ -226,15 +240,15 @@ Value hint(Evaluator& ev, Args /*args*/) {
 }
 
 constexpr Native kNames[] = {
-    {"Kernel", "* threads? is_cpu? prelude?", kernel},
+    {"Kernel", "* threads? is_cpu? prelude? cluster_dims? name?", kernel},
     {"serial", "start stop? step? annotations?", loop<LoopKind::Serial>},
     {"unroll", "start stop? step? explicit? unroll_factor? annotations?", loop<LoopKind::Unrolled>},
     {"vectorized", "start stop? annotations?", loop<LoopKind::Vectorized>},
     {"parallel", "start stop? annotations?", loop<LoopKind::Serial>},
-    {"Pipelined", "start stop? num_stages? order? stage? sync? group?", loop<LoopKind::Pipelined>},
+    {"Pipelined", "start stop? num_stages? order? stage? sync? group? annotations?", loop<LoopKind::Pipelined>},
     {"Parallel", "* coalesced_width? loop_layout? prefer_async? annotations?", parallel},
     {"grid", "*", grid},
-    {"Persistent", "domain wave_size index group_size?", persistent},
+    {"Persistent", "domain wave_size index group_size? num_stages? annotations?", persistent},
     {"thread_binding", "start stop? thread? annotations?", thread_binding},
     {"If", "condition", explicit_if},
     {"Then", "", explicit_arm},
@@ -252,24 +266,31 @@ constexpr Native kNames[] = {
     {"get_lane_idx", "warp_size?", warp_index<BinaryOp::FloorMod>},
     {"get_warp_idx", "warp_size?", warp_index<BinaryOp::FloorDiv>},
     {"get_warp_idx_sync", "warp_size?", warp_index<BinaryOp::FloorDiv>},
-    {"get_warp_group_idx", "warp_size?", warp_index<BinaryOp::FloorDiv, 4>},
+    {"get_warp_group_idx", "warp_size? warps_per_group?", warp_index<BinaryOp::FloorDiv, 4>},
     {"use_swizzle", "panel_size order? enable?", use_swizzle},
     {"sync_threads", "barrier_id? arrive_count?", synchronise},
     {"sync_warp", "mask?", synchronise},
     {"loop_break", "", jump<JumpKind::Break>},
+    {"break_loop", "", jump<JumpKind::Break>},
+    {"continue_loop", "", jump<JumpKind::Continue>},
     {"thread_return", "", jump<JumpKind::Return>},
-    {"assume", "condition", assume},
+    {"assume", "condition|cond", assume},
     {"evaluate", "value", evaluate},
     {"no_set_max_nreg", "", hint},
     {"func_attr", "attrs", hint},
     {"annotate_min_blocks_per_sm", "n", hint},
-    {"annotate_l2_hit_ratio", "ratios", hint},
+    {"annotate_l2_hit_ratio", "ratios|l2_hit_ratio_map", hint},
+    {"annotate_restrict_buffers", "*", hint},
 };
 
 constexpr Native kCudaNames[] = {
     {"ws", "*", warp_groups},
     {"device_assert", "condition msg? no_stack_info?", device_assert},
     {"print", "obj? msg? warp_group_id? warp_id?", print},
+    {"prefetch_l1", "addr", hint},
+    {"prefetchu_l1", "addr", hint},
+    {"prefetch_l2", "addr * **", hint},
+    {"annotate_ws_pipeline_depth", "depth_map", hint},
     {"disable_warp_group_reg_alloc", "", hint},
     {"annotate_producer_reg_dealloc", "reg_count?", hint},
     {"annotate_consumer_reg_alloc", "reg_count?", hint},

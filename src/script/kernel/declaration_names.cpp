@@ -41,6 +41,8 @@ Value make_tensor(Evaluator& ev, Args args) {
   const Exprs shape = ev.to_exprs(args["shape"]);
   const DType dtype = args.dtype("dtype", DType::Float32);
   T::Builder& builder = ev.builder();
+  if (args.text("storage_scope", "global") != "global" || !args.rest.empty())
+    throw ev.fail("{} makes a global tensor from a pointer, a shape, a dtype and strides", args.callee);
   const auto* pointer = args["ptr"].as<Untyped>();
   if (pointer == nullptr)
     return ev.tile(builder.tensor_at(args.target_or("tensor"), args.expr("ptr"), shape, dtype, strides_of(ev, args)));
@@ -100,8 +102,13 @@ Value alloc_var(Evaluator& ev, Args args) {
 
 Value alloc_reducer(Evaluator& ev, Args args) {
   const std::string op = args.text("op", "sum");
-  if (op != "sum" && op != "max" && op != "min") throw ev.fail("a reducer's op is 'sum', 'max' or 'min', not '{}'", op);
-  const Combiner combiner = op == "sum" ? Combiner::Sum : op == "max" ? Combiner::Max : Combiner::Min;
+  const std::map<std::string, Combiner> known{{"sum", Combiner::Sum},     {"max", Combiner::Max},
+                                              {"min", Combiner::Min},     {"bitand", Combiner::BitAnd},
+                                              {"bitor", Combiner::BitOr}, {"bitxor", Combiner::BitXor}};
+  if (!known.contains(op))
+    throw ev.fail("a reducer's op is 'sum', 'max', 'min', 'bitand', 'bitor' or 'bitxor', not '{}'", op);
+  const Combiner combiner = known.at(op);
+  if (combiner >= Combiner::BitAnd && is_float(args.dtype("dtype"))) throw ev.fail("a reducer of bits needs integers");
   return ev.tile(
       ev.builder().alloc_reducer(args.target_or("reducer"), ev.to_exprs(args["shape"]), args.dtype("dtype"), combiner));
 }
@@ -145,7 +152,8 @@ Value import_source(Evaluator& ev, Args args) {
 Value as_given(Evaluator& /*ev*/, Args args) { return args["value"]; }
 Value as_dtype(Evaluator& /*ev*/, Args args) { return args.dtype("dtype"); }
 
-constexpr std::string_view kTypeSignature = "shape dtype? data? strides? elem_offset? scope? align? offset_factor?";
+constexpr std::string_view kTypeSignature =
+    "shape dtype? data? strides? elem_offset? scope? align? offset_factor? name?";
 
 constexpr Native kNames[] = {
     {"prim_func", "func? * private? check_well_formed?", prim_func},
@@ -157,20 +165,23 @@ constexpr Native kNames[] = {
     {"SharedBuffer", kTypeSignature, tensor_type},
     {"FragmentBuffer", kTypeSignature, tensor_type},
     {"LocalBuffer", kTypeSignature, tensor_type},
-    {"StridedTensor", "shape strides dtype? scope?", tensor_type},
+    {"StridedTensor", "shape strides dtype? scope? data?", tensor_type},
     {"ptr", "dtype? storage_scope?", pointer_type},
     {"make_tensor", "ptr shape dtype? strides?", make_tensor},
+    {"make_tensor_from_addr", "ptr|addr shape dtype? strides? storage_scope?", make_tensor},
+    {"match_buffer", "ptr|param shape dtype? * strides? align? offset_factor?", make_tensor},
     {"Ref", "value", as_given},
     {"dtype", "dtype", as_dtype},
     {"type_annotation", "dtype", as_dtype},
     {"const", "name dtype?", sizes},
     {"dynamic", "name dtype?", sizes},
+    {"Var", "name dtype?", sizes},
     {"empty", "* dtype?", empty},
     {"alloc_shared", "shape dtype scope?", allocate<Scope::SharedDynamic>},
     {"alloc_local", "shape dtype scope?", allocate<Scope::Local>},
     {"alloc_fragment", "shape dtype scope?", allocate<Scope::Fragment>},
     {"alloc_global", "shape dtype scope?", allocate<Scope::Global>},
-    {"alloc_buffer", "shape dtype? scope?", allocate<Scope::Global>},
+    {"alloc_buffer", "shape dtype? scope? annotations?", allocate<Scope::Global>},
     {"decl_buffer", kTypeSignature, allocate<Scope::Global>},
     {"alloc_var", "dtype * scope? init?", alloc_var},
     {"alloc_reducer", "shape dtype op? replication?", alloc_reducer},
@@ -178,7 +189,7 @@ constexpr Native kNames[] = {
     {"view", "src shape? dtype?", view},
     {"annotate_pass_configs", "configs", annotate_pass_configs},
     {"annotate_compile_flags", "flags", annotate_compile_flags},
-    {"annotate_safe_value", "values", annotate_safe_value},
+    {"annotate_safe_value", "values|safe_value_map", annotate_safe_value},
     {"import_source", "source?", import_source},
 };
 

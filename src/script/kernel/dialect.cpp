@@ -38,10 +38,15 @@ std::vector<std::string> public_names(std::string_view source) {
 
 struct Registry {
   Registry() {
-    const std::string& portable = libraries["portable"] =
+    libraries["portable"] =
 #include "library/portable.inc"
         ;
-    for (const std::string& name : public_names(portable)) names[name] = {.dialect = "common", .library = "portable"};
+    libraries["mathematics"] =
+#include "library/mathematics.inc"
+        ;
+    for (const auto& [library, source] : libraries) {
+      for (const std::string& name : public_names(source)) names[name] = {.dialect = "common", .library = library};
+    }
     for (const char* name : kReserved) reserved.emplace(name, "common");
   }
 
@@ -59,6 +64,9 @@ struct Registry {
       {"nearbyint", {"common", {}, "round"}},
       {"Min", {"common", {}, "min"}},
       {"Max", {"common", {}, "max"}},
+      {"FloorDiv", {"common", {}, "floordiv"}},
+      {"FloorMod", {"common", {}, "floormod"}},
+      {"inline", {"common", {}, "macro"}},
       {"fabs", {"common", {}, "abs"}},
   };
 };

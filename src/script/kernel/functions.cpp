@@ -22,6 +22,18 @@ bool is_typed_in_body(const ast::Function& code, std::string_view name) {
   return found;
 }
 
+/// Whether the body gives this T.handle a type.
+bool is_matched_in_body(const ast::Function& code, std::string_view name) {
+  bool found = false;
+  walk_statements(code.body, [&](const ast::Stmt& stmt) {
+    const ast::Expr* call = stmt.kind == StmtKind::Assign ? stmt.value : nullptr;
+    found = found || (call != nullptr && call->kind == ExprKind::Call && last_name(*call) == "match_buffer" &&
+                      call->items.size() > 1 && call->items[1]->text == name);
+    return stmt.function == nullptr;
+  });
+  return found;
+}
+
 /// An annotation may be postponed as a string, which is then an expression of its own.
 Value annotation_of(Evaluator& ev, const ast::Parameter& param) {
   if (param.annotation == nullptr) return {};
@@ -42,12 +54,14 @@ void bind_parameter(Evaluator& ev, const Function& function, const ast::Paramete
       param.annotation != nullptr &&
       (last_name(*param.annotation).ends_with("Tensor") || last_name(*param.annotation) == "Buffer") &&
       param.annotation->kind != ExprKind::Attribute;
-  if (given != nullptr && given->is_none()) return ev.bind(param.name, {});
+  if (given != nullptr && given->is_none()) return ev.bind(param.name, Value());
   if (typed_in_body) {
     auto* untyped = ev.make<Untyped>();
     untyped->name = param.name;
     return ev.bind(param.name, untyped);
   }
+  if (is_matched_in_body(*function.code, name))
+    return type_parameter(ev, name, *dialect_attribute(ev, "common", "ptr"));
   const bool is_pointer = annotation.is<Builtin>() && annotation.as<Builtin>()->name == "T.ptr";
   if (is_prim_func || names_tensor || is_pointer || annotation.is<TensorType>() || annotation.plain<DType>() != nullptr)
     return type_parameter(ev, name, annotation);

@@ -139,7 +139,7 @@ Value fragment(Evaluator& ev, Args args) {
   if (domain.back() == 1) indices.pop_back();
   Values place;
   if (args.has("forward_fn")) {
-    place = ev.items(ev.call(args["forward_fn"], indices));
+    place = ev.items(ev.plain(ev.call(args["forward_fn"], indices)));
     if (place.size() != 2) throw ev.fail("forward_fn must give a thread and a slot");
   } else {
     if (!args.has("forward_thread_fn")) throw ev.fail("T.Fragment needs forward_fn or forward_thread_fn");

@@ -102,11 +102,18 @@ Value address(Evaluator& ev, Args args) {
 }
 
 Value call_extern(Evaluator& ev, Args args) {
-  Exprs operands{make_string(args.text("func_name"))};
-  for (const Value& value : args.rest)
+  // The type comes first, or last as a keyword.
+  const Value* keyword = find_named(args.extra, "dtype");
+  if (args.rest.size() < (keyword != nullptr ? 1 : 2) || args.extra.size() > (keyword != nullptr ? 1 : 0))
+    throw ev.fail("T.call_extern takes a dtype, the name of a function, and its arguments");
+  const Value type = keyword != nullptr ? *keyword : args.rest[0];
+  const auto given = std::span(args.rest).subspan(keyword != nullptr ? 0 : 1);
+  if (!given[0].text()) throw ev.wrong_type(given[0], "the name of a function");
+  Exprs operands{make_string(ev.to_text(given[0]))};
+  for (const Value& value : given.subspan(1))
     operands.push_back(op_argument(ev, value, value.is<TileValue>() ? ArgUse::Updates : ArgUse::Value));
-  const bool gives_nothing = args.text("dtype", "").empty() || args.dtype("dtype") == DType::Handle;
-  return ev.device(ev.builder().apply("call_extern", operands, gives_nothing ? DType::Void : args.dtype("dtype")));
+  const bool gives_nothing = type.is_none() || type.text() == "" || ev.to_dtype(type) == DType::Handle;
+  return ev.device(ev.builder().apply("call_extern", operands, gives_nothing ? DType::Void : ev.to_dtype(type)));
 }
 
 constexpr Native kNames[] = {
@@ -116,21 +123,24 @@ constexpr Native kNames[] = {
     {"floormod", "a b", fold<BinaryOp::FloorMod>},
     {"truncdiv", "a b", fold<BinaryOp::TruncDiv>},
     {"truncmod", "a b", fold<BinaryOp::TruncMod>},
-    {"shift_left", "a b", fold<BinaryOp::Shl>},
-    {"shift_right", "a b", fold<BinaryOp::Shr>},
-    {"bitwise_and", "a b", fold<BinaryOp::BitAnd>},
-    {"bitwise_or", "a b", fold<BinaryOp::BitOr>},
-    {"bitwise_xor", "a b", fold<BinaryOp::BitXor>},
+    {"shift_left", "a|x b|y", fold<BinaryOp::Shl>},
+    {"shift_right", "a|x b|y", fold<BinaryOp::Shr>},
+    {"bitwise_and", "a|x b|y", fold<BinaryOp::BitAnd>},
+    {"bitwise_or", "a|x b|y", fold<BinaryOp::BitOr>},
+    {"bitwise_xor", "a|x b|y", fold<BinaryOp::BitXor>},
+    {"Add", "a b", fold<BinaryOp::Add>},
+    {"Sub", "a b", fold<BinaryOp::Sub>},
+    {"Mul", "a b", fold<BinaryOp::Mul>},
     {"And", "a *", fold<BinaryOp::And>},
     {"Or", "a *", fold<BinaryOp::Or>},
     {"all", "a *", fold<BinaryOp::And>},
     {"any", "a *", fold<BinaryOp::Or>},
     {"Not", "x", negate<UnaryOp::Not>},
     {"bitwise_not", "x", negate<UnaryOp::BitNot>},
-    {"ceildiv", "a b", ceiling_quotient},
-    {"align_up", "a b", ceiling_quotient},
+    {"ceildiv", "a|lhs b|rhs", ceiling_quotient},
+    {"align_up", "a|x b|y", ceiling_quotient},
     {"if_then_else", "cond t f", choose},
-    {"Select", "cond t f", choose},
+    {"Select", "cond|condition t|true_value f|false_value", choose},
     {"cast", "value dtype round? sat?", convert},
     {"Cast", "dtype value", convert},
     {"reinterpret", "value dtype", reinterpret},
@@ -153,9 +163,9 @@ constexpr Native kNames[] = {
     {"warp_reduce_bitand", "value", warp_reduce<Combiner::BitAnd>},
     {"warp_reduce_bitor", "value", warp_reduce<Combiner::BitOr>},
     {"index_to_coordinates", "index shape", coordinates},
-    {"address_of", "base", address},
+    {"address_of", "base|obj", address},
     {"access_ptr", "base access_type? * **", address},
-    {"call_extern", "dtype func_name *", call_extern},
+    {"call_extern", "* **", call_extern},
 };
 
 }  // namespace

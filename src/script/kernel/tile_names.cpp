@@ -25,12 +25,58 @@ Value gemm(Evaluator& ev, Args args) {
   return {};
 }
 
+/// Gives `body` each position in a tile, and the indices that it has in the buffer.
+void for_elements(T::Builder& builder, const T::Tile& tile, FunctionRef<void(const Exprs&, const Exprs&)> body) {
+  const auto visit = [&](const Vars& position) {
+    Exprs indices = tile.region->mins;
+    for (size_t axis = 0; axis < indices.size(); ++axis) indices[axis] = indices[axis] + position[axis];
+    body({position.begin(), position.end()}, indices);
+  };
+  tile.buffer()->scope == Scope::Local ? builder.grid(tile.region->extents, visit)
+                                       : builder.parallel(tile.region->extents, visit);
+}
+
+/// A new buffer that holds the NaNs of a tile, and 0 for its other elements.
+Buffer nans_of(T::Builder& builder, const T::Tile& tile) {
+  const Buffer& source = tile.buffer();
+  const Buffer nans = builder.alloc(source->name + "_nans", tile.region->extents, DType::Float32,
+                                    source->scope == Scope::Local ? Scope::Local : Scope::Fragment);
+  for_elements(builder, tile, [&](const Exprs& position, const Exprs& indices) {
+    const Expr value = cast(DType::Float32, builder.load(source, indices));
+    builder.store(nans, position, if_then_else(T::math("isnan", {value}), value, make_float(DType::Float32, 0)));
+  });
+  return nans;
+}
+
+/// Maxima and minima skip NaN, so a sum, which does not, finds the results that should be NaN.
+void reduce_keeping_nan(T::Builder& builder, Combiner op, const T::Tile& src, const T::Tile& dst,
+                        const T::ReduceOptions& options) {
+  const Buffer sums = options.clear
+                          ? builder.alloc(dst.buffer()->name + "_nans", dst.region->extents, DType::Float32,
+                                          dst.buffer()->scope == Scope::Local ? Scope::Local : Scope::Fragment)
+                          : nans_of(builder, dst);
+  const Buffer nans = nans_of(builder, src);
+  builder.reduce(op, src, dst, options);
+  builder.reduce(Combiner::Sum, nans, sums, {.dim = options.dim, .clear = options.clear});
+  for_elements(builder, dst, [&](const Exprs& position, const Exprs& indices) {
+    const Expr sum = builder.load(sums, position);
+    const Expr result = builder.load(dst.buffer(), indices);
+    builder.store(dst.buffer(), indices, if_then_else(T::math("isnan", {sum}), cast(result.dtype(), sum), result));
+  });
+}
+
 template <Combiner kOp, bool kAbsolute = false>
 Value reduce(Evaluator& ev, Args args) {
-  if (args.flag("nan_propagate")) throw ev.fail("nan_propagate is not supported: Tilec's reductions skip NaN");
-  const T::Tile source = args.tile(args.has("src") ? "src" : "buffer");
-  ev.builder().reduce(kOp, source, args.tile("out"),
-                      {args.integer("dim", -1), args.flag("clear", true), kAbsolute, args.text("dispatch", "")});
+  const T::Tile src = args.tile("buffer");
+  const T::Tile dst = args.tile("out");
+  const T::ReduceOptions options{args.integer("dim", -1), args.flag("clear", true), kAbsolute,
+                                 args.text("dispatch", "")};
+  const bool skips_nan = kOp != Combiner::Sum && is_float(src.buffer()->dtype) && is_float(dst.buffer()->dtype);
+  if (skips_nan && args.flag("nan_propagate")) {
+    reduce_keeping_nan(ev.builder(), kOp, src, dst, options);
+  } else {
+    ev.builder().reduce(kOp, src, dst, options);
+  }
   return {};
 }
 
@@ -71,7 +117,6 @@ Value atomic(Evaluator& ev, Args args) {
 
 template <int kCount>
 Value atomic_run(Evaluator& ev, Args args) {
-  if (args.flag("return_prev")) throw ev.fail("{} cannot return the old values", args.callee);
   const auto element = [&](std::string_view name, const Expr& offset) {
     Exprs indices = args.tile(name).region->mins;
     if (indices.empty()) throw args.wrong(name, "an element of a buffer");
@@ -79,12 +124,18 @@ Value atomic_run(Evaluator& ev, Args args) {
     return indices;
   };
   T::Builder& builder = ev.builder();
+  const Buffer dst = args.tile("dst").buffer();
+  const Buffer before = args.flag("return_prev")
+                            ? builder.alloc(args.target_or("previous"), {kCount}, dst->dtype, Scope::Local)
+                            : Buffer();
   const auto add = [&](const Var& offset) {
-    builder.atomic(Combiner::Sum, args.tile("dst").buffer(), element("dst", offset),
-                   builder.load(args.tile("value").buffer(), element("value", offset)));
+    const Expr old = builder.atomic(Combiner::Sum, dst, element("dst", offset),
+                                    builder.load(args.tile("value").buffer(), element("value", offset)),
+                                    MemoryOrder::Relaxed, before ? "old" : "");
+    if (before) builder.store(before, {offset}, old);
   };
-  builder.loop(0, kCount, add, {.name = "lane", .kind = LoopKind::Vectorized});
-  return {};
+  builder.loop(0, kCount, add, {.name = "lane", .kind = before ? LoopKind::Unrolled : LoopKind::Vectorized});
+  return before ? ev.tile(before) : Value();
 }
 
 /// The element that a low-level pointer names: `data` and a flat offset.
@@ -140,16 +191,16 @@ Value any_or_all(Evaluator& ev, Args args) {
   return ev.device(ev.builder().any_or_all(args.tile("buffer"), args.callee == "T.all_of"));
 }
 
-constexpr std::string_view kReduction = "buffer? out dim? clear? batch? nan_propagate? src? dispatch?";
-constexpr std::string_view kAtomic = "dst value memory_order? return_prev? use_tma?";
+constexpr std::string_view kReduction = "buffer|src out dim? clear? batch? nan_propagate? annotations? dispatch?";
+constexpr std::string_view kAtomic = "dst value memory_order? return_prev? use_tma? annotations?";
 
 constexpr Native kNames[] = {
     {"copy",
      "src dst coalesced_width? disable_tma? eviction_policy? prefer_instruction? loop_layout? annotations? dispatch?",
      copy},
-    {"fill", "buffer value", fill},
-    {"clear", "buffer", fill},
-    {"gemm", "A B C transpose_A? transpose_B? policy? clear_accum? k_pack? mbar? dispatch?", gemm},
+    {"fill", "buffer value annotations?", fill},
+    {"clear", "buffer annotations?", fill},
+    {"gemm", "A B C transpose_A? transpose_B? policy? clear_accum? k_pack? mbar? annotations? dispatch?", gemm},
     {"reduce_sum", kReduction, reduce<Combiner::Sum>},
     {"reduce_max", kReduction, reduce<Combiner::Max>},
     {"reduce_min", kReduction, reduce<Combiner::Min>},
@@ -158,8 +209,8 @@ constexpr Native kNames[] = {
     {"reduce_bitand", kReduction, reduce<Combiner::BitAnd>},
     {"reduce_bitor", kReduction, reduce<Combiner::BitOr>},
     {"reduce_bitxor", kReduction, reduce<Combiner::BitXor>},
-    {"cumsum", "src dst? dim? reverse?", scan<Combiner::Sum>},
-    {"cummax", "src dst? dim? reverse?", scan<Combiner::Max>},
+    {"cumsum", "src dst? dim? reverse? annotations?", scan<Combiner::Sum>},
+    {"cummax", "src dst? dim? reverse? annotations?", scan<Combiner::Max>},
     {"atomic_add", kAtomic, atomic<Combiner::Sum>},
     {"atomic_max", kAtomic, atomic<Combiner::Max>},
     {"atomic_min", kAtomic, atomic<Combiner::Min>},
@@ -167,12 +218,12 @@ constexpr Native kNames[] = {
     {"atomic_addx2", "dst value return_prev?", atomic_run<2>},
     {"atomic_addx4", "dst value return_prev?", atomic_run<4>},
     {"tvm_access_ptr", "dtype data offset extent rw_mask", access_pointer},
-    {"call_intrin", "dtype name *", call_intrinsic},
+    {"call_intrin", "dtype name * annotations?", call_intrinsic},
     {"reducer_init", "reducer init?", reducer_init},
-    {"reducer_update", "element value", reducer_update},
-    {"finalize_reducer", "reducer dst? batch?", finalize_reducer},
-    {"transpose", "src dst", transpose},
-    {"im2col", "img col nhw_step c_step kernel stride dilation pad eviction_policy?", im2col},
+    {"reducer_update", "element|target value", reducer_update},
+    {"finalize_reducer", "reducer dst? batch? annotations?", finalize_reducer},
+    {"transpose", "src dst annotations?", transpose},
+    {"im2col", "img col nhw_step c_step kernel stride dilation pad eviction_policy? annotations?", im2col},
     {"any_of", "buffer", any_or_all},
     {"all_of", "buffer", any_or_all},
 };

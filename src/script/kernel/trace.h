@@ -84,6 +84,10 @@ struct Trace {
   /// Within `with T.If`: the arms that `T.Then` and `T.Else` have built.
   std::vector<If> explicit_branches;
   std::vector<RunTimeBlock> blocks;
+  /// How many of `blocks` are outside the innermost loop over a Python iterable.
+  std::optional<size_t> outside_written_out_loop;
+  /// Regions that have been bound to a name. Their elements may have changed since.
+  std::set<const Thing*> named_regions;
 };
 
 /// Builds a prim_func or an eager kernel, or gives an Unknown. `given` holds the compile-time arguments.
@@ -101,7 +105,9 @@ void type_parameter(Evaluator& ev, const std::string& name, const Value& annotat
 Value constant_size(Evaluator& ev, const std::string& name, DType dtype);
 
 // Traced statements and expressions.
-void trace_for(Evaluator& ev, const ast::Stmt& stmt);
+/// False if the loop is over a Python iterable, and so is the caller's to write out.
+bool trace_for(Evaluator& ev, const ast::Stmt& stmt, Value source);
+void trace_jump(Evaluator& ev, JumpKind kind);
 void trace_while(Evaluator& ev, const ast::Stmt& stmt);
 Flow trace_with(Evaluator& ev, const Value& context, const ast::Expr* target, FunctionRef<Flow()> body);
 void trace_assignment(Evaluator& ev, const std::string& name, const Value& value);
@@ -111,6 +117,8 @@ Value macro_argument(Evaluator& ev, const ast::Parameter& param, const Value& va
 /// Evaluates an operand that the kernel may skip, and so must emit nothing but, if allowed, bindings.
 Value eval_conditionally(Evaluator& ev, FunctionRef<Value()> operand, ast::Place place, bool allow_bindings = false);
 Value index_tile(Evaluator& ev, const Value& base, const Value& index);
+/// `place = value` for a slice, by each thread that reaches it. The value is a scalar or a region.
+void assign_slice(Evaluator& ev, const T::Tile& place, const Value& value);
 /// The value in an element, which remembers its place.
 Value element_value(Evaluator& ev, const T::Tile& place);
 std::optional<Value> kernel_attribute(Evaluator& ev, const Value& base, std::string_view name);

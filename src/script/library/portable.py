@@ -49,8 +49,31 @@ def tvm_warp_shuffle_xor(mask, value, lane_mask, width, warp_size):
     return T.shfl_xor(value, lane_mask, width, mask)
 
 
-def call_pure_extern(dtype, func_name, *args):
-    return T.call_extern(dtype, func_name, *args)
+call_pure_extern = T.call_extern
+
+
+def IntImm(dtype, value):
+    return T.cast(value, dtype)
+
+
+FloatImm = IntImm
+
+
+def Broadcast(value, lanes):
+    """A scalar fills a slice of any length."""
+    return value
+
+
+def likely(cond):
+    return cond
+
+
+def __ldg(load_or_buf, index=None):
+    return load_or_buf if index is None else load_or_buf[index]
+
+
+def reduce(buffer, out, reduce_type, dim, clear, batch=1, nan_propagate=False, annotations=None):
+    getattr(T, f"reduce_{reduce_type}")(buffer, out, dim, clear, batch, nan_propagate, annotations)
 
 
 # The grid and the block.
@@ -66,6 +89,31 @@ def get_block_extents():
 
 def get_thread_extents():
     return [T.get_thread_extent(axis) for axis in range(3)]
+
+
+def get_cluster_dims():
+    return [*_launch().cluster, 1, 1, 1][:3]
+
+
+def get_cluster_size():
+    x, y, z = get_cluster_dims()
+    return x * y * z
+
+
+def get_cluster_id(dim=0):
+    return T.get_block_binding(dim) // get_cluster_dims()[dim] if dim < len(_launch().grid) else 0
+
+
+def get_cluster_ids():
+    return [get_cluster_id(axis) for axis in range(len(_launch().grid))]
+
+
+def get_cluster_extent(dim=0):
+    return T.ceildiv([*_launch().grid, 1, 1, 1][dim], get_cluster_dims()[dim])
+
+
+def get_cluster_extents():
+    return [get_cluster_extent(axis) for axis in range(3)]
 
 
 def named_barrier_arrive(barrier_id, thread_count):

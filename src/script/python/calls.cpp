@@ -167,6 +167,7 @@ bool is_tuner(Evaluator& ev, const ast::Expr& decorator) {
 Arguments::Arguments(Evaluator& evaluator, const Builtin& function, const Invocation& call)
     : callee(function.name), evaluator_(evaluator), target_(call.target) {
   std::vector<size_t> required;
+  std::vector<std::pair<std::string_view, std::string_view>> other_names;
   bool takes_keywords = false;
   auto next = call.positional.begin();
   for (std::string_view words = function.native->signature; !words.empty();) {
@@ -178,8 +179,10 @@ Arguments::Arguments(Evaluator& evaluator, const Builtin& function, const Invoca
       takes_keywords = true;
     } else {
       if (!word.ends_with('?')) required.push_back(named_.size());
-      named_.emplace_back(word.substr(0, word.find('?')),
-                          next != call.positional.end() ? std::optional(*next++) : std::nullopt);
+      const std::string_view names = word.substr(0, word.find('?'));
+      const size_t bar = names.find('|');
+      if (bar != names.npos) other_names.emplace_back(names.substr(bar + 1), names.substr(0, bar));
+      named_.emplace_back(names.substr(0, bar), next != call.positional.end() ? std::optional(*next++) : std::nullopt);
     }
   }
   if (next != call.positional.end()) {
@@ -187,7 +190,9 @@ Arguments::Arguments(Evaluator& evaluator, const Builtin& function, const Invoca
                          call.positional.size());
   }
   for (const auto& [name, value] : call.keywords) {
-    const auto slot = std::ranges::find(named_, name, &decltype(named_)::value_type::first);
+    const auto other = std::ranges::find(other_names, name, &decltype(other_names)::value_type::first);
+    const auto slot = std::ranges::find(named_, other != other_names.end() ? other->second : std::string_view(name),
+                                        &decltype(named_)::value_type::first);
     if (slot != named_.end()) {
       if (std::exchange(slot->second, value)) throw evaluator.fail("{} is given '{}' twice", callee, name);
     } else if (takes_keywords) {
@@ -202,6 +207,13 @@ Arguments::Arguments(Evaluator& evaluator, const Builtin& function, const Invoca
   }
   for (const size_t index : required) {
     if (!named_[index].second) throw evaluator.fail("{} needs the argument '{}'", callee, named_[index].first);
+  }
+  // TileLang's options may also stand among the annotations, whose other entries are hints.
+  const auto* annotations = (*this)["annotations"].as<Table>();
+  for (size_t n = 0; annotations != nullptr && n < annotations->entries.size(); ++n) {
+    const auto& [key, value] = annotations->entries[n];
+    const auto slot = std::ranges::find(named_, key.text().value_or(""), &decltype(named_)::value_type::first);
+    if (slot != named_.end()) slot->second = value;
   }
 }
 

@@ -126,7 +126,9 @@ Value Evaluator::poison_for(const Diagnostic& failure) {
                         last_needed_->reason->span().line() == failure.span().line();
   Diagnostic reason = is_known ? *last_needed_->reason : failure;
   if (reason.notes().size() < 2)
-    reason = with_note(reason, here(), "so this cannot be evaluated, and what it may change is unknown");
+    reason = with_note(
+        reason, here(),
+        "so this cannot be evaluated, and what it may change is unknown (python -m tilec runs all of Python)");
   return unknown(std::move(reason.locate(here())));
 }
 
@@ -368,7 +370,8 @@ Expr Evaluator::to_expr_for(DType dtype, const Value& value) {
   return to_expr(value);
 }
 
-Exprs Evaluator::to_exprs(const Value& value) {
+Exprs Evaluator::to_exprs(const Value& given) {
+  const Value value = plain(given);
   if (!value.is<Sequence>()) return {to_expr(value)};
   Exprs exprs;
   for (const Value& item : items(value)) exprs.push_back(to_expr(item));

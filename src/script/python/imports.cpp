@@ -106,7 +106,8 @@ Value Evaluator::first_part(std::string_view name, int level, bool may_run) {
   }
   Diagnostic missing = fail("cannot find the module '{}'", root);
   if (doubt != nullptr) missing.note(doubt->reason->span(), "sys.path depends on this, which Tilec cannot evaluate");
-  return unknown(missing.help("if it is your own, name the folder that holds it with -I"));
+  return unknown(missing.help(
+      "if it is your own, name the folder that holds it with -I; if it is installed, use python -m tilec"));
 }
 
 Value Evaluator::import_module(std::string_view name, int level, bool may_run) {

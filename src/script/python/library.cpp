@@ -197,12 +197,12 @@ std::optional<Value> library_attribute(Evaluator& evaluator, Library& library, s
 
 Value unknown_attribute(Evaluator& evaluator, const Library& library, std::string_view name) {
   const auto dialect = dialect_of(library.path);
-  const Value value =
-      evaluator.unknown(dialect ? missing_name(evaluator, *dialect, std::string(name))
-                        : canonical(library.path) == "tilelang.PassConfigKey"
-                            ? evaluator.fail("{}", no_such_pass_config_member(name))
-                            : evaluator.fail("Tilec cannot evaluate '{}.{}'", library.path, name)
-                                  .help("no Python runs here; pass the value that the kernel needs with -D"));
+  const Value value = evaluator.unknown(
+      dialect ? missing_name(evaluator, *dialect, std::string(name))
+      : canonical(library.path) == "tilelang.PassConfigKey"
+          ? evaluator.fail("{}", no_such_pass_config_member(name))
+          : evaluator.fail("Tilec cannot evaluate '{}.{}'", library.path, name)
+                .help("pass the value that the kernel needs with -D, or let CPython run the file: python -m tilec"));
   value.as<Unknown>()->only_reads = only_reads(library);
   if (only_reads(library) && looks_like_dtype(name)) value.as<Unknown>()->dtype_name = name;
   return value;

@@ -25,18 +25,24 @@ Flow run_if(Evaluator& ev, const ast::Stmt& stmt, size_t first_arm) {
 
 Flow run_loop(Evaluator& ev, const ast::Stmt& stmt) {
   const bool is_for = stmt.kind == StmtKind::For;
-  if (ev.frame->is_traced) {
-    if (!stmt.otherwise.empty()) throw ev.fail("a run-time loop cannot have an 'else'");
-    is_for ? trace_for(ev, stmt) : trace_while(ev, stmt);
+  if (ev.frame->is_traced && !is_for) {
+    trace_while(ev, stmt);
     return Flow::Next;
   }
-  const Value items = is_for ? ev.temporaries.emplace_back(ev.iterate(ev.eval(*stmt.value))) : Value();
+  const Value source = is_for ? ev.eval(*stmt.value) : Value();
+  if (ev.frame->is_traced && trace_for(ev, stmt, source)) return Flow::Next;
+  const Value items = is_for ? ev.temporaries.emplace_back(ev.iterate(source)) : Value();
+  const auto run_body = [&] {
+    if (!ev.frame->is_traced) return ev.exec(stmt.body);
+    const Override<std::optional<size_t>> inside(ev.trace->outside_written_out_loop, ev.trace->blocks.size());
+    return ev.exec(stmt.body);
+  };
   while (true) {
     ev.place = stmt.place;
     const std::optional<Value> item = is_for ? ev.next(items) : std::nullopt;
     if (is_for ? !item : !ev.truth(ev.eval(*stmt.value))) return ev.exec(stmt.otherwise);
     if (is_for) ev.assign(*stmt.target, *item);
-    const Flow flow = ev.exec(stmt.body);
+    const Flow flow = run_body();
     if (flow == Flow::Break) return Flow::Next;
     if (flow == Flow::Return) return flow;
   }
@@ -148,7 +154,7 @@ Flow run(Evaluator& ev, const ast::Stmt& stmt) {
     case StmtKind::Match: return run_match(ev, stmt);
     case StmtKind::Break:
     case StmtKind::Continue:
-      if (ev.frame->is_traced) ev.builder().jump(stmt.kind == StmtKind::Break ? JumpKind::Break : JumpKind::Continue);
+      if (ev.frame->is_traced) trace_jump(ev, stmt.kind == StmtKind::Break ? JumpKind::Break : JumpKind::Continue);
       return stmt.kind == StmtKind::Break ? Flow::Break : Flow::Continue;
     case StmtKind::Return:
       ev.frame->result = stmt.value != nullptr ? ev.eval_or_skip(*stmt.value) : Value();

@@ -167,8 +167,9 @@ void Evaluator::set_subscript(const Value& base, const Value& index, const Value
     return;
   }
   if (!base.is<TileValue>() && !base.is<Device>()) throw wrong_type(base, "a buffer, a list or a dict");
-  const auto* element = index_tile(*this, base, plain(index)).as<Device>();
-  if (element == nullptr) throw fail("a slice cannot be assigned to").help("use T.copy or T.fill");
+  const Value place = index_tile(*this, base, plain(index));
+  const auto* element = place.as<Device>();
+  if (element == nullptr) return assign_slice(*this, *place.as<TileValue>()->tile, plain(value));
   const Buffer& buffer = element->place->buffer();
   builder().store(buffer, element->place->region->mins, to_expr_for(buffer->dtype, plain(value)));
 }

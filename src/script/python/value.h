@@ -253,7 +253,7 @@ enum class Reach : uint8_t {
 };
 
 /// A function of the library or of the language. The signature lists its parameters between blanks: `name?` may be
-/// left out, `*` takes further positional arguments and `**` further keywords.
+/// left out, `name|other` has two keywords, `*` takes further positional arguments and `**` further keywords.
 struct Native {
   std::string_view name;
   std::string_view signature;

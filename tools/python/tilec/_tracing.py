@@ -1,6 +1,5 @@
 """Kernels and macros. CPython runs the program around them, and the evaluator traces their bodies."""
 
-import dis
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType, MethodType
@@ -139,22 +138,12 @@ def prim_func(func: object = None, *, private: bool = False, check_well_formed: 
     return Name("tilelang.language", "prim_func")(func) if isinstance(func, Remote) else trace(Source(func))
 
 
-def _refuse_assignment_to_var(function: FunctionType) -> None:
-    """TileLang takes `T.Var` on a macro's parameter for an old spelling of `T.Ref`, and would write through it."""
-    names = [name for name, kind in function.__annotations__.items() if kind is Var or str(kind) == "T.Var"]
-    for step in dis.get_instructions(function) if names else ():
-        if step.opname.startswith("STORE_") and step.argval in names:
-            place = f"{function.__code__.co_filename}:{function.__code__.co_firstlineno}"
-            raise Diagnostic(f"{place}: error: the macro assigns to '{step.argval}', so annotate it T.Ref, not T.Var")
-
-
 class Macro(Remote):
     """A function whose body is traced into the kernel that calls it."""
 
     def __init__(self, function: Callable[..., object]) -> None:
         self.source = Source(function)
         functools.update_wrapper(self, function)
-        _refuse_assignment_to_var(self.source.function)
 
     def __get__(self, owner: object, kind: type | None = None) -> Any:
         return self if owner is None else MethodType(self, owner)

@@ -124,6 +124,14 @@ class UnusedRemover {
       return is_same ? stmt : seq(kept);
     }
     if (is_unused(stmt)) return seq({});
+    // Programs give a type even to a foreign function that returns nothing.
+    const auto* let = stmt.as<Let>();
+    const auto* call = let != nullptr ? let->value.as<Call>() : nullptr;
+    if (call != nullptr && call->op->name == "call_extern" && !used_.contains(let->var.get())) {
+      Call without_result = *call;
+      without_result.dtype = DType::Void;
+      return remove({Evaluate{Expr(std::move(without_result), let->value.span())}, stmt.span()});
+    }
     for_each_child(stmt, [&](const Object& child) {
       if (!is_stmt(child.kind())) note_uses(child);
     });

@@ -205,6 +205,14 @@ Expr Builder::reduce_threads(const Expr& index, const Expr& value,
   store(partials, {thread}, total);
   apply("sync_threads", {});
   const Expr first = floordiv(thread, reach) * reach + floormod(thread, stride);
+  if (const int64_t count = reach / stride; count <= warp_size() && std::has_single_bit(static_cast<uint64_t>(count))) {
+    Exprs parts;
+    for (int64_t n = 0; n < count; ++n) parts.push_back(let("partial", load(partials, {first + n * stride})));
+    for (int64_t half = count / 2; half > 0; half /= 2) {
+      for (int64_t n = 0; n < half; ++n) parts[n] = let("partial", combine(parts[n], parts[n + half]));
+    }
+    return parts[0];
+  }
   const Buffer result = alloc_var("total", total.dtype(), load(partials, {first}));
   loop(1, reach / stride,
        [&](const Var& n) { store(result, {}, combine(load(result, {}), load(partials, {first + n * stride}))); });

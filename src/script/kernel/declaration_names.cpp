@@ -118,6 +118,10 @@ Value view(Evaluator& ev, Args args) {
   const Exprs shape = args.has("shape") ? ev.to_exprs(args["shape"]) : source->shape;
   const Buffer result =
       ev.builder().view(args.target_or(source->name + "_view"), source, shape, args.dtype("dtype", source->dtype));
+  const auto row_bits = [](const Buffer& buffer) {
+    return buffer->shape.empty() ? 0 : constant_of(buffer->shape.back()).value_or(0) * bits_of(buffer->dtype);
+  };
+  if (row_bits(result) == row_bits(source)) ev.trace->views_of_whole_rows.insert(result.get());
   if (bits_of(result->dtype) == bits_of(source->dtype)) ev.trace->logical_views.insert(result.get());
   return ev.tile(result);
 }

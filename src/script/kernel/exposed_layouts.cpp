@@ -58,9 +58,11 @@ void follow_exposed_layouts(Trace& trace) {
       return access.storage() == data.get() && access.site.kind() == NodeKind::Address &&
              (access.op == nullptr || !access.op->is_narrow);
     });
-    for_each<View>(body, [&, &buffer = buffer](const View& view, const Object& stmt) {
+    for_each<View>(body, [&, &buffer = buffer, given = given](const View& view, const Object& stmt) {
       if (!view.buffer->data.same_as(data) || view.buffer.same_as(buffer)) return;
-      if (pointer == accesses.end() && trace.logical_views.contains(view.buffer.get())) return;
+      const bool is_logical = trace.logical_views.contains(view.buffer.get()) ||
+                              (trace.views_of_whole_rows.contains(view.buffer.get()) && as_swizzle(buffer, given));
+      if (pointer == accesses.end() && is_logical) return;
       throw error(stmt.span(), "this view of '{}' is not supported, because it has a layout annotation", buffer->name)
           .help("remove the annotation; Tilec chooses a layout by itself");
     });

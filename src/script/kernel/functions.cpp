@@ -129,7 +129,14 @@ PrimFunc finish(Evaluator& ev, const ast::Function& code) {
   }
   for (const Buffer& output : trace.outputs) func.params.push_back(output->data);
   for (const Var& param : func.params) {
-    if (const Buffer buffer = buffer_of(built, param)) func.buffer_map.emplace_back(param, buffer);
+    Buffer buffer = buffer_of(built, param);
+    if (buffer && buffer->dtype == DType::UInt8 && trace.signed_bytes.contains(buffer->name)) {
+      func.body = seq({Stmt(View{buffer}, buffer.span()), func.body});
+      BufferNode as_given = *buffer;
+      as_given.dtype = DType::Int8;
+      buffer = Buffer(std::move(as_given), buffer.span());
+    }
+    if (buffer) func.buffer_map.emplace_back(param, buffer);
   }
   return PrimFunc(std::move(func), built.span());
 }
@@ -259,6 +266,8 @@ void type_parameter(Evaluator& ev, const std::string& name, const Value& written
   if (const auto* type = annotation.as<TensorType>()) {
     if (has_input)
       learn_constants(*ev.trace, *type, is_four_bit(type->dtype) ? unpacked(input->second) : input->second);
+    if (has_input && is_four_bit(type->dtype) && input->second.dtype == DType::Int8)
+      ev.trace->signed_bytes.insert(name);
     tensor = ev.builder().tensor(name, type->shape, type->dtype, type->strides);
   } else if (annotation.text() || (annotation.is<Builtin>() && parse_dtype(annotation.as<Builtin>()->name))) {
     return ev.bind(name, ev.device(ev.trace->params[name] = ev.builder().scalar(name, ev.to_dtype(annotation))));
@@ -324,7 +333,12 @@ Value with_jit_options(Evaluator& ev, const Value& kernel, const NamedValues& op
     if (name == "pass_configs") {
       const auto own = downcast<Dict>(func->attrs.get(kPassConfigsAttr));
       DictNode configs = own ? *own : DictNode{};
-      add_pass_configs(ev, configs.items, value);
+      try {
+        add_pass_configs(ev, configs.items, value);
+      } catch (Diagnostic& failure) {
+        failure.locate(func.span());
+        throw;
+      }
       func = with_attr(func, kPassConfigsAttr, Dict(std::move(configs)));
     }
     if (name == "compile_flags") {

@@ -70,10 +70,14 @@ struct Trace {
   T::Builder builder;
   std::map<std::string, Var> params;
   std::vector<Buffer> outputs;
+  /// The parameters of 4-bit types whose inputs hold their bytes as int8.
+  std::set<std::string> signed_bytes;
   /// The shared and local buffers that were given a layout other than row-major, with that layout if it is known.
   std::vector<std::pair<Buffer, const LayoutValue*>> rearranged;
   /// The views that keep the logical order of their source's elements, whatever its layout.
   std::set<const Node*> logical_views;
+  /// The views whose rows have the bytes of their source's rows. A hardware swizzle keeps their logical order too.
+  std::set<const Node*> views_of_whole_rows;
   Attrs pass_configs;
 
   std::vector<std::string> compile_flags;

@@ -13,6 +13,7 @@ extern "C" __global__ void __launch_bounds__(64) scale(const half* in, float* ou
 """
 HELPERS = """
 template <class T> __device__ T larger(const T* pair) { return pair[0] > pair[1] ? pair[0] : pair[1]; }
+__device__ void bump(float* place) { *place += 1; }
 __device__ int64_t address_of(float* pointer) { return (int64_t)pointer; }
 """
 n = T.dynamic("n")
@@ -29,7 +30,8 @@ def helpers(A: T.Tensor((64, 2), T.float16), Out: T.Tensor((2, 64), T.float32)):
         T.import_source(HELPERS)
         tx = T.get_thread_binding()
         row = T.make_tensor(T.call_extern("int64", "address_of", T.address_of(Out[bx, 0])), (64,), T.float32)
-        row[tx] = T.call_extern("float16", "larger", T.access_ptr(A[tx, 0], "r")) + bx
+        row[tx] = T.call_extern("float16", "larger", T.access_ptr(A[tx, 0], "r")) + bx - 1
+        T.call_extern("bump", T.address_of(row[tx]), dtype="float16")
 
 
 @T.prim_func

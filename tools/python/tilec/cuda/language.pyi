@@ -6,6 +6,9 @@ from tilec.language.common import *
 from tilec.language.common import __cos as __cos
 from tilec.language.common import __exp as __exp
 from tilec.language.common import __exp10 as __exp10
+from tilec.language.common import __ffs as __ffs
+from tilec.language.common import __fns as __fns
+from tilec.language.common import __ldg as __ldg
 from tilec.language.common import __log as __log
 from tilec.language.common import __log10 as __log10
 from tilec.language.common import __log2 as __log2
@@ -15,7 +18,7 @@ from tilec.language.common import __tan as __tan
 def CUDASourceCodeKernel(*args: Any, threads: Any = ..., source_code_or_path: Any = ..., entry_name: Any = ..., cluster_dims: Any = ..., prelude: Any = ...) -> Any:
     """Launches a kernel that is written in CUDA."""
 
-def ClusterKernel(*args: Any, cluster_dims: Any = ..., threads: Any = ..., prelude: Any = ...) -> Any:
+def ClusterKernel(*args: Any, cluster_dims: Any = ..., threads: Any = ..., prelude: Any = ..., name: Any = ...) -> Any:
     """Launches a grid whose blocks form clusters."""
 
 def PersistentTileScheduler(*args: Any, **kwargs: Any) -> Any:
@@ -68,6 +71,9 @@ def annotate_consumer_reg_alloc(reg_count: Any = ...) -> Any:
 
 def annotate_producer_reg_dealloc(reg_count: Any = ...) -> Any:
     """A hint about the registers of specialised warps."""
+
+def annotate_ws_pipeline_depth(depth_map: Any) -> Any:
+    """A hint, which changes no result."""
 
 def annotate_ws_schedule(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
@@ -257,6 +263,15 @@ def pdl_trigger(*args: Any, **kwargs: Any) -> Any:
 
 def philox4x32(words: Any, key: Any) -> Any:
     """An op of lowered IR."""
+
+def prefetch_l1(addr: Any) -> Any:
+    """A hint that an address will be read soon."""
+
+def prefetch_l2(addr: Any, *args: Any, **kwargs: Any) -> Any:
+    """A hint that an address will be read soon."""
+
+def prefetchu_l1(addr: Any) -> Any:
+    """A hint that an address will be read soon."""
 
 def print(obj: Any = ..., msg: Any = ..., warp_group_id: Any = ..., warp_id: Any = ...) -> Any:
     """Prints from the running kernel."""

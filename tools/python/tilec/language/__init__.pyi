@@ -4,6 +4,9 @@ from tilec.cuda.language import *
 from tilec.cuda.language import __cos as __cos
 from tilec.cuda.language import __exp as __exp
 from tilec.cuda.language import __exp10 as __exp10
+from tilec.cuda.language import __ffs as __ffs
+from tilec.cuda.language import __fns as __fns
+from tilec.cuda.language import __ldg as __ldg
 from tilec.cuda.language import __log as __log
 from tilec.cuda.language import __log10 as __log10
 from tilec.cuda.language import __log2 as __log2

@@ -4,8 +4,14 @@ from typing import Any, TypeAlias
 
 from tilec import _dialects, _dtypes, _tracing, _values
 
+def Add(a: Any, b: Any) -> Any:
+    """The sum."""
+
 def And(a: Any, *args: Any) -> Any:
     """Whether all the conditions hold."""
+
+def Broadcast(value: Any, lanes: Any) -> Any:
+    """A value for each of several lanes."""
 
 Buffer: Any
 """The type of a contiguous tensor parameter: `T.Tensor(shape, dtype)`."""
@@ -15,6 +21,15 @@ def Cast(dtype: Any, value: Any) -> Any:
 
 def Else() -> Any:
     """A run-time branch, written with `with`."""
+
+def FloatImm(dtype: Any, value: Any) -> Any:
+    """A constant of the given dtype."""
+
+def FloorDiv(a: Any, b: Any) -> Any:
+    """The quotient, rounded down."""
+
+def FloorMod(a: Any, b: Any) -> Any:
+    """The remainder with the divisor's sign."""
 
 def Fragment(shape: Any, forward_fn: Any = ..., forward_thread_fn: Any = ..., replicate: Any = ..., forward_index_fn: Any = ...) -> Any:
     """A layout that gives each element of a fragment its thread and its register."""
@@ -28,7 +43,10 @@ GemmWarpPolicy: TypeAlias = _dialects.GemmWarpPolicy
 def If(condition: Any) -> Any:
     """A run-time branch, written with `with`."""
 
-def Kernel(*args: Any, threads: Any = ..., is_cpu: Any = ..., prelude: Any = ...) -> Any:
+def IntImm(dtype: Any, value: Any) -> Any:
+    """A constant of the given dtype."""
+
+def Kernel(*args: Any, threads: Any = ..., is_cpu: Any = ..., prelude: Any = ..., cluster_dims: Any = ..., name: Any = ...) -> Any:
     """Launches a grid of blocks; `with` gives the block's indices."""
 
 def Layout(shape: Any, forward_fn: Any) -> Any:
@@ -43,6 +61,9 @@ def Max(a: Any, *args: Any, b: Any = ...) -> Any:
 def Min(a: Any, *args: Any, b: Any = ...) -> Any:
     """The least of the values."""
 
+def Mul(a: Any, b: Any) -> Any:
+    """The product."""
+
 def Not(x: Any) -> Any:
     """Whether the condition fails."""
 
@@ -52,10 +73,10 @@ def Or(a: Any, *args: Any) -> Any:
 def Parallel(*args: Any, coalesced_width: Any = ..., loop_layout: Any = ..., prefer_async: Any = ..., annotations: Any = ...) -> Any:
     """A loop nest whose iterations are shared among the block's threads."""
 
-def Persistent(domain: Any, wave_size: Any, index: Any, group_size: Any = ...) -> Any:
+def Persistent(domain: Any, wave_size: Any, index: Any, group_size: Any = ..., num_stages: Any = ..., annotations: Any = ...) -> Any:
     """A loop over the tiles of a domain that fall to this block."""
 
-def Pipelined(start: Any, stop: Any = ..., num_stages: Any = ..., order: Any = ..., stage: Any = ..., sync: Any = ..., group: Any = ...) -> Any:
+def Pipelined(start: Any, stop: Any = ..., num_stages: Any = ..., order: Any = ..., stage: Any = ..., sync: Any = ..., group: Any = ..., annotations: Any = ...) -> Any:
     """A loop whose copies may run `num_stages` iterations ahead."""
 
 PrimExpr: TypeAlias = _values.PrimExpr
@@ -67,7 +88,7 @@ PrimFunc: TypeAlias = _tracing.PrimFunc
 Ref: Any
 """Marks a macro's parameter as one that it may assign to."""
 
-def Select(cond: Any, t: Any, f: Any) -> Any:
+def Select(condition: Any, true_value: Any, false_value: Any) -> Any:
     """One of two values, by a condition."""
 
 def Serial(start: Any, stop: Any = ..., step: Any = ..., annotations: Any = ...) -> Any:
@@ -78,6 +99,9 @@ SharedBuffer: Any
 
 StridedTensor: Any
 """The type of a tensor parameter with the given strides."""
+
+def Sub(a: Any, b: Any) -> Any:
+    """The difference."""
 
 Tensor: Any
 """The type of a contiguous tensor parameter: `T.Tensor(shape, dtype)`."""
@@ -103,6 +127,15 @@ def __exp(x: Any) -> Any:
 def __exp10(x: Any) -> Any:
     """The quick, approximate form of the function."""
 
+def __ffs(value: Any) -> Any:
+    """The place of the lowest set bit, counted from 1."""
+
+def __fns(mask: Any, base: Any, offset: Any) -> Any:
+    """The place of the nth set bit of a mask."""
+
+def __ldg(load_or_buf: Any, index: Any = ...) -> Any:
+    """Reads an element through the read-only cache."""
+
 def __log(x: Any) -> Any:
     """The quick, approximate form of the function."""
 
@@ -127,16 +160,22 @@ def abs2(*args: Any, **kwargs: Any) -> Any:
 def access_ptr(base: Any, access_type: Any = ..., *args: Any, **kwargs: Any) -> Any:
     """A pointer into a buffer, with the extent that is read or written through it."""
 
+def acos(x: Any) -> Any:
+    """An inverse trigonometric function, in radians."""
+
+def acosh(x: Any) -> Any:
+    """An inverse hyperbolic function."""
+
 def activemask() -> Any:
     """The mask of the warp's running lanes."""
 
 def add2(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 
-def address_of(base: Any) -> Any:
+def address_of(obj: Any) -> Any:
     """The address of an element."""
 
-def align_up(a: Any, b: Any) -> Any:
+def align_up(x: Any, y: Any) -> Any:
     """The value, rounded up to a multiple."""
 
 def all(a: Any, *args: Any) -> Any:
@@ -151,7 +190,7 @@ def all_sync(predicate: Any, mask: Any = ...) -> Any:
 def alloc_barrier(arrive_count: Any) -> Any:
     """Barriers in shared memory, each for so many arrivals."""
 
-def alloc_buffer(shape: Any, dtype: Any = ..., scope: Any = ...) -> Any:
+def alloc_buffer(shape: Any, dtype: Any = ..., scope: Any = ..., annotations: Any = ...) -> Any:
     """A buffer in the given scope."""
 
 def alloc_fragment(shape: Any, dtype: Any, scope: Any = ...) -> Any:
@@ -175,7 +214,7 @@ def alloc_var(dtype: Any, *args: Any, scope: Any = ..., init: Any = ...) -> Any:
 def annotate_compile_flags(flags: Any) -> Any:
     """Gives the kernel its own `compile_flags`."""
 
-def annotate_l2_hit_ratio(ratios: Any) -> Any:
+def annotate_l2_hit_ratio(l2_hit_ratio_map: Any) -> Any:
     """A hint, which changes no result."""
 
 def annotate_layout(layout_map: Any) -> Any:
@@ -187,7 +226,10 @@ def annotate_min_blocks_per_sm(n: Any) -> Any:
 def annotate_pass_configs(configs: Any) -> Any:
     """Gives the kernel its own `pass_configs`."""
 
-def annotate_safe_value(values: Any) -> Any:
+def annotate_restrict_buffers(*args: Any) -> Any:
+    """A hint, which changes no result."""
+
+def annotate_safe_value(safe_value_map: Any) -> Any:
     """Sets what a read outside a tensor gives."""
 
 def any(a: Any, *args: Any) -> Any:
@@ -199,7 +241,13 @@ def any_of(buffer: Any) -> Any:
 def any_sync(predicate: Any, mask: Any = ...) -> Any:
     """Whether the predicate holds for any lane, or for all."""
 
-def assume(condition: Any) -> Any:
+def asin(x: Any) -> Any:
+    """An inverse trigonometric function, in radians."""
+
+def asinh(x: Any) -> Any:
+    """An inverse hyperbolic function."""
+
+def assume(cond: Any) -> Any:
     """Lets the compiler rely on a condition."""
 
 def async_copy(src: Any, dst: Any, *args: Any, coalesced_width: Any = ..., annotations: Any = ..., loop_layout: Any = ...) -> Any:
@@ -210,6 +258,9 @@ def atan(x: Any) -> Any:
 
 def atan2(y: Any, x: Any) -> Any:
     """The angle of the point (x, y)."""
+
+def atanh(x: Any) -> Any:
+    """An inverse hyperbolic function."""
 
 def atomic_add(dst: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
     """Updates an element or a tile atomically."""
@@ -253,49 +304,55 @@ def barrier_wait(mbarrier: Any, parity: Any) -> Any:
 bfloat16: _dtypes.dtype
 """A floating-point dtype. Calling it casts to it."""
 
-def bitwise_and(a: Any, b: Any) -> Any:
+def bitwise_and(x: Any, y: Any) -> Any:
     """Combines two integers bit by bit."""
 
 def bitwise_not(x: Any) -> Any:
     """The integer with every bit flipped."""
 
-def bitwise_or(a: Any, b: Any) -> Any:
+def bitwise_or(x: Any, y: Any) -> Any:
     """Combines two integers bit by bit."""
 
-def bitwise_xor(a: Any, b: Any) -> Any:
+def bitwise_xor(x: Any, y: Any) -> Any:
     """Combines two integers bit by bit."""
 
 bool: _dtypes.dtype
 """The dtype of truth values."""
 
-def c2d_im2col(img: Any, col: Any, nhw_step: Any, c_step: Any, kernel: Any, stride: Any, dilation: Any, pad: Any, eviction_policy: Any = ...) -> Any:
+def break_loop() -> Any:
+    """Leaves the innermost loop."""
+
+def c2d_im2col(img: Any, col: Any, nhw_step: Any, c_step: Any, kernel: Any, stride: Any, dilation: Any, pad: Any, eviction_policy: Any = ..., annotations: Any = ...) -> Any:
     """Copies the patches of an image that one step of a convolution needs."""
 
-def call_extern(dtype: Any, func_name: Any, *args: Any) -> Any:
+def call_extern(*args: Any, **kwargs: Any) -> Any:
     """Calls a function of the target's own language."""
 
-def call_intrin(dtype: Any, name: Any, *args: Any) -> Any:
+def call_intrin(dtype: Any, name: Any, *args: Any, annotations: Any = ...) -> Any:
     """Calls an intrinsic by its name."""
 
-def call_pure_extern(dtype: Any, func_name: Any, *args: Any) -> Any:
+def call_pure_extern(*args: Any, **kwargs: Any) -> Any:
     """Calls a function of the target's own language."""
 
 def cast(value: Any, dtype: Any, round: Any = ..., sat: Any = ...) -> Any:
     """Converts a value to a dtype."""
 
-def cdiv(a: Any, b: Any) -> Any:
+def cdiv(lhs: Any, rhs: Any) -> Any:
     """The quotient, rounded up."""
 
 def ceil(x: Any) -> Any:
     """Rounds up."""
 
-def ceildiv(a: Any, b: Any) -> Any:
+def ceildiv(lhs: Any, rhs: Any) -> Any:
     """The quotient, rounded up."""
 
 def clamp(dst: Any, min_val: Any, max_val: Any) -> Any:
     """The value, brought between two bounds."""
 
-def clear(buffer: Any) -> Any:
+def clamp_symmetric(x: Any, limit: Any) -> Any:
+    """The value, brought between a limit and its negative."""
+
+def clear(buffer: Any, annotations: Any = ...) -> Any:
     """Sets every element to zero."""
 
 def clz(x: Any) -> Any:
@@ -307,6 +364,9 @@ def comm_reducer(*args: Any, **kwargs: Any) -> Any:
 def const(name: Any, dtype: Any = ...) -> Any:
     """Sizes that an eager kernel takes from its tensors, and is compiled for."""
 
+def continue_loop() -> Any:
+    """Goes on to the next iteration of the innermost loop."""
+
 def copy(src: Any, dst: Any, coalesced_width: Any = ..., disable_tma: Any = ..., eviction_policy: Any = ..., prefer_instruction: Any = ..., loop_layout: Any = ..., annotations: Any = ..., dispatch: Any = ...) -> Any:
     """Copies a tile, converting its dtype; what lies outside a tensor reads as zero and is not written."""
 
@@ -316,13 +376,16 @@ def copysign(x: Any, y: Any) -> Any:
 def cos(x: Any) -> Any:
     """A trigonometric function, of radians."""
 
+def cosh(x: Any) -> Any:
+    """A hyperbolic function."""
+
 def cpu_block_product(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
-def cummax(src: Any, dst: Any = ..., dim: Any = ..., reverse: Any = ...) -> Any:
+def cummax(src: Any, dst: Any = ..., dim: Any = ..., reverse: Any = ..., annotations: Any = ...) -> Any:
     """The running maxima along an axis."""
 
-def cumsum(src: Any, dst: Any = ..., dim: Any = ..., reverse: Any = ...) -> Any:
+def cumsum(src: Any, dst: Any = ..., dim: Any = ..., reverse: Any = ..., annotations: Any = ...) -> Any:
     """The running sums along an axis."""
 
 def decl_buffer(*args: Any, **kwargs: Any) -> Any:
@@ -361,10 +424,13 @@ def exp2(x: Any) -> Any:
 def fabs(x: Any) -> Any:
     """The magnitude."""
 
-def fill(buffer: Any, value: Any) -> Any:
+def fast_rcp(x: Any) -> Any:
+    """The reciprocal."""
+
+def fill(buffer: Any, value: Any, annotations: Any = ...) -> Any:
     """Sets every element."""
 
-def finalize_reducer(reducer: Any, dst: Any = ..., batch: Any = ...) -> Any:
+def finalize_reducer(reducer: Any, dst: Any = ..., batch: Any = ..., annotations: Any = ...) -> Any:
     """Combines what all threads have given a reducer."""
 
 float: _dtypes.dtype
@@ -409,16 +475,19 @@ def fma2(*args: Any, **kwargs: Any) -> Any:
 def fmod(*args: Any, **kwargs: Any) -> Any:
     """The remainder with the dividend's sign."""
 
+def fmul(x: Any, y: Any) -> Any:
+    """The product."""
+
 def func_attr(attrs: Any) -> Any:
     """Sets attributes of the kernel."""
 
-def gemm(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., k_pack: Any = ..., mbar: Any = ..., dispatch: Any = ...) -> Any:
+def gemm(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., k_pack: Any = ..., mbar: Any = ..., annotations: Any = ..., dispatch: Any = ...) -> Any:
     """Adds the product of A and B to C."""
 
 def gemm_sp(A_sparse: Any, E: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_E: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., k_pack: Any = ..., wg_wait: Any = ..., annotations: Any = ...) -> Any:
     """Adds the product of a 2:4 sparse A, with metadata E, and B to C."""
 
-def gemm_v1(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., k_pack: Any = ..., mbar: Any = ..., dispatch: Any = ...) -> Any:
+def gemm_v1(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., k_pack: Any = ..., mbar: Any = ..., annotations: Any = ..., dispatch: Any = ...) -> Any:
     """Adds the product of A and B to C."""
 
 def get_block_binding(dim: Any = ...) -> Any:
@@ -432,6 +501,24 @@ def get_block_extent(dim: Any = ...) -> Any:
 
 def get_block_extents() -> Any:
     """How many blocks the grid has along one axis, or along each."""
+
+def get_cluster_dims() -> Any:
+    """How many blocks a cluster has along each axis, or in all."""
+
+def get_cluster_extent(dim: Any = ...) -> Any:
+    """How many clusters the grid has along one axis, or along each."""
+
+def get_cluster_extents() -> Any:
+    """How many clusters the grid has along one axis, or along each."""
+
+def get_cluster_id(dim: Any = ...) -> Any:
+    """The cluster's index along one axis, or along each."""
+
+def get_cluster_ids() -> Any:
+    """The cluster's index along one axis, or along each."""
+
+def get_cluster_size() -> Any:
+    """How many blocks a cluster has along each axis, or in all."""
 
 def get_e_factor(a_dtype: Any, meta_dtype: Any) -> Any:
     """How many elements of a dense row one word of sparse metadata covers."""
@@ -451,7 +538,7 @@ def get_thread_extent(dim: Any = ...) -> Any:
 def get_thread_extents() -> Any:
     """How many threads the block has along one axis, or along each."""
 
-def get_warp_group_idx(warp_size: Any = ...) -> Any:
+def get_warp_group_idx(warp_size: Any = ..., warps_per_group: Any = ...) -> Any:
     """The warp group's number in its block."""
 
 def get_warp_idx(warp_size: Any = ...) -> Any:
@@ -465,6 +552,9 @@ def grid(*args: Any) -> Any:
 
 half: _dtypes.dtype
 """A floating-point dtype. Calling it casts to it."""
+
+def hypot(x: Any, y: Any) -> Any:
+    """The length of the vector (x, y)."""
 
 def ieee_add(x: Any, y: Any, rounding_mode: Any = ...) -> Any:
     """The operation, correctly rounded."""
@@ -493,7 +583,7 @@ def ieee_sub(x: Any, y: Any, rounding_mode: Any = ...) -> Any:
 def if_then_else(cond: Any, t: Any, f: Any) -> Any:
     """One of two values, by a condition."""
 
-def im2col(img: Any, col: Any, nhw_step: Any, c_step: Any, kernel: Any, stride: Any, dilation: Any, pad: Any, eviction_policy: Any = ...) -> Any:
+def im2col(img: Any, col: Any, nhw_step: Any, c_step: Any, kernel: Any, stride: Any, dilation: Any, pad: Any, eviction_policy: Any = ..., annotations: Any = ...) -> Any:
     """Copies the patches of an image that one step of a convolution needs."""
 
 def import_source(source: Any = ...) -> Any:
@@ -504,6 +594,9 @@ def index_to_coordinates(index: Any, shape: Any) -> Any:
 
 def infinity(dtype: Any) -> Any:
     """Positive infinity in a dtype."""
+
+def inline(func: Any = ...) -> Any:
+    """Makes a function whose body is traced into each kernel that calls it."""
 
 int: _dtypes.dtype
 """A dtype of signed integers. Calling it casts to it."""
@@ -538,6 +631,9 @@ def last_user_of(*args: Any, **kwargs: Any) -> Any:
 def launch_thread(thread: Any, extent: Any) -> Any:
     """Binds an index of the thread or the block."""
 
+def likely(cond: Any) -> Any:
+    """Gives the condition unchanged."""
+
 def log(x: Any) -> Any:
     """The natural logarithm."""
 
@@ -562,11 +658,17 @@ def macro(func: Any = ...) -> Any:
 def make_tensor(ptr: Any, shape: Any, dtype: Any = ..., strides: Any = ...) -> Any:
     """The tensor at a pointer."""
 
+def make_tensor_from_addr(addr: Any, shape: Any, dtype: Any = ..., strides: Any = ..., storage_scope: Any = ...) -> Any:
+    """The tensor at a pointer."""
+
 def match_all_sync(value: Any, mask: Any = ...) -> Any:
     """The mask if all its lanes have the same value, and else 0."""
 
 def match_any_sync(value: Any, mask: Any = ...) -> Any:
     """The mask of the lanes that have the same value."""
+
+def match_buffer(param: Any, shape: Any, dtype: Any = ..., *args: Any, strides: Any = ..., align: Any = ..., offset_factor: Any = ...) -> Any:
+    """The tensor at a pointer."""
 
 def max(a: Any, *args: Any, b: Any = ...) -> Any:
     """The largest of the values."""
@@ -661,6 +763,9 @@ def ptx_init_barrier_thread_count(mbarrier: Any, thread_count: Any) -> Any:
 def ptx_wait_group(num: Any) -> Any:
     """Waits until at most so many groups of copies are in flight."""
 
+def reduce(buffer: Any, out: Any, reduce_type: Any, dim: Any, clear: Any, batch: Any = ..., nan_propagate: Any = ..., annotations: Any = ...) -> Any:
+    """Reduces along an axis by the named operation."""
+
 def reduce_absmax(buffer: Any, out: Any, dim: Any = ..., clear: Any = ..., **kwargs: Any) -> Any:
     """The largest magnitudes along an axis."""
 
@@ -688,7 +793,7 @@ def reduce_sum(buffer: Any, out: Any, dim: Any = ..., clear: Any = ..., **kwargs
 def reducer_init(reducer: Any, init: Any = ...) -> Any:
     """Starts a reducer."""
 
-def reducer_update(element: Any, value: Any) -> Any:
+def reducer_update(target: Any, value: Any) -> Any:
     """Adds a value to an element of a reducer."""
 
 def reinterpret(value: Any, dtype: Any) -> Any:
@@ -721,10 +826,10 @@ def shfl_up(value: Any, delta: Any, width: Any = ..., mask: Any = ...) -> Any:
 def shfl_xor(value: Any, delta: Any, width: Any = ..., mask: Any = ...) -> Any:
     """The value of the lane whose number differs in the given bits."""
 
-def shift_left(a: Any, b: Any) -> Any:
+def shift_left(x: Any, y: Any) -> Any:
     """Shifts the bits of an integer."""
 
-def shift_right(a: Any, b: Any) -> Any:
+def shift_right(x: Any, y: Any) -> Any:
     """Shifts the bits of an integer."""
 
 short: _dtypes.dtype
@@ -735,6 +840,9 @@ def sigmoid(x: Any) -> Any:
 
 def sin(x: Any) -> Any:
     """A trigonometric function, of radians."""
+
+def sinh(x: Any) -> Any:
+    """A hyperbolic function."""
 
 def sqrt(x: Any) -> Any:
     """The square root."""
@@ -778,7 +886,7 @@ def thread_binding(start: Any, stop: Any = ..., thread: Any = ..., annotations: 
 def thread_return() -> Any:
     """Ends the running thread."""
 
-def transpose(src: Any, dst: Any) -> Any:
+def transpose(src: Any, dst: Any, annotations: Any = ...) -> Any:
     """Copies a tile with its last two axes exchanged."""
 
 def trunc(x: Any) -> Any:

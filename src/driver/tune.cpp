@@ -70,7 +70,7 @@ TuningRecord elaborate(const TuningProblem& problem, const Target& target, const
   TuningRecord record{.kernel = load.kernel, .target = target.str(), .inputs = describe_inputs(problem)};
   record.trial.values = values;
   try {
-    record.set_program(load_file(problem.path, load).module);
+    record.set_program(problem.loader(problem.path, load).module);
   } catch (const Diagnostic& mistake) {
     record.trial.report = mistake.what();
     if (failure != nullptr) *failure = mistake;

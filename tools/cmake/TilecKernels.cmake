@@ -1,15 +1,16 @@
 # tilec_add_kernel(<target> FILE <kernel.py> [KERNEL <name>] [NAME <function>] [DEFINES <name=value>...]
-#                  [TARGETS <target>...] [INCLUDE_DIRECTORIES <folder>...] [OPTIONS <argument>...])
+#                  [TARGETS <target>...] [INCLUDE_DIRECTORIES <folder>...] [OPTIONS <argument>...]
+#                  [PYTHON <interpreter>])
 #
 # Compiles a kernel at build time and links it into <target>, which is made a static library if it does not exist.
 # Sources then include "<function>.h". See shipping.md.
 
 function(tilec_add_kernel target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FILE;KERNEL;NAME" "DEFINES;TARGETS;INCLUDE_DIRECTORIES;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FILE;KERNEL;NAME;PYTHON" "DEFINES;TARGETS;INCLUDE_DIRECTORIES;OPTIONS")
   if(NOT arg_FILE OR arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "usage: tilec_add_kernel(<target> FILE <kernel.py> [KERNEL <name>] [NAME <function>] "
                         "[DEFINES <name=value>...] [TARGETS <target>...] [INCLUDE_DIRECTORIES <folder>...] "
-                        "[OPTIONS <argument>...])")
+                        "[OPTIONS <argument>...] [PYTHON <interpreter>])")
   endif()
   cmake_path(ABSOLUTE_PATH arg_FILE NORMALIZE)
   if(NOT arg_TARGETS)
@@ -22,6 +23,10 @@ function(tilec_add_kernel target)
     string(MAKE_C_IDENTIFIER "${stem}" arg_NAME)
   endif()
 
+  set(command $<TARGET_FILE:Tilec::tilec_command>)
+  if(arg_PYTHON)
+    set(command ${arg_PYTHON} -m tilec)
+  endif()
   set(arguments ${arg_OPTIONS})
   if(arg_KERNEL)
     list(APPEND arguments --kernel ${arg_KERNEL})
@@ -56,7 +61,7 @@ function(tilec_add_kernel target)
     add_custom_command(
       OUTPUT ${folder}/${function}.o ${folder}/${function}.h
       COMMAND ${CMAKE_COMMAND} -E env "CC=${CMAKE_${language}_COMPILER} ${CMAKE_${language}_COMPILER_ARG1}"
-              $<TARGET_FILE:Tilec::tilec_command> compile ${arg_FILE} --target ${device} ${arguments} --emit object
+              ${command} compile ${arg_FILE} --target ${device} ${arguments} --emit object
               --name ${function} -o ${folder}/${function}.o --depfile ${folder}/${function}.d
       DEPENDS ${arg_FILE} $<TARGET_FILE:Tilec::tilec_command> $<TARGET_FILE:Tilec::tilec>
       DEPFILE ${folder}/${function}.d

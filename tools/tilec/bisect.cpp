@@ -24,16 +24,8 @@ struct Bisection {
   }
 
   ExitStatus report() const {
-    if (finding.kind == Finding::Kind::Agrees) {
-      fmt::print("every pass keeps the result\n{}\n", finding.coverage);
-      return kDone;
-    }
-    if (finding.blames_pass()) fmt::print("first bad pass: {}\n", finding.pass.name);
-    if (finding.kind == Finding::Kind::BadProgram) fmt::print("the program faults before any pass\n");
-    if (finding.kind == Finding::Kind::Inconclusive) {
-      fmt::print("undecided\n");
-      if (!finding.coverage.empty()) fmt::print("{}\n", finding.coverage);
-    }
+    fmt::print("{}", verdict_of(finding));
+    if (finding.kind == Finding::Kind::Agrees) return kDone;
     std::fflush(stdout);
     fmt::print(stderr, "{}\n", finding.report);
     return finding.kind == Finding::Kind::Inconclusive ? kUndecided : kFound;
@@ -46,6 +38,13 @@ struct Bisection {
 };
 
 }  // namespace
+
+std::string verdict_of(const Finding& finding) {
+  if (finding.kind == Finding::Kind::Agrees) return fmt::format("every pass keeps the result\n{}\n", finding.coverage);
+  if (finding.blames_pass()) return fmt::format("first bad pass: {}\n", finding.pass.name);
+  if (finding.kind == Finding::Kind::BadProgram) return "the program faults before any pass\n";
+  return finding.coverage.empty() ? "undecided\n" : fmt::format("undecided\n{}\n", finding.coverage);
+}
 
 ExitStatus bisect_command(const Options& options) { return Bisection(options).report(); }
 

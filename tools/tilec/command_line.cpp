@@ -153,9 +153,9 @@ CLI::App* add_debugger(CLI::App& parent, Options& options, const std::string& na
 
 }  // namespace
 
-ExitStatus dispatch_command_line(int argc, char** argv) {
-  Options options;
-  CLI::App app("Compiles TileLang kernels, runs them, and shows what each pass did.", "tilec");
+ExitStatus dispatch_command_line(int argc, const char* const* argv, const Host& host) {
+  Options options{host};
+  CLI::App app("Compiles TileLang kernels, runs them, and shows what each pass did.", host.name);
   app.set_version_flag("--version", version_text, "Print the version and the back ends");
   app.require_subcommand(0, 1);
   const std::vector<std::pair<CLI::App*, ExitStatus (*)(const Options&)>> commands = {

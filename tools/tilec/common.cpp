@@ -32,7 +32,7 @@ Module load_kernel(const Options& options, const Target& target, const Inputs& i
   for (const auto& [name, input] : inputs) {
     if (const auto* tensor = std::get_if<Tensor>(&input)) load.inputs[name] = {tensor->dtype(), tensor->shape()};
   }
-  const Loaded loaded = load_file(options.file, load);
+  const Loaded loaded = options.host.load(options.file, load);
   for (const std::string& warning : loaded.warnings) fmt::print(stderr, "{}\n", warning);
   if (files_read != nullptr) *files_read = loaded.files_read;
   return loaded.module;

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "tilec/debug/bisect.h"
 #include "tilec/driver/compile.h"
 #include "tilec/script/load.h"
 #include "tools/tilec/options.h"
@@ -44,5 +45,11 @@ Arguments make_arguments(const Kernel& kernel, const Inputs& inputs, uint64_t se
 /// The same for a module that is only going to be interpreted.
 Arguments make_arguments(const Module& module, const Inputs& inputs, uint64_t seed,
                          std::vector<std::string>* placeholders = nullptr);
+
+/// What became of each line of a kernel, and why. The inputs are for counting bank conflicts.
+std::string explanation_of(const Module& module, CompileOptions options, const Inputs& inputs, uint64_t seed);
+
+/// The lines that head a bisection's report.
+std::string verdict_of(const Finding& finding);
 
 }  // namespace tilec::cli

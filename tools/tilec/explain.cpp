@@ -36,14 +36,16 @@ class Notes final : public Instrument {
     if (std::ranges::count(line.notes, text) == 0) line.notes.push_back(std::move(text));
   }
 
-  void print() const {
+  std::string text() const {
+    std::string text;
     for (const auto& [place, line] : lines_) {
       const std::string_view source = line.span ? line.span.file()->line(place.second) : "";
       if (line.span)
-        fmt::print("{}:{}: {}\n", place.first, place.second,
-                   source.substr(std::min(source.find_first_not_of(" \t"), source.size())));
-      for (const std::string& note : line.notes) fmt::print("    {}\n", note);
+        text += fmt::format("{}:{}: {}\n", place.first, place.second,
+                            source.substr(std::min(source.find_first_not_of(" \t"), source.size())));
+      for (const std::string& note : line.notes) text += fmt::format("    {}\n", note);
     }
+    return text;
   }
 
  private:
@@ -75,27 +77,34 @@ void add_bank_conflicts(const Module& lowered, const Arguments& arguments, Inter
 
 }  // namespace
 
-ExitStatus explain_command(const Options& options) {
-  const Target target = prepare(options);
-  const Inputs inputs = read_inputs(options);
-  const Module module = load_kernel(options, target, inputs);
+std::string explanation_of(const Module& module, CompileOptions options, const Inputs& inputs, uint64_t seed) {
+  const Target target = resolve_target(options.target);
   const auto notes = std::make_shared<Notes>();
-  CompileOptions compile = compile_options(options, target);
-  compile.instruments.push_back(notes);
-  const Module lowered = lower(module, compile);
+  options.instruments.push_back(notes);
+  const Module lowered = lower(module, options);
   try {
-    const InterpreterOptions simulated{.warp_size = static_cast<int>(target.warp_size), .max_steps = options.max_steps};
+    const InterpreterOptions simulated{.warp_size = static_cast<int>(target.warp_size),
+                                       .max_steps = options.interpreter.max_steps};
     if (target.max_shared_bytes > 0)
-      add_bank_conflicts(lowered, make_arguments(module, inputs, options.seed), simulated, *notes);
+      add_bank_conflicts(lowered, make_arguments(module, inputs, seed), simulated, *notes);
   } catch (const Diagnostic& missing) {
     notes->add({}, "bank conflicts are not counted: " + missing.message());
   } catch (const Inconclusive& doubt) {
     notes->add({}, fmt::format("bank conflicts are not counted: {}", doubt.what()));
   }
-  notes->print();
+  std::string text = notes->text();
   for (const DeviceFunction& function : make_launch_plan(lowered).functions) {
-    fmt::print("{}: {} threads, {} bytes of shared memory\n", function.name, function.threads, function.shared_bytes);
+    text += fmt::format("{}: {} threads, {} bytes of shared memory\n", function.name, function.threads,
+                        function.shared_bytes);
   }
+  return text;
+}
+
+ExitStatus explain_command(const Options& options) {
+  const Target target = prepare(options);
+  const Inputs inputs = read_inputs(options);
+  const Module module = load_kernel(options, target, inputs);
+  fmt::print("{}", explanation_of(module, compile_options(options, target), inputs, options.seed));
   return kDone;
 }
 

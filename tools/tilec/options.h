@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "tilec/script/load.h"
 
 namespace tilec::cli {
 
@@ -17,8 +20,18 @@ enum ExitStatus : uint8_t {
   kInternalError = 70,
 };
 
+/// The program that the command runs in: its own, or Python.
+struct Host {
+  std::string name = "tilec";
+  std::function<Loaded(const std::string& path, const LoadOptions& options)> load = load_file;
+  /// A file that starts the same command again, for the tuner's workers.
+  std::string executable = "/proc/self/exe";
+};
+
 /// The command line as typed. Each subcommand reads the fields that it offers.
 struct Options {
+  Host host;
+
   // Which kernel.
   std::string file;
   std::string other_file;
@@ -75,7 +88,9 @@ ExitStatus tune_command(const Options& options);
 ExitStatus tune_worker_command(const Options& options);
 
 /// Parses the command line and calls the subcommand that it names.
-ExitStatus dispatch_command_line(int argc, char** argv);
+ExitStatus dispatch_command_line(int argc, const char* const* argv, const Host& host);
+/// The same, with each failure printed and turned into its status.
+ExitStatus run_guarded(int argc, const char* const* argv, const Host& host = {});
 
 /// The version, and each back end with whether it can run here.
 std::string version_text();

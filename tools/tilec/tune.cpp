@@ -58,7 +58,7 @@ std::vector<std::string> passed_on(const Options& options) {
 }
 
 TuningProblem problem_of(const Options& options, Inputs inputs) {
-  return {options.file, load_options(options), options.target, std::move(inputs)};
+  return {options.file, load_options(options), options.target, std::move(inputs), options.host.load};
 }
 
 std::string text_of(const Defines& values) {
@@ -93,7 +93,7 @@ ExitStatus tune_command(const Options& options) {
   TuneOptions sweep{.records = options.records,
                     .jobs = options.jobs,
                     .timeout_seconds = options.timeout_seconds,
-                    .command = std::filesystem::read_symlink("/proc/self/exe"),
+                    .command = std::filesystem::canonical(options.host.executable),
                     .command_options = passed_on(options),
                     .progress = show_progress};
   std::tie(sweep.shard, sweep.shards) = parse_shard(options.shard);

@@ -20,7 +20,9 @@ using ParallelRegion = void (*)(void (*body)(void*), void* state, unsigned threa
 ParallelRegion open_openmp() {
   return first_success([] {
     ParallelRegion found = nullptr;
-    SharedLibrary({"libgomp.so.1", "libomp.so.5", "libomp.so"}, "OpenMP's library").bind(found, "GOMP_parallel");
+    // The last is the copy that a wheel brings.
+    SharedLibrary({"libgomp.so.1", "libomp.so.5", "libomp.so", beside_tilec("openmp/libgomp.so.1")}, "OpenMP's library")
+        .bind(found, "GOMP_parallel");
     return found;
   });
 }

@@ -20,6 +20,7 @@ const Toolchain& Toolchain::get() {
 
 std::string Toolchain::identity() {
   static const std::string module = file_identity(beside_tilec("libtilec_llvm.so"));
+  if (std::string_view(TILEC_LLVM_LIBRARY).empty()) return module;  // which has LLVM in it
   static const std::string llvm = file_identity(TILEC_LLVM_LIBRARY);
   return module.empty() || llvm.empty() ? "" : module + llvm;
 }

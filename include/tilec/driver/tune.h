@@ -17,6 +17,8 @@ struct TuningProblem {
   std::string target = "auto";
   /// Host tensors, scalars and run-time sizes by name. A float tensor that is not given is random.
   std::map<std::string, Argument> inputs;
+  /// Builds a candidate, as the tuner's command does.
+  std::function<Loaded(const std::string& path, const LoadOptions& options)> loader = load_file;
 };
 
 struct Trial {

@@ -151,6 +151,12 @@ Arguments values_of(const std::vector<Given>& given) {
   return values;
 }
 
+Stream stream_of(PyObject* handle) {
+  Stream stream = PyLong_AsVoidPtr(handle);
+  if (stream == nullptr && PyErr_Occurred() != nullptr) throw PythonError{};
+  return stream;
+}
+
 void launch(const Kernel& kernel, std::span<Given> given, Stream stream) {
   const std::vector<Parameter>& parameters = kernel.parameters();
   Arguments values;

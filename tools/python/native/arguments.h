@@ -27,6 +27,8 @@ Given read_argument(PyObject* object, size_t position);
 std::vector<Given> read_arguments(PyObject* tuple);
 Arguments values_of(const std::vector<Given>& given);
 
+Stream stream_of(PyObject* handle);
+
 /// Refuses to write a read-only tensor, and releases the interpreter's lock for the launch. It empties the values.
 void launch(const Kernel& kernel, std::span<Given> given, Stream stream);
 

@@ -4,6 +4,8 @@
 
 #include <bit>
 
+#include "tools/python/native/host_copies.h"
+
 namespace tilec::python {
 namespace {
 
@@ -143,12 +145,6 @@ bool is_watched(PyObject* watchers) {
   return false;
 }
 
-Stream stream_of(PyObject* handle) {
-  Stream stream = PyLong_AsVoidPtr(handle);
-  if (stream == nullptr && PyErr_Occurred() != nullptr) throw PythonError{};
-  return stream;
-}
-
 Reference run(PyObject* plan, std::vector<Given>& given) {
   const auto field = [plan](Field which) { return PyTuple_GetItem(plan, which); };
   const Py_ssize_t count = PyTuple_Size(field(kMakers));
@@ -213,6 +209,20 @@ Reference launch_once(PyObject* arguments) {
   return Reference::share(Py_None);
 }
 
+/// The same for a kernel on the interpreter, which is given copies of the tensors that lie on a device.
+Reference simulate(PyObject* arguments) {
+  PyObject* capsule = nullptr;
+  PyObject* objects = nullptr;
+  PyObject* stream = nullptr;
+  parse(arguments, "OOO", &capsule, &objects, &stream);
+  const Kernel& kernel = kernel_of(capsule);
+  std::vector<Given> given = read_arguments(objects);
+  HostCopies copies(given, stream_of(stream));
+  launch(kernel, given, nullptr);
+  copies.write_back(kernel.parameters());
+  return Reference::share(Py_None);
+}
+
 /// synchronize(kernel, stream)
 Reference synchronize(PyObject* arguments) {
   PyObject* kernel = nullptr;
@@ -230,8 +240,11 @@ Reference synchronize(PyObject* arguments) {
 }  // namespace
 
 void add_calls(PyObject* module) {
-  static PyMethodDef functions[] = {
-      function<dispatch>("dispatch"), function<launch_once>("launch"), function<synchronize>("synchronize"), {}};
+  static PyMethodDef functions[] = {function<dispatch>("dispatch"),
+                                    function<launch_once>("launch"),
+                                    function<simulate>("simulate"),
+                                    function<synchronize>("synchronize"),
+                                    {}};
   if (PyModule_AddFunctions(module, functions) != 0) throw PythonError{};
 }
 

@@ -122,10 +122,14 @@ Reference specialize(PyObject* arguments) {
   return make_capsule(file.warnings->during(warnings, [&] { return file.jit.kernel_for(values_of(given)); }), kKernel);
 }
 
-/// None stands for a size that is known only at run time.
-Reference sizes_of(const Exprs& sizes) {
-  return make_tuple_of(sizes, [](const Expr& size) {
-    return constant_of(size) ? make_integer(*constant_of(size)) : Reference::share(Py_None);
+/// Each as a `tilec._calls.Size`. `variables` has those that have been given a label.
+Reference sizes_of(const Exprs& sizes, std::vector<const Node*>& variables) {
+  return make_tuple_of(sizes, [&](const Expr& size) {
+    if (const auto constant = constant_of(size)) return make_integer(*constant);
+    if (size.as<VarNode>() == nullptr) return Reference::share(Py_None);
+    const auto label = std::ranges::find(variables, size.get()) - variables.begin();
+    if (label == std::ssize(variables)) variables.push_back(size.get());
+    return make_text(std::to_string(label));
   });
 }
 
@@ -144,12 +148,13 @@ bool sizes_a_tensor(const Var& scalar, const std::vector<Parameter>& parameters)
 /// The fields of `tilec._calls.Parameter` for each parameter, the positions of the outputs, and the device.
 Reference describe(PyObject* arguments) {
   const Kernel& kernel = kernel_of(PyTuple_GetItem(arguments, 0));
+  std::vector<const Node*> variables;
   const Reference parameters = make_tuple_of(kernel.parameters(), [&](const Parameter& each) {
     const Buffer& buffer = each.buffer;
     return make_value("(NNNNii)", make_text(each.name).release(),
                       make_text(name_of(buffer ? buffer->dtype : each.var.dtype())).release(),
-                      buffer ? sizes_of(buffer->shape).release() : Py_NewRef(Py_None),
-                      sizes_of(buffer ? buffer->strides : Exprs()).release(), int{each.written},
+                      buffer ? sizes_of(buffer->shape, variables).release() : Py_NewRef(Py_None),
+                      sizes_of(buffer ? buffer->strides : Exprs(), variables).release(), int{each.written},
                       int{!buffer && sizes_a_tensor(each.var, kernel.parameters())});
   });
   const DLDevice device = kernel.device().id();

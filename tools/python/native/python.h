@@ -75,5 +75,7 @@ void add_tracing(PyObject* module);
 void add_programs(PyObject* module);
 void add_kernels(PyObject* module);
 void add_calls(PyObject* module);
+void add_debugger(PyObject* module);
+void add_command(PyObject* module);
 
 }  // namespace tilec::python

@@ -2,8 +2,10 @@
 
 import contextlib
 import importlib
+import itertools
 import sys
-from collections.abc import Callable, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from . import _native
@@ -13,14 +15,15 @@ from ._targets import CPU
 from ._tensors import NUMPY, PYTORCH, Layout, layout_of, library_of
 
 Slot = int | str  # an argument's position or keyword
+Size = int | str | None  # a constant, a label for a run-time variable, or any other expression
 Gather = Callable[[Sequence[object]], object]
 
 
 class Parameter(NamedTuple):
     name: str
     dtype: str
-    shape: tuple[int | None, ...] | None  # None for a scalar, and for each size that is known only at run time
-    strides: tuple[int | None, ...]
+    shape: tuple[Size, ...] | None  # None for a scalar
+    strides: tuple[Size, ...]  # none if it is dense
     is_written: bool
     sizes_a_tensor: bool
 
@@ -28,8 +31,8 @@ class Parameter(NamedTuple):
 class Compiled:
     """A kernel for one device."""
 
-    def __init__(self, handle: "_native.Kernel", name: str) -> None:
-        self.handle, self.name = handle, name
+    def __init__(self, handle: "_native.Kernel", name: str, is_interpreted: bool) -> None:
+        self.handle, self.name, self.is_interpreted = handle, name, is_interpreted
         parameters, self.outputs, self.device = _native.describe(handle)
         self.parameters = [Parameter(*fields) for fields in parameters]
 
@@ -52,6 +55,18 @@ class Plan(NamedTuple):
 
 def slots_of(args: Sequence[object], kwargs: Mapping[str, object]) -> list[Slot]:
     return [*range(len(args)), *kwargs]
+
+
+def slots_by_name(names: Sequence[str], args: Sequence[object], keywords: Collection[str]) -> dict[str, Slot]:
+    """For a call that must give each of these parameters."""
+    for name in keywords:
+        if name not in names[len(args) :]:
+            problem = "got two values for" if name in names else "has no parameter"
+            raise TypeError(f"the kernel {problem} '{name}'; it takes {', '.join(names)}")
+    if (count := len(args) + len(keywords)) != len(names):
+        listed = ", ".join(f"'{name}'" for name in names)
+        raise ArgumentCountError(f"the kernel takes {len(names)} arguments ({listed}), not {count}")
+    return {**{name: n for n, name in enumerate(names[: len(args)])}, **{name: name for name in keywords}}
 
 
 def _pytorch() -> Any:
@@ -96,14 +111,7 @@ class Call:
         """For arguments that are the kernel's own parameters, by position or by name."""
         names = [each.name for n, each in enumerate(kernel.parameters) if not (allocates and n in kernel.outputs)]
         keywords = [name for name in kwargs if name != "stream" or name in names[len(args) :]]
-        for name in keywords:
-            if name not in names[len(args) :]:
-                problem = "got two values for" if name in names else "has no parameter"
-                raise TypeError(f"the kernel {problem} '{name}'; it takes {', '.join(names)}")
-        if (count := len(args) + len(keywords)) != len(names):
-            listed = ", ".join(f"'{name}'" for name in names)
-            raise ArgumentCountError(f"the kernel takes {len(names)} arguments ({listed}), not {count}")
-        slots = dict(zip([*names[: len(args)], *keywords], [*range(len(args)), *keywords], strict=True))
+        slots = slots_by_name(names, args, keywords)
         return cls(kernel, args, kwargs, slots, {}, gather, allocates)
 
     def arrange(self, args: Sequence[object], kwargs: Mapping[str, object], outputs: Sequence[object] = ()) -> Any:
@@ -118,18 +126,22 @@ class Call:
         like = next((each for each, library in zip(arguments, libraries, strict=True) if library), None)
         first = layout_of(like)
         # The interpreter's outputs lie where the inputs do.
-        self.device = first.device if first and kernel.device[0] == CPU else kernel.device
+        self.device = first.device if first and kernel.is_interpreted else kernel.device
         is_pytorchs = self.device[0] != CPU or (self.gather is list and pytorch)
         library = library_of(type(like)) or (PYTORCH if is_pytorchs and self.outputs else NUMPY)
         self.makers = tuple(library.allocator(each._replace(device=self.device), like) for each in layouts)
         self.makers, pytorch = self.makers[: len(self.outputs)], _pytorch()
         used = {library, *libraries} - {None}
         self.is_on_torch_gpu = self.device[0] != CPU and library is PYTORCH
-        self.current_stream = pytorch.stream_getter(self.device[1]) if self.device[0] != CPU and PYTORCH in used else int
+        self.current_stream = (
+            pytorch.stream_getter(self.device[1]) if self.device[0] != CPU and PYTORCH in used else int
+        )
         if not any(libraries) and self.device[0] != CPU and pytorch and pytorch.torch.cuda.is_initialized():
             self.current_stream, used = pytorch.stream_getter(self.device[1]), {PYTORCH}
         self.needs_wait = self.device[0] != CPU and used != {PYTORCH}
-        self.written = tuple(n for n, each in enumerate(kernel.parameters) if each.is_written and libraries[n] is PYTORCH)
+        self.written = tuple(
+            n for n, each in enumerate(kernel.parameters) if each.is_written and libraries[n] is PYTORCH
+        )
         # Without a tensor, the device is PyTorch's current one, which no key holds.
         opened = self.open if like is not None or self.device[0] == CPU else None
         if self.needs_wait or self.takes_stream or self.device != kernel.device:
@@ -173,7 +185,8 @@ class Call:
             outputs += [make() for make in self.makers]
         if self.needs_wait:  # other libraries hand their tensors over on the default stream
             _native.synchronize(self.kernel.handle, 0)
-        _native.launch(self.kernel.handle, self.arrange(args, kwargs, outputs), stream)
+        launch = _native.simulate if self.kernel.is_interpreted else _native.launch
+        launch(self.kernel.handle, self.arrange(args, kwargs, outputs), stream)
         if self.needs_wait:
             _native.synchronize(self.kernel.handle, stream)
         return outputs
@@ -185,11 +198,19 @@ class Call:
 class Callee:
     """Something that is called like a kernel, and remembers a plan for each kind of call."""
 
+    _gives_kernels = False
+
     def __init__(self) -> None:
+        self._token = str(next(_tokens))
+        CALLEES[self._token] = self
         self._plans: dict[bytes, object] = {}
         self._open: frozenset[Slot] = frozenset()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
+            from ._dynamo import call_in_graph
+
+            return call_in_graph(self, args, kwargs)
         return dispatch(self, self._plans, self._open, args, kwargs)
 
     def _prepare(self, args: tuple[object, ...], kwargs: dict[str, Any]) -> Call:
@@ -200,3 +221,8 @@ class Callee:
         call = self._prepare(args, kwargs)
         self._open = self._open.difference(slots_of(args, kwargs)) | call.open
         return call.plan(args, kwargs)
+
+
+# Dynamo can guard a string and pass it on as a constant, but not an object.
+CALLEES: weakref.WeakValueDictionary[str, Callee] = weakref.WeakValueDictionary()
+_tokens = itertools.count()

@@ -15,13 +15,13 @@ Path = str | os.PathLike[str]
 class Loaded(Callee):
     """Calls a file's kernel, whose outputs it either allocates or takes."""
 
-    def __init__(self, file: "_native.File", name: str, allocates: bool) -> None:
+    def __init__(self, file: "_native.File", name: str, is_interpreted: bool, allocates: bool) -> None:
         super().__init__()
-        self._file, self._name, self._allocates = file, name, allocates
+        self._file, self._name, self._is_interpreted, self._allocates = file, name, is_interpreted, allocates
 
     def _prepare(self, args: tuple[object, ...], kwargs: dict[str, Any]) -> Call:
         with issuing_warnings() as warnings:
-            kernel = Compiled(_native.specialize(self._file, args, warnings), self._name)
+            kernel = Compiled(_native.specialize(self._file, args, warnings), self._name, self._is_interpreted)
         return Call.by_parameters(kernel, args, kwargs, tuple, self._allocates)
 
 
@@ -35,10 +35,10 @@ class Kernel(Loaded):
 
     def __init__(self, path: str, kernel: str, *settings: Any) -> None:
         file, name = _native.load(path, kernel, *settings), kernel or os.path.basename(path)
-        super().__init__(file, name, allocates=True)
-        self.launch = Loaded(file, name, allocates=False)
-        defines, folders, *others = settings
-        self._recipe = (os.path.abspath(path), kernel, defines, tuple(map(os.path.abspath, folders)), *others)
+        defines, folders, out_idx, options = settings
+        super().__init__(file, name, options[2] != 0, allocates=True)
+        self.launch = Loaded(file, name, options[2] != 0, allocates=False)
+        self._recipe = (os.path.abspath(path), kernel, defines, tuple(map(os.path.abspath, folders)), out_idx, options)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Kernel, self._recipe

@@ -11,6 +11,7 @@ from . import _native
 from ._targets import CPU, CUDA, ROCM
 
 DLPACK_VERSION = (1, 0)
+PHANTOM_ADDRESS = 1024
 READ_ONLY, REQUIRES_GRAD = 1, 2
 
 
@@ -27,6 +28,16 @@ def layout_of(thing: object, position: int = 0) -> Layout | None:
     """None for what is not a tensor."""
     fields = _native.layout_of(thing, position)
     return Layout(*fields) if fields else None
+
+
+class Phantom:
+    """Stands for a tensor that has no memory yet, to find its kernel and the layouts of the outputs."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+
+    def read(self) -> object:
+        return PHANTOM_ADDRESS, *self.layout, 0
 
 
 class Library:
@@ -88,10 +99,12 @@ class PyTorch(Library):
             raise TypeError(f"a kernel cannot run on PyTorch's device '{device}'")
         return (CPU, 0) if device.type == "cpu" else (ROCM if sys.modules["torch"].version.hip else CUDA, device.index)
 
+    def torch_device(self, device: tuple[int, int]) -> Any:
+        return sys.modules["torch"].device("cpu" if device[0] == CPU else f"cuda:{device[1]}")
+
     def allocator(self, layout: Layout, like: Any) -> Callable[[], Any]:
         torch = importlib.import_module("torch")
-        device = torch.device("cpu") if layout.device[0] == CPU else torch.device("cuda", layout.device[1])
-        dtype = getattr(torch, layout.dtype)
+        dtype, device = getattr(torch, layout.dtype), self.torch_device(layout.device)
         return functools.partial(torch.empty_strided, layout.shape, layout.strides, dtype=dtype, device=device)
 
 
@@ -112,6 +125,8 @@ def reader_for(kind: type) -> tuple[object, Callable[[Any], object]] | None:
         torch = sys.modules["torch"] if library is PYTORCH else None
         is_plain = torch and kind in (torch.Tensor, torch.nn.Parameter)
         return getattr(kind, "__dlpack_c_exchange_api__", None) if is_plain else None, library.read
+    if kind is Phantom:
+        return None, Phantom.read
     if issubclass(kind, numbers.Integral) or kind.__name__ in ("bool", "bool_"):
         return None, int
     return (None, float) if issubclass(kind, numbers.Real) else None

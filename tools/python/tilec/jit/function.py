@@ -8,13 +8,14 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from types import MethodType
 from typing import Any, NamedTuple
 
-from .._calls import Call, Callee, Compiled, Plan, Slot
+from .._calls import Call, Callee, Compiled, Plan, Size, Slot
 from .._errors import UsageError
+from .._files import write_text
 from .._source import Source
 from .._targets import Place, target_name
 from .._tensors import Layout, layout_of, library_of
 from .._tracing import FIRST_TARGET, PrimFunc, is_eager, trace
-from .kernel import Flags, JITKernel, OutIdx, par_compile, write_text
+from .kernel import Flags, JITKernel, OutIdx, par_compile
 from .keys import key_of
 
 # For each tensor by name, which of its sizes and which of its strides a kernel was built for.
@@ -92,8 +93,8 @@ class Variants:
         return next(filter(None, found), None)
 
     def add(self, bound: Bound, kernel: JITKernel, compiled: Compiled) -> None:
-        def fixed(sizes: tuple[int | None, ...]) -> tuple[int, ...]:
-            return tuple(axis for axis, size in enumerate(sizes) if size is not None)
+        def fixed(sizes: tuple[Size, ...]) -> tuple[int, ...]:
+            return tuple(axis for axis, size in enumerate(sizes) if isinstance(size, int))
 
         scalars = frozenset(each.name for each in compiled.parameters if each.shape is None)
         pattern = tuple((each.name, fixed(each.shape or ()), fixed(each.strides)) for each in compiled.parameters)
@@ -132,6 +133,7 @@ class JITImpl(Callee):
         super().__init__()
         self.func = JITFunc(function)
         self.signature, self.mode = self.func.signature, self.func.mode
+        self._gives_kernels = self.mode == "lazy"
         self.out_idx, self.target, self.target_host = out_idx, target, target_host
         self.execution_backend, self.verbose, self.debug_root_path = execution_backend, verbose, debug_root_path
         self.pass_configs, self.compile_flags = pass_configs, compile_flags

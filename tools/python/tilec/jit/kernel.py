@@ -10,11 +10,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from .. import _native
-from .._calls import Call, Callee, Compiled
+from .._calls import Call, Callee, Compiled, slots_by_name
 from .._errors import CompileWarning, Unavailable, UsageError, issuing_warnings
-from .._targets import Place, target_name
-from .._tensors import layout_of
+from .._files import write_text
+from .._targets import CPU, Place, target_name
+from .._tensors import PYTORCH, layout_of, library_of
 from .._tracing import PrimFunc
+from .debugging import FINDINGS, Finding, Report, Text
 from .params import KernelParam, params_of
 
 OutIdx = int | Sequence[int] | None
@@ -80,7 +82,9 @@ class JITKernel(Callee):
     def _compiled_for(self, place: Place) -> Compiled:
         with self._lock:
             if place not in self._compiled:
-                self._compiled[place] = Compiled(_run(_native.compile_kernel, self._func, place), self.__name__)
+                self._compiled[place] = Compiled(
+                    _run(_native.compile_kernel, self._func, place), self.__name__, place.engine != 0
+                )
             return self._compiled[place]
 
     def _compiled_on(self, device: tuple[int, int] | None) -> Compiled:
@@ -159,6 +163,31 @@ class JITKernel(Callee):
     def export_ptx(self, path: str) -> None:
         write_text(path, self._ptx())
 
+    def _debug(self, step: Callable[..., Result], args: tuple[object, ...], kwargs: Mapping[str, object]) -> Result:
+        names = [var.name for n, var in enumerate(self._func.params) if n not in self.out_idx]
+        given = tuple(slots_by_name(names, args, kwargs)) if args or kwargs else ()
+        values, stream, place = (*args, *kwargs.values()), 0, self._place
+        for value in values:
+            if layout := layout_of(value):
+                place = Place.choose(self._target, layout.device)
+                if layout.device[0] != CPU and library_of(type(value)) is PYTORCH:
+                    stream = importlib.import_module("tilec._pytorch").stream_getter(layout.device[1])()
+                break
+        return step(self._func.program_for(place.target), place.options(), given, values, stream)
+
+    def bisect(self, /, *args: object, **kwargs: object) -> Finding:
+        """Runs the program after each pass on copies of a call's arguments, or on random ones, and names a bad pass."""
+        kind, blamed, text = self._debug(_native.bisect, args, kwargs)
+        return Finding(FINDINGS[kind], blamed or None, text.rstrip())
+
+    def explain(self, /, *args: object, **kwargs: object) -> str:
+        """What became of each line, and why. Bank conflicts are counted on a call's arguments, or on random ones."""
+        return Text(self._debug(_native.explain, args, kwargs))
+
+    def report(self) -> Report:
+        """What each pass did. It shows as a page in a notebook."""
+        return Report(*self._debug(_native.report, (), {}))
+
     def get_profiler(self, tensor_supply_type: object = None) -> Any:
         profiler = importlib.import_module("tilec.profiler")
         return profiler.Profiler(self, tensor_supply_type or profiler.TensorSupplyType.Auto)
@@ -174,15 +203,6 @@ class JITKernel(Callee):
         if self.latency is None:
             raise ValueError("the kernel has not been tuned")
         return {"latency": self.latency, "config": self.config, "ref_latency": self.ref_latency}
-
-
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    """Atomically, and making the folder if need be."""
-    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-    draft = f"{os.fspath(path)}.{threading.get_native_id()}.tmp"
-    with open(draft, "w", encoding="utf-8") as file:
-        file.write(text)
-    os.replace(draft, path)
 
 
 def compile(

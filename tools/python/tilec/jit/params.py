@@ -40,7 +40,10 @@ def params_of(func: PrimFunc) -> list[KernelParam]:
     return [
         KernelParam(
             _dtypes.dtype(buffers.get(var, var).dtype),
-            [int(size) if isinstance(size, IntImm) else size for size in (buffers[var].shape if var in buffers else ())],
+            [
+                int(size) if isinstance(size, IntImm) else size
+                for size in (buffers[var].shape if var in buffers else ())
+            ],
         )
         for var in func.params
     ]

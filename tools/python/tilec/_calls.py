@@ -1,4 +1,4 @@
-"""Calling a kernel. All that follows from the arguments' layouts is worked out here once, as a plan for the extension."""
+"""Calling a kernel. What follows from the arguments' layouts is worked out once, as a plan for the extension."""
 
 import contextlib
 import importlib

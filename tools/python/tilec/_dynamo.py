@@ -16,6 +16,7 @@ from ._tensors import PYTORCH, Layout, Phantom
 
 symbolic_shapes = importlib.import_module("torch.fx.experimental.symbolic_shapes")
 LIVE, ADDRESS = "tilec: a tensor or a number", "tilec: an address"
+NUMBERS, BY_ADDRESS = (int, float), (dtype, torch.nn.Module)
 
 
 class Site(NamedTuple):
@@ -44,9 +45,9 @@ def _fixed(value: Any) -> Any:
     """A compile-time value as a constant. Its symbolic numbers are settled, and the graph is guarded for them."""
     if type(value) in (tuple, list, torch.Size):
         return type(value)([_fixed(item) for item in value])
-    if isinstance(value, (dtype, torch.nn.Module)):
+    if isinstance(value, BY_ADDRESS):
         return (ADDRESS, id(value))
-    return symbolic_shapes.guard_scalar(value) if isinstance(value, (int, float)) else value
+    return symbolic_shapes.guard_scalar(value) if isinstance(value, NUMBERS) else value
 
 
 def _restored(value: Any) -> Any:
@@ -74,7 +75,7 @@ def _make_kernel(number: int) -> str:
 def call_in_graph(callee: Callee, args: tuple[object, ...], kwargs: dict[str, Any]) -> Any:
     values, live = [], []
     for value in (*args, *kwargs.values()):
-        if not callee._gives_kernels and isinstance(value, (torch.Tensor, int, float)):
+        if not callee._gives_kernels and isinstance(value, (torch.Tensor, *NUMBERS)):
             live.append(value)
             values.append(LIVE)
         else:
@@ -149,7 +150,7 @@ def _site_of(label: str) -> Site:
 
 @functools.cache
 def _op(kinds: str, count: int) -> Any:
-    """The op for any kernel with `count` outputs, and a letter for each tensor that it reads or writes and each number."""
+    """The op for any kernel with `count` outputs. `kinds` has a letter for each tensor and number of the call."""
     types = {"r": "Tensor", "w": "Tensor(a{}!)", "i": "SymInt", "f": "float", "b": "bool"}
     parameters = "".join(f", {types[kind].format(n)} a{n}" for n, kind in enumerate(kinds))
     schema = f"(str site{parameters}) -> {'Tensor' if count == 1 else '(' + ', '.join(['Tensor'] * count) + ')'}"

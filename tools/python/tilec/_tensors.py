@@ -120,7 +120,7 @@ def library_of(kind: type) -> Library | None:
 
 
 def reader_for(kind: type) -> tuple[object, Callable[[Any], object]] | None:
-    """How the extension reads a type's objects: through PyTorch's table of C functions if it can, else by a function."""
+    """How the extension reads a type's objects: by PyTorch's table of C functions if it can, else by a function."""
     if library := library_of(kind):
         torch = sys.modules["torch"] if library is PYTORCH else None
         is_plain = torch and kind in (torch.Tensor, torch.nn.Parameter)

@@ -11,3 +11,6 @@ add_library(example_projects OBJECT ${PROJECT_SOURCE_DIR}/docs/examples/driver/d
 target_link_libraries(example_projects PRIVATE tilec_testing)
 
 include(${PROJECT_SOURCE_DIR}/tests/python/tilelang.cmake)
+foreach(name IN ITEMS command jit pytorch)
+  add_test(NAME package.python.${name} COMMAND ${python} ${PROJECT_SOURCE_DIR}/tests/python/test_${name}.py)
+endforeach()

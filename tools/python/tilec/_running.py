@@ -20,7 +20,7 @@ from ._aliases import install
 from ._errors import Diagnostic, Error
 from ._source import Source
 from ._tracing import PrimFunc, TensorFacts, is_eager, trace
-from .jit import JITImpl, JITKernel
+from .jit import JITFunc, JITImpl, JITKernel
 
 MOST_FACTORIES = 8
 PACKAGE = os.path.dirname(__file__)
@@ -102,9 +102,7 @@ def build(
         if isinstance(chosen, PrimFunc | JITKernel) or not callable(chosen):
             break
         if is_eager(chosen):
-            # Any other value may be a size of `T.const`, whose name is in a string of the function.
-            words = " ".join(each for each in chosen.__code__.co_consts if isinstance(each, str)).replace(",", " ")
-            unused -= {*_accepted(chosen, values), *words.split()}
+            unused -= set(filter(JITFunc(chosen).takes, values))
             chosen = trace(Source(chosen), values, inputs, target)
         else:
             given = _accepted(chosen, values)

@@ -9,7 +9,7 @@ from types import MethodType
 from typing import Any, NamedTuple
 
 from .._calls import Call, Callee, Compiled, Plan, Size, Slot
-from .._errors import UsageError
+from .._errors import UsageError, issuing_warnings
 from .._files import write_text
 from .._source import Source
 from .._targets import Place, target_name
@@ -44,6 +44,8 @@ class JITFunc:
         self.source = Source(function) if self.mode == "eager" else None
         parameters = self.signature.parameters.values()
         self._positional = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+        self._keywords = {each.name for each in parameters}
+        self._takes_any_keyword = any(each.kind == each.VAR_KEYWORD for each in parameters)
         self._defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
 
     def __getattr__(self, name: str) -> Any:
@@ -61,6 +63,13 @@ class JITFunc:
                 f"but it returned {type(func).__name__}"
             )
         return func
+
+    def takes(self, keyword: str) -> bool:
+        """Whether an eager kernel has such a parameter, or may have such a `T.const`, whose name is in a string."""
+        if keyword in self._keywords or self._takes_any_keyword:
+            return True
+        texts = (each for each in self.orig_func.__code__.co_consts if isinstance(each, str))
+        return any(keyword in text.replace(",", " ").split() for text in texts)
 
     def bind(self, args: tuple[object, ...], kwargs: Mapping[str, object]) -> Bound:
         """For an eager kernel. Other keywords than its parameters give the sizes of `T.const`."""
@@ -193,6 +202,9 @@ class JITImpl(Callee):
         return kernel
 
     def _compile_eager(self, bound: Bound) -> JITKernel:
+        with issuing_warnings() as warnings:  # and no error, because TileLang takes any keyword
+            unknown = (name for name in bound.slots if not self.func.takes(name))
+            warnings += (f"{self.func.orig_func.__name__}() has no parameter or T.const '{name}'" for name in unknown)
         place = Place.choose(target_name(self.target), bound.device)
         return self._compile(self.func.trace(bound, place.target), bound.device)
 

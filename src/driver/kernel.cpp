@@ -129,7 +129,7 @@ struct Kernel::State {
       return;
     }
     try {
-      if (is_replayed) return replay->run(arguments, *device, stream);
+      if (is_replayed) return replay->run(addresses_of(arguments), *device, stream);
       check_and_launch(usual, arguments, stream, std::vector(key));
     } catch (Diagnostic& refusal) {
       // A plan from the cache has no spans, so the program as it was written gets the first word.
@@ -160,7 +160,7 @@ struct Kernel::State {
     const auto replay = std::make_shared<Replay>(version.plan, *version.executable, std::move(values), arguments);
     if (replay->broken_assumption()) return replay->broken_assumption();
     if (replay->calls() <= kMostRememberedCalls) replays.insert(key, replay);
-    replay->run(arguments, *device, stream);
+    replay->run(addresses_of(arguments), *device, stream);
     return std::nullopt;
   }
 
@@ -185,6 +185,23 @@ const std::vector<size_t>& Kernel::outputs() const { return state_->outputs; }
 Device& Kernel::device() const { return *state_->device; }
 
 void Kernel::launch(std::span<const Argument> arguments, Stream stream) const { state_->launch(arguments, stream); }
+
+Kernel::Relaunch Kernel::relaunch(std::span<const Argument> arguments) const {
+  std::vector<uint64_t> key;
+  describe_arguments(arguments, state_->alignment, key);
+  const std::shared_ptr<const Replay> replay = state_->replays.find(key);
+  if (!replay) return nullptr;
+  return
+      [state = state_, replay, before = addresses_of(arguments)](std::span<const uint64_t> addresses, Stream stream) {
+        // A replay's alignment is a power of two.
+        const auto is_alike = [&](uint64_t a, uint64_t b) {
+          return ((a ^ b) & (state->alignment - 1)) == 0 && (a == 0) == (b == 0);
+        };
+        if (!std::ranges::equal(addresses, before, is_alike) || replay->may_have_alias(addresses)) return false;
+        replay->run(addresses, *state->device, stream);
+        return true;
+      };
+}
 
 std::vector<Tensor> Kernel::operator()(Arguments inputs, Stream stream) const {
   const size_t expected = parameters().size() - outputs().size();

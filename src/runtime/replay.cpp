@@ -22,6 +22,12 @@ uint64_t address_of(const Argument& argument) {
 
 }  // namespace
 
+std::vector<uint64_t> addresses_of(std::span<const Argument> arguments) {
+  std::vector<uint64_t> addresses(arguments.size());
+  std::ranges::transform(arguments, addresses.begin(), address_of);
+  return addresses;
+}
+
 void describe_arguments(std::span<const Argument> arguments, uint64_t alignment, std::vector<uint64_t>& key) {
   key.clear();
   for (const Argument& argument : arguments) {
@@ -107,16 +113,26 @@ bool Replay::has_alias(std::span<const Argument> arguments) const {
   });
 }
 
-void Replay::run(std::span<const Argument> arguments, Device& device, Stream stream) const {
+bool Replay::may_have_alias(std::span<const uint64_t> addresses) const {
+  return std::ranges::any_of(disjoint_, [&](const std::pair<Reach, Reach>& pair) {
+    const uint64_t first = addresses[pair.first.parameter];
+    const uint64_t second = addresses[pair.second.parameter];
+    return first < second + pair.second.bytes && second < first + pair.first.bytes;
+  });
+}
+
+void Replay::run(std::span<const uint64_t> addresses, Device& device, Stream stream) const {
   std::vector<std::shared_ptr<void>> workspaces;
   workspaces.reserve(workspace_bytes_.size());
   for (const size_t bytes : workspace_bytes_) workspaces.push_back(device.allocate_workspace(bytes, stream));
+  thread_local DeviceCall reused;
+  DeviceCall& call = reused;
   for (const OpenCall& open : calls_) {
-    DeviceCall call = open.call;
+    call = open.call;
     for (const auto& [argument, source] : open.openings) {
-      call.arguments[argument] = source < arguments.size()
-                                     ? address_of(arguments[source])
-                                     : std::bit_cast<uint64_t>(workspaces[source - arguments.size()].get());
+      call.arguments[argument] = source < addresses.size()
+                                     ? addresses[source]
+                                     : std::bit_cast<uint64_t>(workspaces[source - addresses.size()].get());
     }
     executable_.launch(call, stream);
   }

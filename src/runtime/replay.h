@@ -8,6 +8,9 @@ namespace tilec {
 /// lie, of which it keeps the remainder by `alignment`.
 void describe_arguments(std::span<const Argument> arguments, uint64_t alignment, std::vector<uint64_t>& key);
 
+/// 0 for each argument that is no tensor.
+std::vector<uint64_t> addresses_of(std::span<const Argument> arguments);
+
 /// The calls of one checked launch with the addresses left open, so that arguments with the same description need only
 /// be tested for aliases.
 class Replay {
@@ -24,7 +27,9 @@ class Replay {
 
   /// Whether a written tensor shares memory with another, by the rule of bind_arguments.
   bool has_alias(std::span<const Argument> arguments) const;
-  void run(std::span<const Argument> arguments, Device& device, Stream stream) const;
+  /// The same by the tensors' first and last bytes alone.
+  bool may_have_alias(std::span<const uint64_t> addresses) const;
+  void run(std::span<const uint64_t> addresses, Device& device, Stream stream) const;
 
  private:
   /// An argument of a call that is the address of a parameter or, counting on from those, of a workspace.

@@ -113,6 +113,13 @@ class Eager(unittest.TestCase):
         with mock.patch.object(axpy, "_plan", side_effect=AssertionError):
             assert_equal(axpy(x + 1, x, 3.0), 4 * x + 3)
 
+    def test_a_warm_call_still_looks_at_addresses(self):
+        kernel, memory = tilelang.compile(neighbours(64)), np.zeros(300, np.float32)
+        for start in (0, 0, 1, 2, 2, 0):
+            kernel(numbers(64) + start, memory[start : start + 64], memory[100:164])
+            assert_equal(memory[start : start + 64], numbers(64) + start + 1)
+        self.assertRaisesRegex(tilec.Diagnostic, "shares memory", kernel, numbers(64), memory[96:160], memory[100:164])
+
     def test_a_scalar_may_size_the_output(self):
         for n in (3, 5, 3):
             assert_equal(count_to(numbers(1), n), numbers(n))

@@ -22,6 +22,7 @@ using Handle = Driver::Handle;
 constexpr int kProcessorCount = 16;
 constexpr int kCapabilityMajor = 75;
 constexpr int kCapabilityMinor = 76;
+constexpr int kNoBinaryForGpu = 209;
 constexpr int kMostDevices = 256;
 
 /// Makes a device's primary context, which PyTorch and the CUDA runtime use too, current while it lives.
@@ -147,7 +148,9 @@ class LoadedModule final : public Executable {
     Handle module = nullptr;
     const int status = cuda->load_module(&module, cubin.data());
     if (status != 0) require_nvrtc_to_suit_driver();
-    cuda->check(status, "load the kernel (was it compiled for this GPU?)");
+    if (status == kNoBinaryForGpu)
+      throw Unavailable("the kernel was compiled for another architecture than this GPU's");
+    cuda->check(status, "load the kernel");
     module_.reset(module, [number](Handle loaded) { BesideCapture(number)->unload_module(loaded); });
     for (const DeviceFunction& function : plan.functions) {
       kernels_.push_back(std::make_unique<LoadedKernel>(module, function, cuda));

@@ -80,6 +80,12 @@ class Kernel {
   /// Takes every parameter.
   void launch(std::span<const Argument> arguments, Stream stream = nullptr) const;
 
+  /// Takes an address for each parameter, which counts only for a tensor. If the addresses are aligned otherwise than
+  /// before, or tensors might share memory, it launches nothing and gives false.
+  using Relaunch = std::function<bool(std::span<const uint64_t> addresses, Stream stream)>;
+  /// The quickest way to repeat a launch that has been made, on tensors that lie elsewhere. Null if there is none.
+  Relaunch relaunch(std::span<const Argument> arguments) const;
+
  private:
   struct State;
   friend Kernel compile(const Module& module, const CompileOptions& options);

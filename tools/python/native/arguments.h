@@ -10,27 +10,34 @@ namespace tilec::python {
 
 /// An object as a kernel would take it. The object must outlive this.
 struct Given {
+  enum class Kind : uint8_t { Other, None, Number, Tensor };
   enum Flag : uint8_t { kReadOnly = 1, kRequiresGrad = 2 };
 
   PyObject* object = nullptr;
-  Argument value;  ///< nothing for None, and for what a kernel cannot take
+  Kind kind = Kind::Other;
   uint8_t flags = 0;
-  Reference lender;  ///< keeps a DLPack tensor's memory
+  Scalar number{};
+  DLTensor tensor{};
+  Reference lender;  ///< keeps what `tensor` points at, if the object does not
 
-  const Tensor* tensor() const { return std::get_if<Tensor>(&value); }
-  bool is_usable() const { return object == Py_None || !std::holds_alternative<std::monostate>(value); }
+  bool is_tensor() const { return kind == Kind::Tensor; }
+  uint64_t address() const { return is_tensor() ? reinterpret_cast<uintptr_t>(tensor.data) + tensor.byte_offset : 0; }
+  /// Throws a Diagnostic for a tensor whose dtype Tilec lacks.
+  Argument value() const;
 };
 
 /// `position` counts from 0, for messages.
 Given read_argument(PyObject* object, size_t position);
+/// The same, but quicker: a tensor's dtype may be one that Tilec lacks. One that `is_new` is not asked for its flags.
+Given glance_at(PyObject* object, size_t position, bool is_new = false);
 /// Reads a tuple, and refuses an item that is no tensor, number or None.
 std::vector<Given> read_arguments(PyObject* tuple);
-Arguments values_of(const std::vector<Given>& given);
+Arguments values_of(std::span<const Given> given);
 
 Stream stream_of(PyObject* handle);
 
-/// Refuses to write a read-only tensor, and releases the interpreter's lock for the launch. It empties the values.
-void launch(const Kernel& kernel, std::span<Given> given, Stream stream);
+/// Refuses to write a read-only tensor, and releases the interpreter's lock for the launch.
+void launch(const Kernel& kernel, std::span<const Given> given, Stream stream);
 
 /// A kernel is a capsule that holds a Kernel.
 const Kernel& kernel_of(PyObject* kernel);

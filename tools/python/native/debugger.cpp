@@ -24,7 +24,7 @@ struct Subject {
     given = read_arguments(objects);
     copies.emplace(given, stream_of(stream));
     size_t n = 0;
-    for (PyObject* name : Items(names)) inputs[text_of(name)] = given.at(n++).value;
+    for (PyObject* name : Items(names)) inputs[text_of(name)] = given.at(n++).value();
   }
 
   Module module;

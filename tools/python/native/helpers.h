@@ -47,6 +47,8 @@ Reference call(PyObject* callee, Objects... arguments) {
   return Reference::own(PyObject_CallFunctionObjArgs(callee, arguments..., nullptr));
 }
 
+inline Reference call(PyObject* callee) { return Reference::own(PyObject_CallNoArgs(callee)); }
+
 inline Reference attribute(PyObject* object, const char* name) {
   return Reference::own(PyObject_GetAttrString(object, name));
 }

@@ -13,13 +13,13 @@ constexpr size_t kKeptAlignment = 1024;
 HostCopies::HostCopies(std::span<Given> given, Stream stream) {
   std::optional<DLDevice> place;
   for (size_t n = 0; n < given.size(); ++n) {
-    const Tensor* tensor = given[n].tensor();
-    if (tensor == nullptr) continue;
-    const DLDevice at = tensor->device();
+    if (!given[n].is_tensor()) continue;
+    const Tensor tensor = Tensor::borrow(given[n].tensor);
+    const DLDevice at = tensor.device();
     if (place && (place->device_type != at.device_type || place->device_id != at.device_id))
       throw error({}, "argument {} is on another device than the tensors before it", n + 1);
     place = at;
-    if (!tensor->on_host()) copies_.push_back({n, static_cast<std::byte*>(tensor->data()), tensor->span_bytes()});
+    if (!tensor.on_host()) copies_.push_back({n, static_cast<std::byte*>(tensor.data()), tensor.span_bytes()});
   }
   if (!place || copies_.empty()) return;
   const Unlocked unlocked;
@@ -39,10 +39,10 @@ HostCopies::HostCopies(std::span<Given> given, Stream stream) {
     if (end != start) device_->copy_to_host(on_host, start, end - start);
     for (; copy != next; ++copy) {
       copy->on_host = on_host + (copy->start - start);
-      DLTensor view = given[copy->position].tensor()->dlpack();
+      DLTensor& view = given[copy->position].tensor;
       view.data = copy->on_host;
+      view.byte_offset = 0;
       view.device = kHostDevice;
-      given[copy->position].value = Tensor::borrow(view);
     }
   }
 }

@@ -173,9 +173,9 @@ Reference layout_of(PyObject* arguments) {
   Py_ssize_t position = 0;
   parse(arguments, "On", &object, &position);
   const Given given = read_argument(object, position);
-  const Tensor* tensor = given.tensor();
-  if (tensor == nullptr) return Reference::share(Py_None);
-  return make_layout(tensor->dtype(), tensor->shape(), tensor->strides(), tensor->device());
+  if (!given.is_tensor()) return Reference::share(Py_None);
+  const Tensor tensor = Tensor::borrow(given.tensor);
+  return make_layout(tensor.dtype(), tensor.shape(), tensor.strides(), tensor.device());
 }
 
 /// Takes a kernel and all its arguments, with None for each output.

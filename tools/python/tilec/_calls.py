@@ -12,7 +12,7 @@ from . import _native
 from ._errors import ArgumentCountError, Fault
 from ._native import dispatch
 from ._targets import CPU
-from ._tensors import NUMPY, PYTORCH, Layout, layout_of, library_of
+from ._tensors import NUMPY, PYTORCH, Layout, Library, layout_of, library_of
 
 Slot = int | str  # an argument's position or keyword
 Size = int | str | None  # a constant, a label for a run-time variable, or any other expression
@@ -38,7 +38,7 @@ class Compiled:
 
 
 class Plan(NamedTuple):
-    """What native/calls.cpp does for arguments with one key."""
+    """What native/plan.cpp does for arguments with one key."""
 
     call: Callable[[tuple[object, ...], dict[str, Any]], object]  # does it all if there is no kernel, or if watched
     open: frozenset[Slot] | None  # the numbers that may change; None if the plan serves once
@@ -120,39 +120,42 @@ class Call:
         return tuple(values[source] for source in self.sources)
 
     def plan(self, args: tuple[object, ...], kwargs: dict[str, Any]) -> Plan:
-        kernel, arguments, pytorch = self.kernel, self.arrange(args, kwargs), _pytorch()
-        layouts = [Layout(*fields) for fields in _native.output_layouts(kernel.handle, arguments)]
+        kernel, arguments = self.kernel, self.arrange(args, kwargs)
         libraries = [library_of(type(each)) for each in arguments]
         like = next((each for each, library in zip(arguments, libraries, strict=True) if library), None)
         first = layout_of(like)
         # The interpreter's outputs lie where the inputs do.
         self.device = first.device if first and kernel.is_interpreted else kernel.device
-        is_pytorchs = self.device[0] != CPU or (self.gather is list and pytorch)
-        library = library_of(type(like)) or (PYTORCH if is_pytorchs and self.outputs else NUMPY)
-        self.makers = tuple(library.allocator(each._replace(device=self.device), like) for each in layouts)
-        self.makers, pytorch = self.makers[: len(self.outputs)], _pytorch()
-        used = {library, *libraries} - {None}
-        self.is_on_torch_gpu = self.device[0] != CPU and library is PYTORCH
-        self.current_stream = (
-            pytorch.stream_getter(self.device[1]) if self.device[0] != CPU and PYTORCH in used else int
-        )
-        if not any(libraries) and self.device[0] != CPU and pytorch and pytorch.torch.cuda.is_initialized():
-            self.current_stream, used = pytorch.stream_getter(self.device[1]), {PYTORCH}
-        self.needs_wait = self.device[0] != CPU and used != {PYTORCH}
-        self.written = tuple(
-            n for n, each in enumerate(kernel.parameters) if each.is_written and libraries[n] is PYTORCH
-        )
+        library = library_of(type(like)) or self._library_without_tensors()
+        described = _native.output_layouts(kernel.handle, arguments)[: len(self.outputs)]
+        layouts = [Layout(*fields)._replace(device=self.device) for fields in described]
+        self.makers = tuple(library.allocator(layout, like) for layout in layouts)
+
+        pytorch, used, is_on_gpu = _pytorch(), {library, *libraries} - {None}, self.device[0] != CPU
+        self.is_on_torch_gpu = is_on_gpu and library is PYTORCH
+        self.current_stream = pytorch.stream_getter(self.device[1]) if is_on_gpu and PYTORCH in used else int
+        self.needs_wait = is_on_gpu and used != {PYTORCH}
+        torch_tensors = [n for n, each in enumerate(libraries) if each is PYTORCH]
+        self.written = tuple(n for n in torch_tensors if kernel.parameters[n].is_written)
         # Without a tensor, the device is PyTorch's current one, which no key holds.
-        opened = self.open if like is not None or self.device[0] == CPU else None
-        if self.needs_wait or self.takes_stream or self.device != kernel.device:
+        opened = None if like is None and is_on_gpu else self.open
+        if self.needs_wait or self.takes_stream or kernel.is_interpreted:
             return Plan(self.run, opened)
-        watchers = pytorch.WATCHERS if pytorch else ()
-        if any(libraries[n] is PYTORCH and each.requires_grad for n, each in enumerate(arguments)):
-            watchers += (pytorch.torch.is_grad_enabled,)
-        return Plan(
-            *(self.run, opened, kernel.handle, self.sources, self.defaults, self.makers, self.current_stream),
-            *(watchers, self.written, pytorch and pytorch.bump_versions, self.gather),
-        )
+
+        plan = Plan(self.run, opened, kernel.handle, self.sources, self.defaults, self.makers, self.current_stream)
+        if pytorch:
+            watchers = pytorch.watchers(self.device, [arguments[n] for n in torch_tensors])
+            plan = plan._replace(watchers=watchers, written=self.written, bump_versions=pytorch.bump_versions)
+        if library is PYTORCH:
+            plan = plan._replace(makers=tuple(map(pytorch.quick_allocator, layouts, self.makers)))
+        return plan._replace(gather=self.gather)
+
+    def _library_without_tensors(self) -> Library:
+        """TileLang's kernels give PyTorch's tensors, and loaded ones on the CPU give NumPy's."""
+        pytorch = _pytorch()
+        if self.device[0] == CPU:
+            return PYTORCH if pytorch and self.gather is list else NUMPY
+        return PYTORCH if self.outputs or (pytorch and pytorch.torch.cuda.is_initialized()) else NUMPY
 
     def run(self, args: tuple[object, ...], kwargs: dict[str, Any]) -> object:
         """The general way, for all that the extension leaves out."""

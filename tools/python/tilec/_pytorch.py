@@ -10,11 +10,29 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ._errors import UsageError
+from ._targets import CPU
+from ._tensors import Layout
 
 torch: Any = sys.modules["torch"]
 
-# While one of these gives a true value, a call takes the path that asks the questions below.
-WATCHERS = (torch._C._is_tracing, torch._C._len_torch_dispatch_stack, torch._C._autograd._profiler_enabled)
+
+def watchers(device: tuple[int, int], tensors: Sequence[Any]) -> tuple[Callable[[], object], ...]:
+    """While one of these gives a true value, a call takes the general way."""
+    found = [torch._C._is_tracing, torch._C._len_torch_dispatch_stack, torch._C._autograd._profiler_enabled]
+    if any(tensor.requires_grad for tensor in tensors):
+        found.append(torch.is_grad_enabled)
+    if device[0] != CPU and torch.cuda.device_count() > 1:
+        found.append(lambda: torch._C._cuda_getDevice() != device[1])
+    return tuple(found)
+
+
+def quick_allocator(layout: Layout, usual: Callable[[], object]) -> Callable[[], object]:
+    """What PyTorch's own compiled code allocates with, on the current device. It takes half the time."""
+    name = "_empty_strided_cpu" if layout.device[0] == CPU else "_empty_strided_cuda"
+    allocate = getattr(torch._C._dynamo.guards, name, None)
+    if allocate is None or not (layout.device[0] == CPU or torch.cuda.is_initialized()):
+        return usual
+    return functools.partial(allocate, layout.shape, layout.strides, getattr(torch, layout.dtype))
 
 
 def stream_getter(device: int) -> Callable[[], int]:

@@ -1,6 +1,7 @@
 add_test(NAME package.installed COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DCXX=${CMAKE_CXX_COMPILER}
                                         "-DFLAGS=${CMAKE_CXX_FLAGS}" -P ${CMAKE_CURRENT_LIST_DIR}/installed.cmake)
-add_test(NAME package.kernels COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -P ${CMAKE_CURRENT_LIST_DIR}/kernels.cmake)
+add_test(NAME package.kernels COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DPYTHON=${TILEC_PYTHON}
+                                      -P ${CMAKE_CURRENT_LIST_DIR}/kernels.cmake)
 add_test(NAME package.python COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DPYTHON=${TILEC_PYTHON}
                                      -P ${PROJECT_SOURCE_DIR}/tests/python/staged.cmake)
 set_tests_properties(package.installed package.kernels package.python PROPERTIES RESOURCE_LOCK install_manifest)

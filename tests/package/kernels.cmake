@@ -43,6 +43,19 @@ run(${CMAKE_COMMAND} -E compare_files linear.h build/layer_kernels/linear.h)
 file(STRINGS ${scratch}/linear.o paths REGEX "/tmp|${scratch}|${BUILD}")
 expect(NOT paths)
 
+# Python runs a file that is beyond the loader.
+file(READ ${project}/activations.py edited)
+file(READ ${project}/CMakeLists.txt lists)
+string(REPLACE "FILE kernels.py" "FILE kernels.py PYTHON ${PYTHON}" lists "${lists}")
+file(WRITE ${project}/CMakeLists.txt "${lists}")
+file(READ ${prefix}/share/doc/Tilec/examples/cmake-kernels/activations.py activations)
+file(WRITE ${project}/activations.py "${activations}\nexec('leaky_relu = leaky_relu')\nprint('run by Python', flush=True)\n")
+run(${CMAKE_COMMAND} -E env PYTHONPATH=${BUILD}/python ${CMAKE_COMMAND} --build build --target layer ERROR_VARIABLE printed)
+expect(printed MATCHES "run by Python")
+run(build/layer)
+expect(output MATCHES "the layer is right")
+file(WRITE ${project}/activations.py "${edited}")
+
 # A project in C++ alone, with a library of one kernel for two targets.
 file(WRITE ${project}/CMakeLists.txt [[
 cmake_minimum_required(VERSION 3.25)

@@ -270,6 +270,11 @@ class Kernels(unittest.TestCase):
                 tilelang.compile(neighbours(4), target="cpu")
                 self.assertEqual(any(file.is_file() for file in Path(folder).rglob("*")), is_stored)
 
+    def test_advice_is_in_pythons_terms(self):
+        kernels = Path(__file__).with_name("kernels.py")
+        self.assertRaisesRegex(tilec.Diagnostic, "choose a kernel's name from", tilec.load, kernels)
+        self.assertRaisesRegex(tilec.Diagnostic, "with the keyword N=", axpy.compile)
+
     def test_pickles(self):
         kernel = tilelang.compile(neighbours(4, 3), [1, 2]).update_tuner_result(1.5, {"step": 3}, None)
         loaded = tilec.load(Path(__file__).with_name("kernels.py"), "scale", out_idx=2)

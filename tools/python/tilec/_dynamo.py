@@ -58,13 +58,13 @@ def _restored(value: Any) -> Any:
     return type(value)(map(_restored, value))
 
 
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+@torch.compiler.assume_constant_result  # type: ignore[misc]
 def _add_site(token: str, keywords: tuple[str, ...], *values: object) -> int:
     SITES.append(Site(CALLEES[token], keywords, _restored(values)))
     return len(SITES) - 1
 
 
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+@torch.compiler.assume_constant_result  # type: ignore[misc]
 def _make_kernel(number: int) -> str:
     args, kwargs = SITES[number].arguments(())
     kernel = SITES[number].callee(*args, **kwargs)
@@ -172,7 +172,7 @@ def _op(kinds: str, count: int) -> Any:
     return op
 
 
-@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
+@torch.compiler.allow_in_graph  # type: ignore[misc]
 def _call_op(number: int, *live: Any) -> Any:
     call, arguments, stand_ins = _prepare(SITES[number], live)
     written = [given for each, given in zip(call.kernel.parameters, arguments, strict=True) if each.is_written]

@@ -5,9 +5,32 @@ import sys
 import warnings
 from collections.abc import Iterator
 
+# The library's advice names the command's options.
+PYTHON_TERMS = {
+    "--engine ": "TILEC_ENGINE=",
+    "with --emit source": "with get_kernel_source()",
+    "with --kernel from": "a kernel's name from",
+    "with -D ": "with the keyword ",
+    "with -D,": "as a keyword,",
+    "with -I;": "in include_dirs;",
+    "to tilec bisect with --in ": "to bisect as ",
+    ", or a larger --max-steps": "",
+}
+
+
+def in_python_terms(report: str) -> str:
+    """Lines that quote the user's source stay as they are."""
+    lines = report.split("\n")
+    for theirs, ours in PYTHON_TERMS.items():
+        lines = [line if line.lstrip(" 0123456789").startswith("|") else line.replace(theirs, ours) for line in lines]
+    return "\n".join(lines)
+
 
 class Error(Exception):
     """Any failure that Tilec reports."""
+
+    def __init__(self, *details: object) -> None:
+        super().__init__(*(in_python_terms(each) if isinstance(each, str) else each for each in details))
 
 
 class Diagnostic(Error, ValueError):

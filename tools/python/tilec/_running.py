@@ -102,7 +102,7 @@ def build(
         if isinstance(chosen, PrimFunc | JITKernel) or not callable(chosen):
             break
         if is_eager(chosen):
-            unused -= set(filter(JITFunc(chosen).takes, values))
+            unused -= {key for key in values if JITFunc(chosen).takes(key)}
             chosen = trace(Source(chosen), values, inputs, target)
         else:
             given = _accepted(chosen, values)

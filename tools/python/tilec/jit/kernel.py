@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from .. import _native
 from .._calls import Call, Callee, Compiled, slots_by_name
-from .._errors import CompileWarning, Unavailable, UsageError, issuing_warnings
+from .._errors import CompileWarning, Unavailable, UsageError, in_python_terms, issuing_warnings
 from .._files import write_text
 from .._targets import CPU, Place, target_name
 from .._tensors import PYTORCH, layout_of, library_of
@@ -120,8 +120,11 @@ class JITKernel(Callee):
         return list(self._func.attrs.get("tilelang_compile_flags", ())) or None
 
     @property
-    def torch_function(self) -> "JITKernel":
+    def adapter(self) -> "JITKernel":
+        """TileLang's kernel wraps these objects, whose members this one has itself."""
         return self
+
+    torch_function = artifact = adapter
 
     @functools.cached_property
     def kernel_source(self) -> str:
@@ -178,7 +181,7 @@ class JITKernel(Callee):
     def bisect(self, /, *args: object, **kwargs: object) -> Finding:
         """Runs the program after each pass on copies of a call's arguments, or on random ones, and names a bad pass."""
         kind, blamed, text = self._debug(_native.bisect, args, kwargs)
-        return Finding(FINDINGS[kind], blamed or None, text.rstrip())
+        return Finding(FINDINGS[kind], blamed or None, in_python_terms(text.rstrip()))
 
     def explain(self, /, *args: object, **kwargs: object) -> str:
         """What became of each line, and why. Bank conflicts are counted on a call's arguments, or on random ones."""
@@ -270,6 +273,10 @@ def lower(
 ) -> CompiledArtifact:
     """Lowers a kernel and generates its source, for which no device is needed."""
     if isinstance(func_or_mod, Mapping) and len(func_or_mod) == 1:  # an IRModule
+        (func_or_mod,) = func_or_mod.values()
+    if isinstance(func_or_mod, Mapping):  # an IRModule
+        if len(func_or_mod) != 1:
+            raise UsageError(f"lower takes a module of one kernel, not of {len(func_or_mod)}")
         (func_or_mod,) = func_or_mod.values()
     func, place = _require_prim_func(func_or_mod), Place.choose(target_name(target))
     lowered = PrimFunc(_run(_native.lower_program, func, place))

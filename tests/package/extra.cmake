@@ -14,4 +14,6 @@ target_link_libraries(example_projects PRIVATE tilec_testing)
 include(${PROJECT_SOURCE_DIR}/tests/python/tilelang.cmake)
 foreach(name IN ITEMS command jit pytorch)
   add_test(NAME package.python.${name} COMMAND ${python} ${PROJECT_SOURCE_DIR}/tests/python/test_${name}.py)
+  # The debug allocator stops a program that calls Python without the interpreter's lock.
+  set_tests_properties(package.python.${name} PROPERTIES ENVIRONMENT PYTHONMALLOC=debug)
 endforeach()

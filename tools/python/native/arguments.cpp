@@ -195,7 +195,7 @@ void launch(const Kernel& kernel, std::span<const Given> given, Stream stream) {
                   parameters[n].name);
   }
   const Arguments values = values_of(given);
-  const Unlocked unlocked;
+  const Unlocked others_run;
   kernel.launch(values, stream);
 }
 

@@ -175,7 +175,7 @@ Reference synchronize(PyObject* arguments) {
   Device& device = kernel_of(kernel).device();
   Stream stream = stream_of(handle);
   {
-    const Unlocked unlocked;
+    const Unlocked others_run;
     device.synchronize(stream);
   }
   return Reference::share(Py_None);

@@ -37,14 +37,13 @@ struct Subject {
 /// Gives the kind of finding, the pass to blame or "", and the text.
 Reference bisect_kernel(PyObject* arguments) {
   const Subject subject(arguments);
-  const Finding finding = [&] {
-    const Unlocked unlocked;
+  const Finding finding = unlocked([&] {
     const Target target = target_for(subject.options);
     CheckOptions checks;
     const Arguments values = cli::make_arguments(subject.module, subject.inputs, checks.seed, &checks.placeholders);
     return bisect(subject.module, make_pipeline(target, subject.options),
                   context_for(subject.module, target, subject.options), values, {}, checks);
-  }();
+  });
   const std::string text = cli::verdict_of(finding) + (finding.kind == Finding::Kind::Agrees ? "" : finding.report);
   return make_value("(iNN)", static_cast<int>(finding.kind),
                     make_text(finding.blames_pass() ? finding.pass.name : "").release(), make_text(text).release());
@@ -52,7 +51,7 @@ Reference bisect_kernel(PyObject* arguments) {
 
 Reference explain_kernel(PyObject* arguments) {
   const Subject subject(arguments);
-  return make_text((Unlocked(), cli::explanation_of(subject.module, subject.options, subject.inputs, 0)));
+  return make_text(unlocked([&] { return cli::explanation_of(subject.module, subject.options, subject.inputs, 0); }));
 }
 
 /// Gives the page and its summary.
@@ -61,7 +60,7 @@ Reference report_kernel(PyObject* arguments) {
   const auto recorder = std::make_shared<TraceRecorder>();
   subject.options.instruments.push_back(recorder);
   {
-    const Unlocked unlocked;
+    const Unlocked others_run;
     const Target target = target_for(subject.options);
     const Module lowered = lower(subject.module, subject.options);
     PassContext marking = context_for(subject.module, target, subject.options);

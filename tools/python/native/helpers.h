@@ -20,6 +20,13 @@ class Unlocked {
   PyThreadState* state_;
 };
 
+/// What `work` gives, which runs without the interpreter's lock.
+template <class Work>
+auto unlocked(const Work& work) {
+  const Unlocked others_run;
+  return work();
+}
+
 /// The borrowed items of a tuple, for a range-based `for`.
 class Items {
  public:

@@ -22,7 +22,7 @@ HostCopies::HostCopies(std::span<Given> given, Stream stream) {
     if (!tensor.on_host()) copies_.push_back({n, static_cast<std::byte*>(tensor.data()), tensor.span_bytes()});
   }
   if (!place || copies_.empty()) return;
-  const Unlocked unlocked;
+  const Unlocked others_run;
   device_ = backend_of({.kind = place->device_type == kDLROCM ? "rocm" : "cuda"}).open_device_at(place->device_id);
   device_->synchronize(stream);
 

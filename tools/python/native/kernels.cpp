@@ -33,7 +33,7 @@ class Warnings {
   template <class Work>
   auto during(PyObject* list, const Work& work) {
     try {
-      auto result = (Unlocked(), work());
+      auto result = unlocked(work);
       hand_over(list);
       return result;
     } catch (...) {

@@ -54,7 +54,7 @@ bool Plan::relaunches(std::span<const Given> given, Stream stream) const {
   }
   std::array<uint64_t, kMostQuickParameters> addresses;
   std::ranges::transform(sources_, addresses.begin(), [&](size_t source) { return given[source].address(); });
-  const Unlocked unlocked;
+  const Unlocked others_run;
   return last->relaunch(std::span(addresses).first(sources_.size()), stream);
 }
 

@@ -16,7 +16,7 @@ from ._tensors import PYTORCH, Layout, Phantom
 
 symbolic_shapes = importlib.import_module("torch.fx.experimental.symbolic_shapes")
 LIVE, ADDRESS = "tilec: a tensor or a number", "tilec: an address"
-NUMBERS, BY_ADDRESS = (int, float), (dtype, torch.nn.Module)
+NUMBERS, BY_ADDRESS = (int, float), (dtype, torch.nn.Module, types.FunctionType)
 
 
 class Site(NamedTuple):
@@ -36,7 +36,7 @@ class Site(NamedTuple):
 SITES: list[Site] = []
 
 
-# Dynamo takes only literals and functions for constants. So other objects go out of a trace by their addresses, for
+# Dynamo takes only literals for constants. So other objects go out of a trace by their addresses, for
 # which it guards the graph, and come in as attributes of this.
 KERNELS = types.SimpleNamespace()
 

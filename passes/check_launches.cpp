@@ -1,13 +1,39 @@
+#include <set>
+
 #include "passes/passes.h"
 #include "src/analysis/grid.h"
 #include "src/analysis/scoped_rewriter.h"
 #include "src/analysis/stray_accesses.h"
 #include "src/support/errors.h"
 #include "tilec/ir/operators.h"
+#include "tilec/ir/printer.h"
 #include "tilec/ir/rewrite.h"
 
 namespace tilec {
 namespace {
+
+/// Checks of what every thread assumes about the launch's own arguments, for the host to make.
+Stmts checks_of_assumptions(const Launch& launch) {
+  std::set<const Node*> inner{launch.thread_var.get()};
+  Expr is_empty = make_bool(false);
+  for (const Var& var : launch.block_vars) inner.insert(var.get());
+  for (const Expr& extent : launch.grid) is_empty = logical_or(is_empty, extent <= 0);
+  const auto is_beyond_host = [&](const Object& node) {
+    const Expr value = downcast<Expr>(node);
+    return inner.contains(node.get()) || !value || node.as<Load>() || node.as<Call>() || is_float(value.dtype());
+  };
+  Stmts checks;
+  const auto* body = launch.body.as<Seq>();
+  for (const Stmt& stmt : body != nullptr ? body->seq : Stmts()) {
+    if (contains(stmt, [](const Object& node) { return node.as<Jump>() != nullptr; })) break;
+    if (const auto* let = stmt.as<Let>()) inner.insert(let->var.get());
+    const auto* fact = stmt.as<Assume>();
+    if (fact == nullptr || contains(fact->condition, is_beyond_host)) continue;
+    const std::string message = fmt::format("the arguments break T.assume({})", to_script(fact->condition));
+    checks.emplace_back(Assert{logical_or(is_empty, fact->condition), message}, stmt.span());
+  }
+  return checks;
+}
 
 class LaunchChecker final : public ScopedRewriter {
  public:
@@ -17,7 +43,7 @@ class LaunchChecker final : public ScopedRewriter {
   Stmt rewrite(const Stmt& stmt) override {
     if (const auto* started = stmt.as<Launch>()) {
       check_launch(*started, stmt.span());
-      Stmts steps;
+      Stmts steps = checks_of_assumptions(*started);
       for (const Expr& extent : started->grid) {
         const Expr fits = survives_narrowing(extent);
         if (!facts().proves(fits)) steps.emplace_back(Assert{fits, std::string(kGridTooLarge)}, stmt.span());
@@ -74,7 +100,8 @@ class LaunchChecker final : public ScopedRewriter {
 
 }  // namespace
 
-/// Refuses launches that no lowering could serve, and has the host check that a grid fits 32 bits.
+/// Refuses launches that no lowering could serve, and has the host check that a grid fits 32 bits and that the
+/// arguments are as the kernel assumes.
 Pass passes::check_launches() {
   return {.name = "CheckLaunches",
           .summary = "checks thread counts, and that tile ops are reached by a known range of threads",

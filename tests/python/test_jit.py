@@ -94,6 +94,11 @@ assert_equal = np.testing.assert_array_equal
 
 
 class Eager(unittest.TestCase):
+    def test_a_type_may_stand_for_a_tensor_until_the_call(self):
+        x = np.arange(6, dtype=np.float32)
+        kernel = biased.compile(T.Tensor((6,)), T.Tensor((6,)))
+        self.assertEqual(kernel(x, x).tolist(), (2 * x).tolist())
+
     def test_only_compile_time_changes_compile(self):
         fresh = tilelang.jit(axpy.func.orig_func)
         with compilations() as compiled:

@@ -200,6 +200,17 @@ void learn_constants(Trace& trace, const TensorType& type, const TensorInfo& inp
   if (trace.unknown_constants.empty()) throw ConstantsFound{};
 }
 
+/// What a `T.Tensor(...)` that is given in place of a tensor says about it.
+std::optional<TensorInfo> described_input(Evaluator& ev, const std::string& name) {
+  const Value* given = find_named(*ev.trace->given, name);
+  const auto* type = given != nullptr ? ev.plain(*given).as<TensorType>() : nullptr;
+  if (type == nullptr) return std::nullopt;
+  TensorInfo input{.dtype = type->dtype};
+  for (const Expr& size : type->shape) input.shape.push_back(ev.to_int(ev.size(size)));
+  for (const Expr& stride : type->strides) input.strides.push_back(ev.to_int(ev.size(stride)));
+  return input;
+}
+
 Object to_attribute(Evaluator& ev, const Value& value) {
   const auto level = ev.deeper();
   if (value.text()) return make_string(ev.to_text(value));
@@ -266,6 +277,7 @@ void type_parameter(Evaluator& ev, const std::string& name, const Value& written
   if (const auto* type = annotation.as<TensorType>()) {
     if (has_input)
       learn_constants(*ev.trace, *type, is_four_bit(type->dtype) ? unpacked(input->second) : input->second);
+    if (const auto described = described_input(ev, name)) learn_constants(*ev.trace, *type, *described);
     if (has_input && is_four_bit(type->dtype) && input->second.dtype == DType::Int8)
       ev.trace->signed_bytes.insert(name);
     tensor = ev.builder().tensor(name, type->shape, type->dtype, type->strides);

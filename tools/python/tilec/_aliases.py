@@ -141,7 +141,9 @@ class Finder:
         is_tvm_itself = root == "tvm" and getattr(sys.modules.get("tvm"), "__name__", None) == "tvm"
         if root not in ("tilelang", "tvm") or is_tvm_itself or not _is_known(_own_name(name)):
             return None
-        return ModuleSpec(name, self, origin=tilec.__file__, is_package=True)  # type: ignore[arg-type]
+        # torch.compile refuses to trace the folder that `tvm` comes from.
+        origin = tilec.__file__ if name.startswith("tilelang") else None
+        return ModuleSpec(name, self, origin=origin, is_package=True)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None

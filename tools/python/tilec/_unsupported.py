@@ -19,6 +19,10 @@ class NotSupported(Error, NotImplementedError):
     __module__ = "tilec"
 
 
+class UnsupportedAttribute(NotSupported, AttributeError):
+    """pickle and others search every module for a dotted name, and expect an AttributeError."""
+
+
 class Unsupported:
     """It may stand in an annotation or among the bases of a class. Any other use raises."""
 
@@ -33,7 +37,7 @@ class Unsupported:
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):
             raise AttributeError(name)
-        Unsupported(f"{self._name}.{name}")._refuse()
+        raise UnsupportedAttribute(f"Tilec does not support '{self._name}.{name}'; see docs/tilelang.md")
 
     def __eq__(self, other: object) -> bool:
         # `typing` compares its arguments with classes and with its own objects.

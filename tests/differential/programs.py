@@ -57,13 +57,19 @@ class Program:
             self.statements.insert(self.rng.randint(0, len(self.statements)), self.rng.choice(PIECES["raising"]))
 
     def add(self, statement: str, names: dict[str, Any]) -> None:
-        code = compile(statement.replace("SHARE", f"global {SHARED}"), "<statement>", "exec")
+        code = compile(self.placed(statement, is_nested=False), "<statement>", "exec")
         try:
             exec(code, names)
         except Exception:
             handler = "except Exception as raised:\n    log.append(type(raised).__name__)"
             statement = f"try:\n{textwrap.indent(statement, '    ')}\n{handler}"
         self.statements.append(statement)
+
+    @staticmethod
+    def placed(text: str, is_nested: bool) -> str:
+        """For the top level or for a function, whose variables `eval` cannot see from an inner scope."""
+        text = text.replace("SHARE", f"{'nonlocal' if is_nested else 'global'} {SHARED}")
+        return text.replace("SCOPE", "{'l0': l0}" if is_nested else "None")
 
     def choose(self, kind: str) -> str:
         if kind in BEYOND and self.rng.random() < self.beyond:
@@ -104,8 +110,7 @@ class Program:
         return text
 
     def source(self) -> str:
-        body = "\n".join([VARIABLES, *self.statements])
-        body = body.replace("SHARE", f"{'nonlocal' if self.is_nested else 'global'} {SHARED}")
+        body = self.placed("\n".join([VARIABLES, *self.statements]), self.is_nested)
         answers = "".join(f"    if which == {n}:\n        answer = repr({one})\n" for n, one in enumerate(OBSERVED))
         answers += '    answer = "<" + answer + ">"\n'
         if self.is_nested:

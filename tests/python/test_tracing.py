@@ -1,5 +1,6 @@
 """Kernels that only a running Python has: closures, methods, cells and typed input. And what crosses a trace."""
 
+import contextlib
 import functools
 import gc
 import linecache
@@ -119,6 +120,31 @@ class Sources(unittest.TestCase):
 
         with self.assertRaisesRegex(tilec.Diagnostic, "no run-time condition can leave it"):
             mapping(search)
+
+    def test_a_context_manager_acts_while_the_kernel_is_traced(self):
+        steps = [1]
+
+        @contextlib.contextmanager
+        def step_of(size):
+            steps.append(size)
+            try:
+                yield size
+            finally:
+                steps.pop()
+
+        def current():
+            return steps[-1]
+
+        @T.macro
+        def scaled(x, divisor=1):
+            with step_of(10) as size:
+                inner = x * current() + size // divisor
+            return inner + current()
+
+        self.assertEqual(run(mapping(scaled)), [11, 21, 31, 41])
+        with self.assertRaises(ZeroDivisionError):
+            mapping(lambda x: scaled(x, 0))
+        self.assertEqual(steps, [1])
 
     def test_a_layout_may_be_a_python_function_that_returns_a_list(self):
         @T.prim_func

@@ -48,12 +48,28 @@ Flow run_loop(Evaluator& ev, const ast::Stmt& stmt) {
   }
 }
 
+/// A context manager of the host's acts at compile time. It is told of a failure, but cannot swallow it.
+Flow run_in_foreign_context(Evaluator& ev, const Value& context, const ast::Expr* target, FunctionRef<Flow()> body) {
+  const Value entered = ev.host->ask("enter", {context});
+  Flow flow = Flow::Next;
+  try {
+    if (target != nullptr) ev.assign(*target, entered);
+    flow = body();
+  } catch (...) {
+    ev.host->ask("leave", {context, true});
+    throw;
+  }
+  ev.host->ask("leave", {context, false});
+  return flow;
+}
+
 Flow run_with(Evaluator& ev, const ast::Stmt& stmt, size_t first_item) {
   if (first_item == stmt.arms.size()) return ev.exec(stmt.body);
   const ast::Arm& item = stmt.arms[first_item];
   const Value context = ev.eval(*item.value, item.target != nullptr ? item.target->text : "");
   ev.place = stmt.place;
   const auto rest = [&] { return run_with(ev, stmt, first_item + 1); };
+  if (context.is<Foreign>()) return run_in_foreign_context(ev, context, item.target, rest);
   const auto* host = context.as<Unknown>();
   if (host == nullptr || ev.trace != nullptr) return trace_with(ev, context, item.target, rest);
   if (item.target != nullptr) ev.assign(*item.target, context);

@@ -8,6 +8,7 @@ import numbers
 import operator
 import os
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from typing import Any, NoReturn
 
 from . import _dtypes, _tracing
@@ -151,6 +152,17 @@ def next_item(iterator: Iterator[object]) -> tuple[object, ...]:
 
 def call(callee: Any, positional: tuple[object, ...], keywords: tuple[tuple[str, object], ...]) -> object:
     return callee(*positional, **dict(keywords))
+
+
+def enter(context: Any) -> object:
+    if not isinstance(context, AbstractContextManager):
+        raise TypeError(f"a {type(context).__name__} is no context manager")
+    return context.__enter__()
+
+
+def leave(context: Any, has_failed: bool) -> None:
+    failure = RuntimeError("the kernel could not be traced") if has_failed else None
+    context.__exit__(failure and RuntimeError, failure, None)
 
 
 def binary(spelling: str, a: object, b: object) -> object:

@@ -1,6 +1,7 @@
 #include "src/runtime/host_steps.h"
 
 #include "src/support/errors.h"
+#include "tilec/ir/rewrite.h"
 
 namespace tilec {
 namespace {
@@ -8,6 +9,18 @@ namespace {
 bool starts_low_level_launch(const Stmt& stmt) {
   const auto* alloc = stmt.as<Alloc>();
   return stmt.as<LaunchThread>() != nullptr || (alloc != nullptr && alloc->buffer->scope != Scope::Global);
+}
+
+/// A size has no value if only absent tensors hold it. Code that needs it is refused, so nothing can rely on what is
+/// assumed of such sizes alone. An assumption that ties one to a known size may mislead about that size.
+bool may_assume(const Expr& condition, const HostValues& values) {
+  if (const auto* both = condition.as<Binary>(); both != nullptr && both->op == BinaryOp::And)
+    return may_assume(both->a, values) && may_assume(both->b, values);
+  bool has_known = false;
+  bool has_unknown = false;
+  for_each<VarNode>(condition,
+                    [&](const VarNode&, const Object& var) { (values.has(var) ? has_known : has_unknown) = true; });
+  return has_unknown ? !has_known : values.evaluate(condition).bits != 0;
 }
 
 }  // namespace
@@ -32,7 +45,7 @@ void HostSteps::run_one(const Stmt& stmt) {
     const size_t bytes = Tensor::span_bytes(buffer->dtype, values_.evaluate(buffer->shape), values_.strides_of(buffer));
     values_.set(buffer->data, {DType::Handle, allocate(buffer, bytes + buffer->byte_offset)});
   } else if (const auto* assume = stmt.as<Assume>()) {
-    if (!holds(assume->condition)) assumption_broken(stmt);
+    if (!may_assume(assume->condition, values_)) assumption_broken(stmt);
   } else if (const auto* check = stmt.as<Assert>()) {
     if (!holds(check->condition)) throw error(stmt.span(), "the arguments fail an assertion: {}", check->message);
   } else if (const auto* branch = stmt.as<If>()) {

@@ -63,6 +63,8 @@ class StrayFinder {
 
   /// The value of `index` in the first case that passes `tests` and leaves `allowed`. The corners are tried first.
   std::optional<int64_t> search(const Expr& index, Interval allowed, const Exprs& tests, const Inputs& inputs) const {
+    const auto has_no_value = [&](const Var& counter) { return facts_.range(counter).lo > facts_.range(counter).hi; };
+    if (std::ranges::any_of(inputs.counters, has_no_value)) return std::nullopt;
     Vars vars = inputs.counters;
     vars.insert(vars.end(), inputs.bindings.begin(), inputs.bindings.end());
     for (const bool only_corners : {true, false}) {
@@ -173,7 +175,7 @@ class StrayFinder {
   }
 
   void visit_under(const Expr& condition, const Object& part) {
-    if (!part) return;
+    if (!part || facts_.proves(logical_not(condition))) return;
     scoped([&] {
       facts_.assume(condition);
       require(condition);

@@ -10,6 +10,8 @@
 namespace tilec::cuda {
 namespace {
 
+constexpr const char* kName = "cuda.cp-async";
+
 /// The elements of the widest transfer that is aligned on both sides and never straddles the tensor's edge, or 0.
 int64_t transfer_width(const Copy& copy, const Site& site) {
   const Buffer& src = copy.src->buffer;
@@ -28,6 +30,16 @@ int64_t transfer_width(const Copy& copy, const Site& site) {
   return 0;
 }
 
+bool stays_inside(const Region& region, const Site& site) {
+  Exprs last;
+  for (size_t axis = 0; axis < region->mins.size(); ++axis)
+    last.push_back(region->mins[axis] + region->extents[axis] - 1);
+  return site.proves(logical_and(in_bounds(region->buffer, region->mins), in_bounds(region->buffer, last)));
+}
+
+/// A T.async_copy has no other variant to go to, so it is made at once where a proof fails.
+bool is_named(const Copy& copy) { return copy.dispatch == kName; }
+
 Verdict is_plain_prefetch(const Copy& copy, const Site& site) {
   const Buffer& src = copy.src->buffer;
   const Buffer& dst = copy.dst->buffer;
@@ -36,16 +48,13 @@ Verdict is_plain_prefetch(const Copy& copy, const Site& site) {
   if (src->padding) return Verdict::no("it pads with something other than zero");
   if (src->shape.empty() || dst->shape.empty() || !all_constant(copy.dst->extents))
     return Verdict::no("its shape is not a constant tile");
-  Exprs last;
-  for (size_t axis = 0; axis < dst->shape.size(); ++axis)
-    last.push_back(copy.dst->mins[axis] + copy.dst->extents[axis] - 1);
-  if (!site.proves(logical_and(in_bounds(dst, copy.dst->mins), in_bounds(dst, last))))
+  if (!is_named(copy) && !stays_inside(copy.dst, site))
     return Verdict::no(fmt::format("it may reach outside '{}'", dst->name));
   return Verdict::yes();
 }
 
 Verdict is_aligned(const Copy& copy, const Site& site) {
-  if (transfer_width(copy, site) > 0) return Verdict::yes();
+  if (is_named(copy) || transfer_width(copy, site) > 0) return Verdict::yes();
   return Verdict::no(fmt::format("the rows taken from '{}' are not known to be aligned runs of 4 bytes or more",
                                  copy.src->buffer->name));
 }
@@ -53,6 +62,10 @@ Verdict is_aligned(const Copy& copy, const Site& site) {
 Stmt lower(const Copy& copy, const Site& site) {
   const Buffer& src = copy.src->buffer;
   const int64_t width = transfer_width(copy, site);
+  if (width == 0 || !stays_inside(copy.dst, site)) {
+    site.context.remark(copy.src.span(), "copy: made at once, since it is not known to be aligned and in bounds");
+    return *as_parallel(copy);
+  }
   Exprs extents = spanned_extents(copy.dst);
   extents.back() = floordiv(extents.back(), width);
   Parallel transfers = parallel_loop(extents, [&](Exprs position) {
@@ -71,7 +84,7 @@ void add_cp_async_copy(Dispatcher& table) {
   table.add(
       {.primitive = "copy",
        .target_kind = "cuda",
-       .name = "cuda.cp-async",
+       .name = kName,
        .priority = 20,
        .when = {predicate("prefetch", is_plain_prefetch), needs_feature("cp.async"), predicate("aligned", is_aligned)},
        .lower = lowering(lower)});

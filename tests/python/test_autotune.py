@@ -115,6 +115,18 @@ class Tuning(unittest.TestCase):
     def test_values_that_the_caller_gives_are_not_tuned(self):
         self.assertIsNone(tuned({"block": [8, 16]})(block=4).config)
 
+    def test_an_unspecialised_keyword_gives_way_to_the_config(self):
+        function = tuned({"factor": [2, 3]}, do_not_specialize=["factor"], ref_prog=lambda a: a * 3)
+        for kernel in (function(factor=5), function(factor=7)):
+            self.assertEqual(kernel.config, {"factor": 3})
+            self.assertTrue(torch.equal(kernel(torch.ones(64)), torch.full([64], 3.0)))
+        self.assertEqual(self.sweeps(), 1)
+
+    def test_the_current_device_can_hold_inputs(self):
+        from tilelang.utils.device import get_current_device
+
+        self.assertEqual(torch.ones(1, device=get_current_device()).is_cuda, torch.cuda.is_available())
+
     def test_an_eager_kernel_changes_its_arguments_once(self):
         @tilelang.autotune(configs=[{"block": 8}, {"block": 16, "pass_configs": {"tl.enable_fast_math": True}}], rep=2)
         @tilelang.jit

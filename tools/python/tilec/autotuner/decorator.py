@@ -35,7 +35,7 @@ class AutoTuneImpl:
             raise TypeError("autotune must stand above jit")
         functools.update_wrapper(self, jit_impl, updated=())
         self.jit_impl, self.configs, self.profile_args, self.records = jit_impl, configs, how, records
-        self._ignored = frozenset(do_not_specialize)
+        self._ignored = self._replaceable = frozenset(do_not_specialize)
         self._tuner_cache: dict[Hashable, Choice] = {}
         self._lock = threading.RLock()
 
@@ -52,11 +52,11 @@ class AutoTuneImpl:
         if kwargs.pop("__return_kernel", False) or self.jit_impl.mode == "lazy":
             return self.compile(*args, **kwargs)
         choice = self._choice_for(args, kwargs)
-        return choice.function(*args, **kwargs, **choice.values)
+        return choice.function(*args, **(kwargs | choice.values))
 
     def compile(self, /, *args: Any, **kwargs: Any) -> JITKernel:
         function, values, result = self._choice_for(args, kwargs)
-        kernel: JITKernel = (function if function.mode == "lazy" else function.compile)(*args, **kwargs, **values)
+        kernel: JITKernel = (function if function.mode == "lazy" else function.compile)(*args, **(kwargs | values))
         return kernel.update_tuner_result(result.latency, result.config, result.ref_latency) if result else kernel
 
     def _key(self, given: dict[str, Any]) -> Hashable:
@@ -66,20 +66,21 @@ class AutoTuneImpl:
     def _choice_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Choice:
         names = [*self.jit_impl.func._positional, *(f"*{n}" for n in range(len(args)))]
         given = dict(zip(names, args, strict=False)) | kwargs
+        fixed = given.keys() - self._replaceable.intersection(kwargs)
         choice = self._tuner_cache.get(self._key(given))
         if choice is None:
             with self._lock:
-                choice = self._tuner_cache.get(self._key(given)) or self._tune(args, kwargs, given)
+                choice = self._tuner_cache.get(self._key(given)) or self._tune(args, kwargs, given, fixed)
                 self._tuner_cache[self._key(given)] = choice
-        if given.keys().isdisjoint(choice.values):
+        if fixed.isdisjoint(choice.values):
             return choice
         return Choice(self.jit_impl, {})
 
-    def _tune(self, args: tuple[Any, ...], kwargs: dict[str, Any], given: dict[str, Any]) -> Choice:
+    def _tune(self, args: tuple[Any, ...], kwargs: dict[str, Any], given: dict[str, Any], fixed: set[str]) -> Choice:
         function = self.jit_impl
         configs = expanded(self.configs(*args, **kwargs) if callable(self.configs) else self.configs)
         refuse_unknown_keys(function.signature, configs)
-        if any(name in given for config in configs for name in without_options(config)):
+        if any(name in fixed for config in configs for name in without_options(config)):
             return Choice(function, {})  # the caller has chosen
         factory = functools.wraps(function.func.orig_func)(functools.partial(function.get_tir, *args, **kwargs))
         tuner = AutoTuner(factory, configs, self.records)
@@ -102,7 +103,8 @@ def autotune(
 ) -> Callable[[JITImpl], AutoTuneImpl]:
     """`configs` is a list of dicts, a dict of lists, or a function of the call's arguments that gives either.
 
-    A change in the arguments that `do_not_specialize` names keeps the config. `options` are the fields of ProfileArgs.
+    A change in the arguments that `do_not_specialize` names keeps the config, whose values replace those given by
+    keyword. `options` are the fields of ProfileArgs.
     """
     how = ProfileArgs(**options)
     return lambda function: AutoTuneImpl(function, configs, how, do_not_specialize or (), records)

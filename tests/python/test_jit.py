@@ -288,6 +288,69 @@ class Kernels(unittest.TestCase):
         assert_equal(loaded(numbers(4), by=2), 2 * numbers(4))
         self.assertEqual((kernel.config, function), ({"step": 3}, axpy))
 
+    def test_a_size_of_an_absent_tensor_is_refused_only_if_it_is_needed(self):
+        def copying(uses_rows):
+            rows, step = T.dynamic("rows"), T.dynamic("step")
+
+            @T.prim_func
+            def copy(
+                A: T.Tensor((8,), "float32"),
+                Spare: T.StridedTensor((rows, 4), (step, 1), "float32"),
+                B: T.Tensor((8,), "float32"),
+            ):
+                with T.Kernel(1, threads=32):
+                    for i in T.Parallel(8):
+                        B[i] = A[i] + (rows if uses_rows else 0)
+
+            return tilelang.compile(copy, out_idx=[2])
+
+        for engine in ("native", "sim", "ref"):
+            with self.subTest(engine), mock.patch.dict(os.environ, TILEC_ENGINE=engine):
+                assert_equal(copying(False)(numbers(8), None), numbers(8))
+                assert_equal(copying(True)(numbers(8), np.zeros((3, 4), np.float32)), numbers(8) + 3)
+                with self.assertRaisesRegex(tilec.Diagnostic, "'rows' does not follow"):
+                    copying(True)(numbers(8), None)
+
+    def test_only_a_tensor_of_four_bit_elements_takes_bytes_of_either_sign(self):
+        @T.prim_func
+        def widen(Codes: T.Tensor((4,), "float4_e2m1fn"), Plain: T.Tensor((4,), "uint8"), Y: T.Tensor((4,), "float32")):
+            with T.Kernel(1, threads=32):
+                for i in T.Parallel(4):
+                    Y[i] = T.cast(Codes[i], "float32") + Plain[i]
+
+        codes, plain = np.array([0xF2, 0x97], np.uint8), np.ones(4, np.uint8)
+        for engine in ("native", "sim"):
+            with self.subTest(engine), mock.patch.dict(os.environ, TILEC_ENGINE=engine):
+                kernel = pickle.loads(pickle.dumps(tilelang.compile(widen, out_idx=[2])))
+                for dtype in (np.int8, np.int8, np.uint8):
+                    assert_equal(kernel(codes.view(dtype), plain), np.array([2, -5, 7, 0.5], np.float32))
+                with self.assertRaisesRegex(tilec.Diagnostic, "'Plain' is declared as uint8, but .* holds int8"):
+                    kernel(codes, plain.view(np.int8))
+
+    def test_an_asynchronous_copy_from_an_address_of_any_alignment(self):
+        @T.prim_func
+        def fetch(Addresses: T.Tensor((1,), T.ptr), Y: T.Tensor((64,), "float16")):
+            with T.Kernel(1, threads=32):
+                X = T.make_tensor(Addresses[0], (64,), "float16")
+                tile = T.alloc_shared((64,), "float16")
+                T.async_copy(X, tile)
+                T.ptx_wait_group(0)
+                T.copy(tile, Y)
+
+        @T.prim_func
+        def fetch_odd(X: T.Tensor((72,), "float16"), Y: T.Tensor((64,), "float16")):
+            with T.Kernel(1, threads=32):
+                tile = T.alloc_shared((64,), "float16")
+                T.async_copy(X[1:65], tile)
+                T.ptx_wait_group(0)
+                for i in T.Parallel(64):
+                    Y[i] = tile[63 - i]
+
+        self.assertIn("cp.async.commit_group", tilelang.lower(fetch, "cuda:sm_80").kernel_source)
+        x = np.arange(72, dtype=np.float16)
+        with mock.patch.dict(os.environ, TILEC_ENGINE="sim"):
+            assert_equal(tilelang.compile(fetch_odd, out_idx=[1], target="cuda:sm_80")(x), x[64:0:-1])
+
     def test_the_debugger(self):
         kernel, x = tilelang.compile(neighbours(64), target="cuda:sm_80"), numbers(64)
         self.assertEqual(kernel.bisect(x, x + 1, Below=x + 2).kind, "agrees")

@@ -1,7 +1,7 @@
 // What the host can ask of the evaluator.
 
 #include "src/script/host/session.h"
-#include "src/script/kernel/trace.h"
+#include "src/script/kernel/packed_parameters.h"
 #include "src/script/syntax/parser.h"
 #include "tilec/ir/verifier.h"
 #include "tilec/script/dialect.h"
@@ -107,7 +107,7 @@ std::map<std::string, TensorInfo> inputs_of(Evaluator& ev, const Value& tensors)
   return inputs;
 }
 
-/// Gives the program, and whether another target might have given another program.
+/// Gives the program, whether another target might have given another program, and the names of its 4-bit tensors.
 Value trace(Evaluator& ev, Args args) {
   Session& session = session_of(ev);
   Function& function = session.function_of(args["function"]);
@@ -115,12 +115,15 @@ Value trace(Evaluator& ev, Args args) {
   const Override<LoadOptions> options(session.options, {.inputs = inputs_of(ev, args["tensors"]),
                                                         .target = session.python.target(args.text("target"))});
   const Override<bool> asked(ev.has_asked_about_target, false);
-  const Value traced = trace_function(ev, function, pairs_of(ev, args["values"]));
+  std::set<std::string> packed;
+  const Value traced = trace_function(ev, function, pairs_of(ev, args["values"]), packed);
   const TracedKernel& kernel = ev.require<TracedKernel>(traced, "a kernel");
   auto* program = ev.make<Program>();
   program->module = make_module(kernel.func, std::string(function.code->name));
   verify(program->module);
-  return ev.tuple({program, ev.has_asked_about_target});
+  Values names;
+  for (const std::string& name : packed) names.push_back(ev.text(name));
+  return ev.tuple({program, ev.has_asked_about_target, ev.tuple(names)});
 }
 
 Value as_value(Evaluator& ev, const tilec::Object& attribute) {

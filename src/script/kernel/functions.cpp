@@ -1,5 +1,6 @@
 // Tracing a whole function: its parameters, outputs and attributes.
 
+#include "src/script/kernel/packed_parameters.h"
 #include "src/script/kernel/trace.h"
 #include "src/script/python/unseen.h"
 #include "src/support/pass_options.h"
@@ -150,7 +151,17 @@ void require_constants(const Evaluator& ev, const Trace& trace) {
           fmt::format("give one with {}, or give an input that has it as a whole dimension", ev.way_to_give(names[0])));
 }
 
-Value trace_once(Evaluator& ev, const Function& function, NamedValues& given) {
+/// Adds the parameters that have got a type since `seen` was filled, if that type has four bits.
+void note_packed_parameters(Evaluator& ev, std::set<std::string>& seen, std::set<std::string>& packed) {
+  for (const auto& [name, data] : ev.trace->params) {
+    const Value* bound = seen.insert(name).second ? ev.own_value(name) : nullptr;
+    const auto* tensor = bound != nullptr ? bound->as<TileValue>() : nullptr;
+    if (tensor != nullptr && tensor->tile->buffer()->data.same_as(data) && is_four_bit(tensor->tile->buffer()->dtype))
+      packed.insert(name);
+  }
+}
+
+Value trace_once(Evaluator& ev, const Function& function, NamedValues& given, std::set<std::string>& packed) {
   Trace trace(ev.options.target ? ev.options.target->warp_size : 32);
   trace.given = &given;
   const Override<Trace*> tracing(ev.trace, &trace);
@@ -166,7 +177,10 @@ Value trace_once(Evaluator& ev, const Function& function, NamedValues& given) {
         bind_parameter(ev, function, param, function.role != Function::Role::Jit);
       }
     }
+    std::set<std::string> seen;
+    note_packed_parameters(ev, seen, packed);
     ev.exec(function.code->body);
+    note_packed_parameters(ev, seen, packed);
   } catch (Diagnostic& failure) {
     require_constants(ev, trace);
     failure.locate(ev.here());
@@ -305,11 +319,16 @@ Value constant_size(Evaluator& ev, const std::string& name, DType dtype) {
   return ev.device(ev.trace->unknown_constants.emplace_back(name, dtype, ev.here()));
 }
 
-// A factory may define kernels that it does not return, so a failure waits until the kernel is needed.
 Value trace_function(Evaluator& ev, Function& function, NamedValues given) {
+  std::set<std::string> packed;
+  return trace_function(ev, function, std::move(given), packed);
+}
+
+// A factory may define kernels that it does not return, so a failure waits until the kernel is needed.
+Value trace_function(Evaluator& ev, Function& function, NamedValues given, std::set<std::string>& packed) {
   while (true) {
     try {
-      return with_jit_options(ev, trace_once(ev, function, given), function.jit_options);
+      return with_jit_options(ev, trace_once(ev, function, given, packed), function.jit_options);
     } catch (const ConstantsFound&) {
       continue;
     } catch (const Diagnostic& failure) {

@@ -181,6 +181,14 @@ Arguments values_of(std::span<const Given> given) {
   return values;
 }
 
+std::vector<Given> HeldKernel::taking(std::vector<Given> given) const {
+  for (const size_t n : packed) {
+    if (n >= given.size() || !given[n].is_tensor()) continue;
+    if (DLDataType& dtype = given[n].tensor.dtype; dtype.code == kDLInt && dtype.bits == 8) dtype.code = kDLUInt;
+  }
+  return given;
+}
+
 Stream stream_of(PyObject* handle) {
   Stream stream = PyLong_AsVoidPtr(handle);
   if (stream == nullptr && PyErr_Occurred() != nullptr) throw PythonError{};

@@ -39,8 +39,17 @@ Stream stream_of(PyObject* handle);
 /// Refuses to write a read-only tensor, and releases the interpreter's lock for the launch.
 void launch(const Kernel& kernel, std::span<const Given> given, Stream stream);
 
-/// A kernel is a capsule that holds a Kernel.
-const Kernel& kernel_of(PyObject* kernel);
+/// What a kernel's capsule holds.
+struct HeldKernel {
+  Kernel kernel;
+  std::vector<size_t> packed{};  ///< the parameters that hold pairs of 4-bit elements as uint8
+
+  /// A call's arguments, one for each parameter. Where those of `packed` hold int8, they are taken as uint8.
+  std::vector<Given> taking(std::vector<Given> given) const;
+};
+
+const HeldKernel& held_kernel_of(PyObject* kernel);
+inline const Kernel& kernel_of(PyObject* kernel) { return held_kernel_of(kernel).kernel; }
 /// From the tuple that `tilec._targets.Place.options` gives.
 CompileOptions options_of(PyObject* options);
 

@@ -149,7 +149,7 @@ Reference launch_once(PyObject* arguments) {
   PyObject* objects = nullptr;
   PyObject* stream = nullptr;
   parse(arguments, "OOO", &kernel, &objects, &stream);
-  launch(kernel_of(kernel), read_arguments(objects), stream_of(stream));
+  launch(kernel_of(kernel), held_kernel_of(kernel).taking(read_arguments(objects)), stream_of(stream));
   return Reference::share(Py_None);
 }
 
@@ -160,7 +160,7 @@ Reference simulate(PyObject* arguments) {
   PyObject* stream = nullptr;
   parse(arguments, "OOO", &capsule, &objects, &stream);
   const Kernel& kernel = kernel_of(capsule);
-  std::vector<Given> given = read_arguments(objects);
+  std::vector<Given> given = held_kernel_of(capsule).taking(read_arguments(objects));
   HostCopies copies(given, stream_of(stream));
   launch(kernel, given, nullptr);
   copies.write_back(kernel.parameters());

@@ -72,7 +72,22 @@ auto compiling(PyObject* arguments, const Work& work) {
 
 Reference compile_kernel(PyObject* arguments) {
   const auto work = [](const Module& module, const CompileOptions& options) { return compile(module, options); };
-  return make_capsule(compiling(arguments, work), kKernel);
+  return make_capsule(HeldKernel{compiling(arguments, work)}, kKernel);
+}
+
+/// Takes a kernel and the names of its 4-bit tensors, and gives one that takes them as int8 too.
+Reference with_packed(PyObject* arguments) {
+  PyObject* capsule = nullptr;
+  PyObject* names = nullptr;
+  parse(arguments, "OO", &capsule, &names);
+  HeldKernel held{kernel_of(capsule)};
+  const std::vector<Parameter>& parameters = held.kernel.parameters();
+  for (PyObject* name : Items(names)) {
+    const auto found = std::ranges::find(parameters, text_of(name), &Parameter::name);
+    if (found != parameters.end() && found->buffer && found->buffer->dtype == DType::UInt8)
+      held.packed.push_back(found - parameters.begin());
+  }
+  return make_capsule(held, kKernel);
 }
 
 Reference lower_program(PyObject* arguments) { return make_program(compiling(arguments, lower)); }
@@ -119,7 +134,8 @@ Reference specialize(PyObject* arguments) {
   parse(arguments, "OOO!", &capsule, &objects, &PyList_Type, &warnings);
   const File& file = content_of<File>(capsule, kFile);
   const std::vector<Given> given = read_arguments(objects);
-  return make_capsule(file.warnings->during(warnings, [&] { return file.jit.kernel_for(values_of(given)); }), kKernel);
+  const auto work = [&] { return file.jit.kernel_for(values_of(given)); };
+  return make_capsule(HeldKernel{file.warnings->during(warnings, work)}, kKernel);
 }
 
 /// Each as a `tilec._calls.Size`. `variables` has those that have been given a label.
@@ -184,7 +200,7 @@ Reference output_layouts(PyObject* arguments) {
   PyObject* objects = nullptr;
   parse(arguments, "OO", &capsule, &objects);
   const Kernel& kernel = kernel_of(capsule);
-  Arguments values = values_of(read_arguments(objects));
+  Arguments values = values_of(held_kernel_of(capsule).taking(read_arguments(objects)));
   values.resize(kernel.parameters().size());
   check_kinds_given(kernel.parameters(), values);
   HostValues sizes = solve_sizes(kernel.parameters(), values);
@@ -199,7 +215,7 @@ Reference output_layouts(PyObject* arguments) {
 
 }  // namespace
 
-const Kernel& kernel_of(PyObject* kernel) { return content_of<Kernel>(kernel, kKernel); }
+const HeldKernel& held_kernel_of(PyObject* kernel) { return content_of<HeldKernel>(kernel, kKernel); }
 
 CompileOptions options_of(PyObject* options) {
   const char* target = nullptr;
@@ -220,6 +236,7 @@ CompileOptions options_of(PyObject* options) {
 
 void add_kernels(PyObject* module) {
   static PyMethodDef functions[] = {function<compile_kernel>("compile_kernel"),
+                                    function<with_packed>("with_packed"),
                                     function<lower_program>("lower_program"),
                                     function<source_of>("source_of"),
                                     function<assembly_of>("assembly_of"),

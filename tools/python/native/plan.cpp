@@ -16,7 +16,7 @@ Plan::Plan(PyObject* fields) {
   PyObject* written = nullptr;
   parse(fields, "OOOOOOOOOOO", &call_, &open_, &kernel, &sources, &defaults, &makers, &current_stream_, &watchers,
         &written, &bump_versions_, &gather_);
-  if (kernel != Py_None) kernel_ = &kernel_of(kernel);
+  if (kernel != Py_None) held_ = &held_kernel_of(kernel);
   for (PyObject* source : Items(sources)) sources_.push_back(PyLong_AsSize_t(source));
   for (PyObject* value : Items(defaults)) defaults_.push_back(value);
   for (PyObject* maker : Items(makers)) makers_.push_back(maker);
@@ -26,7 +26,7 @@ Plan::Plan(PyObject* fields) {
 
 Reference Plan::run(std::vector<Given>& given, PyObject* positional, PyObject* named) {
   const auto is_on = [](PyObject* watcher) { return PyObject_IsTrue(call(watcher).get()) != 0; };
-  if (kernel_ == nullptr || std::ranges::any_of(watchers_, is_on)) return call(call_, positional, named);
+  if (held_ == nullptr || std::ranges::any_of(watchers_, is_on)) return call(call_, positional, named);
 
   for (PyObject* value : defaults_) given.push_back(read_argument(value, given.size()));
   const Reference outputs = make_tuple_of(makers_, [&](PyObject* maker) {
@@ -66,8 +66,9 @@ void Plan::launch_and_remember(std::span<const Given> given, Stream stream) {
     arguments.push_back(given[source]);
     if (given[source].kind == Given::Kind::Number) last.numbers.emplace_back(source, given[source].number);
   }
-  launch(*kernel_, arguments, stream);
-  if (sources_.size() <= kMostQuickParameters) last.relaunch = kernel_->relaunch(values_of(arguments));
+  arguments = held_->taking(std::move(arguments));
+  launch(held_->kernel, arguments, stream);
+  if (sources_.size() <= kMostQuickParameters) last.relaunch = held_->kernel.relaunch(values_of(arguments));
   if (last.relaunch) last_ = std::make_shared<Last>(std::move(last));
 }
 

@@ -26,7 +26,7 @@ class Plan {
 
   PyObject* call_ = nullptr;
   PyObject* open_ = nullptr;
-  const Kernel* kernel_ = nullptr;
+  const HeldKernel* held_ = nullptr;
   std::vector<size_t> sources_;
   std::vector<PyObject*> defaults_;
   std::vector<PyObject*> makers_;

@@ -22,8 +22,11 @@ TensorFacts = tuple[str, Sequence[int], Sequence[int]]
 class PrimFunc:
     """A traced kernel, or a program that passes have made of one."""
 
-    def __init__(self, program: "Program", retrace: Callable[[str], "Program"] | None = None) -> None:
-        self.program, self._retrace = program, retrace
+    def __init__(
+        self, program: "Program", retrace: Callable[[str], "Program"] | None = None, packed: tuple[str, ...] = ()
+    ) -> None:
+        """`packed` names the tensors that were declared with a 4-bit type, of which the program has only the bytes."""
+        self.program, self._retrace, self.packed = program, retrace, packed
 
     def program_for(self, target: str) -> "Program":
         """The program as it is when traced for a target such as "cpu" or "rocm:gfx942"."""
@@ -36,7 +39,7 @@ class PrimFunc:
             changed: Program = evaluate("with_options", program, tuple(options.items()))
             return changed
 
-        return PrimFunc(applied(self.program), lambda target: applied(self.program_for(target)))
+        return PrimFunc(applied(self.program), lambda target: applied(self.program_for(target)), self.packed)
 
     def with_attr(self, key: str | Mapping[str, object], value: object = None) -> "PrimFunc":
         """Sets one attribute, or those of a dict. "global_symbol" is the kernel's name."""
@@ -51,7 +54,7 @@ class PrimFunc:
                 program = _native.with_attribute(program, name, given)
             return program
 
-        return PrimFunc(applied(base.program), lambda target: applied(base.program_for(target)))
+        return PrimFunc(applied(base.program), lambda target: applied(base.program_for(target)), self.packed)
 
     with_attrs = with_attr
 
@@ -86,11 +89,11 @@ class PrimFunc:
     __repr__ = script
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _from_json, (_native.to_json(self.program),)
+        return _from_json, (_native.to_json(self.program), self.packed)
 
 
-def _from_json(text: str) -> PrimFunc:
-    return PrimFunc(_native.from_json(text))
+def _from_json(text: str, packed: tuple[str, ...] = ()) -> PrimFunc:
+    return PrimFunc(_native.from_json(text), packed=packed)
 
 
 def trace(
@@ -108,19 +111,19 @@ def trace(
     arguments = tuple((values or {}).items())
     facts = tuple((name, (kind, tuple(shape), tuple(steps))) for name, (kind, shape, steps) in (tensors or {}).items())
 
-    def run(for_target: str) -> tuple["Program", bool]:
-        program, is_particular = evaluate(
+    def run(for_target: str) -> tuple["Program", bool, tuple[str, ...]]:
+        program, is_particular, packed = evaluate(
             "trace", source.describe(names), values is not None, arguments, facts, for_target
         )
-        return program, is_particular or not for_target.startswith(("cuda", "cpu"))
+        return program, is_particular or not for_target.startswith(("cuda", "cpu")), packed
 
-    first, is_particular = run(target)
+    first, is_particular, packed = run(target)
 
     def retrace(other: str) -> "Program":
         is_same = other == target or (not is_particular and other.startswith(("cuda", "cpu")))
         return first if is_same else run(other)[0]
 
-    return PrimFunc(first, retrace)
+    return PrimFunc(first, retrace, packed)
 
 
 def is_eager(function: object) -> bool:

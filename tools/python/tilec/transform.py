@@ -100,7 +100,7 @@ def _registered(name: str, argument: str = "") -> Pass:
         configured = func.with_options(pass_configs=PassContext.current().config or None)
         chosen = func.attrs.get("target") or Target.current()
         program = configured.program_for(chosen) if chosen else configured.program
-        return PrimFunc(_native.run_pass(program, spelling, chosen or FIRST_TARGET))
+        return PrimFunc(_native.run_pass(program, spelling, chosen or FIRST_TARGET), packed=func.packed)
 
     return Pass(spelling, run)
 
@@ -128,7 +128,7 @@ def apply_simplify(program: Any, inline_let: bool = False) -> Any:
 
     def without_unused(func: PrimFunc) -> PrimFunc:
         drop = _native.without_unused_tensors
-        return PrimFunc(drop(func.program), lambda target: drop(func.program_for(target)))
+        return PrimFunc(drop(func.program), lambda target: drop(func.program_for(target)), func.packed)
 
     return Pass("Simplify", without_unused)(program)
 

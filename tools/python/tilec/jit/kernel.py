@@ -82,9 +82,8 @@ class JITKernel(Callee):
     def _compiled_for(self, place: Place) -> Compiled:
         with self._lock:
             if place not in self._compiled:
-                self._compiled[place] = Compiled(
-                    _run(_native.compile_kernel, self._func, place), self.__name__, place.engine != 0
-                )
+                handle = _native.with_packed(_run(_native.compile_kernel, self._func, place), self._func.packed)
+                self._compiled[place] = Compiled(handle, self.__name__, place.engine != 0)
             return self._compiled[place]
 
     def _compiled_on(self, device: tuple[int, int] | None) -> Compiled:
@@ -95,7 +94,7 @@ class JITKernel(Callee):
         return Call.by_parameters(self._compiled_on(first.device if first else None), args, kwargs, list)
 
     def __reduce__(self) -> tuple[object, ...]:
-        func = PrimFunc(self._func.program_for(self._place.target))
+        func = PrimFunc(self._func.program_for(self._place.target), packed=self._func.packed)
         tuning = {name: getattr(self, name) for name in ("latency", "config", "ref_latency")}
         return JITKernel, (func, None, self.execution_backend, self._target), tuning
 
@@ -279,7 +278,7 @@ def lower(
             raise UsageError(f"lower takes a module of one kernel, not of {len(func_or_mod)}")
         (func_or_mod,) = func_or_mod.values()
     func, place = _require_prim_func(func_or_mod), Place.choose(target_name(target))
-    lowered = PrimFunc(_run(_native.lower_program, func, place))
+    lowered = PrimFunc(_run(_native.lower_program, func, place), packed=func.packed)
     if enable_device_compile:
         _run(_native.assembly_of, lowered, place)
     return CompiledArtifact(lowered, lowered, params_of(func), _run(_native.source_of, lowered, place), place.target)

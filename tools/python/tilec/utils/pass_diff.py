@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import _native
-from ..jit.kernel import write_text
+from .._files import write_text
 
 Row = dict[str, Any]
 

@@ -27,16 +27,25 @@ int64_t unrolled_size(const Object& node) {
   return std::min(size, kTooMany);
 }
 
+/// Whether an index into a thread's own array follows the loop's variable, directly or through named values.
+bool picks_register(const For& serial) {
+  Vars following{serial.var};
+  const auto follows_loop = [&](const Expr& value) {
+    return std::ranges::any_of(following, [&](const Var& var) { return mentions(value, var); });
+  };
+  for_each<Let>(serial.body, [&](const Let& let, const Object&) {
+    if (follows_loop(let.value)) following.push_back(let.var);
+  });
+  return std::ranges::any_of(accesses_of(serial.body), [&](const Access& access) {
+    return access.buffer->scope >= Scope::Local && std::ranges::any_of(access.indices(), follows_loop);
+  });
+}
+
 Stmt without_costly_mark(For serial, const Stmt& unchanged) {
   if (serial.kind != LoopKind::Unrolled || !constant_of(serial.extent)) return unchanged;
-  const auto picks_register = [&](const Access& access) {
-    const auto follows_loop = [&](const Expr& index) { return mentions(index, serial.var); };
-    return access.buffer->scope >= Scope::Local && std::ranges::any_of(access.indices(), follows_loop);
-  };
   const int64_t size = unrolled_size(unchanged);
   if (size <= kMostHintedNodes) return unchanged;
-  if (size <= kMostHintedRegisterNodes && std::ranges::any_of(accesses_of(serial.body), picks_register))
-    return unchanged;
+  if (size <= kMostHintedRegisterNodes && picks_register(serial)) return unchanged;
   serial.kind = LoopKind::Serial;
   return {std::move(serial), unchanged.span()};
 }

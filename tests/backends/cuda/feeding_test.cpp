@@ -120,6 +120,26 @@ def kernel(A: T.Tensor((13 * 8, 3 * 64), "float32"), Scale: T.Tensor((13 * 8,), 
   EXPECT_EQ(occurrences(checked(module).source, "% tl_smaller"), 1);
 }
 
+TEST(Unrolling, ALongLoopKeepsItsMarkWhereANamedValuePicksTheRegister) {
+  const Module module = load_text(R"(
+@T.prim_func
+def kernel(A: T.Tensor((2048,), "float32"), B: T.Tensor((64,), "float32")):
+    with T.Kernel(1, threads=1):
+        sums = T.alloc_local((64,), "float32")
+        for pair in T.unroll(32):
+            first = pair * 2
+            second = first + 1
+            sums[first] = 0
+            sums[second] = 0
+            for k in T.unroll(16):
+                sums[first] += A[pair + k] * A[pair + k + 1] + A[pair + k + 2] * A[pair + k + 3]
+                sums[second] += A[pair + k + 4]
+        for i in T.unroll(64):
+            B[i] = sums[i]
+)");
+  EXPECT_THAT(checked(module).source, ::testing::ContainsRegex("#pragma unroll\n *for \\(int pair"));
+}
+
 TEST(DynamicShapes, AGemmHasNoPathAroundItsLoopAndStoresByTensorCopies) {
   const Module module = load_text(R"(
 m, n, depth = T.dynamic("m, n, depth")

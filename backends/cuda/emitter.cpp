@@ -138,12 +138,14 @@ class CudaEmitter final : public CEmitter {
   }
 
   // For sm_90, ptxas 13.0 joins two max.s32 or min.s32 into one instruction and then drops the negation of an operand,
-  // so that max(max(a, -b), c) is wrong. It leaves a comparison and a selection alone.
+  // so that max(max(a, -b), c) is wrong. It leaves a comparison and a selection alone. It also joins
+  // max(0, min(a, b)) == b into one instruction, whose answer is wrong; a prmt that changes nothing keeps those apart.
   std::string integer_extremum(BinaryOp op, DType dtype, bool must_fold) override {
     if (must_fold || bits_of(dtype) == 64 || !is_signed_int(dtype))
       return CEmitter::integer_extremum(op, dtype, must_fold);
     const std::string body = fmt::format(R"(int chosen;
-  asm("{{ .reg .pred p; setp.{}.s32 p, %1, %2; selp.b32 %0, %1, %2, p; }}" : "=r"(chosen) : "r"(a), "r"(b));
+  asm("{{ .reg .pred p; setp.{}.s32 p, %1, %2; selp.b32 %0, %1, %2, p; prmt.b32 %0, %0, 0, 0x3210; }}"
+      : "=r"(chosen) : "r"(a), "r"(b));
   return chosen;)",
                                          op == BinaryOp::Min ? "lt" : "gt");
     return device_function(*this, "int", op == BinaryOp::Min ? "tl_smaller" : "tl_larger", "int a, int b", body);

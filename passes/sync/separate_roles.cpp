@@ -144,6 +144,24 @@ class RoleSeparator final : public ScopedRewriter {
   PassContext& context_;
 };
 
+/// Whether all that is ever done with a buffer is to copy a fragment into it and, in the next statement, to copy it to
+/// a tensor. Kernels leave out the barrier between the two, since a tensor copy usually starts late enough.
+bool only_stages_stores(const Buffer& buffer, const Stmt& body) {
+  int64_t staging_accesses = 0;
+  for_each<Seq>(body, [&](const Seq& block, const Object&) {
+    for (size_t i = 1; i < block.seq.size(); ++i) {
+      const auto* in = block.seq[i - 1].as<Copy>();
+      const auto* out = block.seq[i].as<Copy>();
+      if (in != nullptr && out != nullptr && !out->async && in->src->buffer->scope == Scope::Fragment &&
+          in->dst->buffer.same_as(buffer) && out->src->buffer.same_as(buffer) &&
+          out->dst->buffer->scope == Scope::Global)
+        staging_accesses += 2;
+    }
+  });
+  return staging_accesses > 0 &&
+         std::ranges::count(accesses_of(body), buffer->data.get(), &Access::storage) == staging_accesses;
+}
+
 }  // namespace
 
 /// Gives each role of a hand-scheduled kernel one arm of one branch, with its own copy of the loops around it:
@@ -165,8 +183,8 @@ Pass passes::drop_implicit_order() {
           .needs = {Form::Tile},
           .run = on_each_function([](const PrimFunc& func, PassContext& context) {
             if (!context.enabled("tl.disable_thread_storage_sync")) return func;
-            return change_buffers(func, [](const Buffer& buffer, BufferNode& fields) {
-              fields.unordered = is_shared(buffer->scope);
+            return change_buffers(func, [&](const Buffer& buffer, BufferNode& fields) {
+              fields.unordered = is_shared(buffer->scope) && !only_stages_stores(buffer, func->body);
               return fields.unordered != buffer->unordered;
             });
           })};

@@ -33,6 +33,9 @@ class Converter final : public SiteRewriter {
 
  private:
   Stmt rewrite(const Stmt& stmt) override {
+    // A copy that names its instruction is shared out by that variant, which takes any layout for the user's.
+    const auto* copy = stmt.as<Copy>();
+    if (copy != nullptr && copy->async && !copy->dispatch.empty() && !copy->loop_layout) return stmt;
     if (const auto parallel = as_parallel(stmt)) return convert_loop(stmt, *parallel);
     if (const auto* gemm = stmt.as<Gemm>()) return convert_gemm(stmt, *gemm);
     if (const auto* reduce = stmt.as<Reduce>()) return convert_reduce(stmt, *reduce);

@@ -72,7 +72,7 @@ ptx_arrive_barrier_expect_tx = mbarrier_arrive_expect_tx
 
 
 def async_copy(src, dst, *, coalesced_width=None, annotations=None, loop_layout=None):
-    _issue_copy(src, dst, "" if _has("immediate copies") else "cuda.cp-async")
+    _issue_copy(src, dst, "" if _has("immediate copies") else "cuda.cp-async", loop_layout=loop_layout)
     _op("ptx_commit_group")
 
 

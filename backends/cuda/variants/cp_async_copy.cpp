@@ -12,6 +12,22 @@ namespace {
 
 constexpr const char* kName = "cuda.cp-async";
 
+/// The layout of a copy that the user issues and waits for. A thread may then read its own part with no barrier.
+const FragmentLayout* promised_layout(const Copy& copy) {
+  return copy.loop_layout && !copy.dispatch.empty() ? &*copy.loop_layout : nullptr;
+}
+
+/// The layout of the transfers of `width` elements, if no transfer would span two threads' elements.
+std::optional<FragmentLayout> in_transfers(const FragmentLayout& layout, int64_t width) {
+  std::vector<Projection> indices(layout.rank());
+  for (int axis = 0; axis < layout.rank(); ++axis) indices[axis].axis = axis;
+  indices.back().divisor = width;
+  std::vector<int64_t> shape = layout.shape();
+  shape.back() /= width;
+  const auto transfers = project(layout, indices, shape);
+  return transfers && transfers->replicas() == layout.replicas() ? transfers : std::nullopt;
+}
+
 /// The elements of the widest transfer that is aligned on both sides and never straddles the tensor's edge, or 0.
 int64_t transfer_width(const Copy& copy, const Site& site) {
   const Buffer& src = copy.src->buffer;
@@ -22,7 +38,9 @@ int64_t transfer_width(const Copy& copy, const Site& site) {
     const int64_t width = bytes / bytes_of(src->dtype);
     const bool respects_edge =
         site.proves_multiple(src->shape.back(), width) || site.proves(start + length <= src->shape.back());
-    if (length % width == 0 && respects_edge && is_aligned_in_every_row(src, start, width, *site.facts) &&
+    const FragmentLayout* layout = promised_layout(copy);
+    if (length % width != 0 || (layout != nullptr && !in_transfers(*layout, width))) continue;
+    if (respects_edge && is_aligned_in_every_row(src, start, width, *site.facts) &&
         is_aligned_in_every_row(copy.dst->buffer, copy.dst->mins.back(), width, *site.facts)) {
       return width;
     }
@@ -74,7 +92,10 @@ Stmt lower(const Copy& copy, const Site& site) {
     return perform("ptx_cp_async", {address(copy.dst->buffer, element_of(copy.dst, position)), address(src, from),
                                     width * bytes_of(src->dtype), in_bounds(src, from)});
   });
-  transfers.loop_layout = spread(constant_extents(extents), site.thread_count, 1, site.first_thread);
+  const FragmentLayout* layout = promised_layout(copy);
+  transfers.loop_layout = layout != nullptr
+                              ? in_transfers(*layout, width)
+                              : spread(constant_extents(extents), site.thread_count, 1, site.first_thread);
   return transfers;
 }
 

@@ -76,7 +76,7 @@ Value starting_with(Evaluator& ev, Args args) {
   return made;
 }
 
-/// _issue_copy(src, dst, variant[, barrier, multicast]) starts an asynchronous copy.
+/// _issue_copy(src, dst, variant[, barrier, multicast, loop_layout]) starts an asynchronous copy.
 Value issue_copy(Evaluator& ev, Args args) {
   const T::Tile src = args.tile("src");
   const T::Tile dst = args.tile("dst");
@@ -84,7 +84,8 @@ Value issue_copy(Evaluator& ev, Args args) {
   if (!is_in_memory(src) || !is_in_memory(dst) || (src.kind == T::Tile::Kind::Point && dst.kind == src.kind))
     throw ev.fail("an asynchronous copy moves a tile between global and shared memory");
   ev.builder().copy(src, dst,
-                    {.dispatch = args.text("variant"),
+                    {.loop_layout = loop_layout_of(args),
+                     .dispatch = args.text("variant"),
                      .async = true,
                      .barrier = args.expr_or("barrier", {}),
                      .multicast = args.expr_or("multicast", {})});
@@ -140,7 +141,7 @@ constexpr Native kNames[] = {
     {"_region", "place", region},
     {"_launch", "cluster? cooperative? overlaps_previous?", launch},
     {"_starting_with", "function block?", starting_with},
-    {"_issue_copy", "src dst variant barrier? multicast?", issue_copy},
+    {"_issue_copy", "src dst variant barrier? multicast? loop_layout?", issue_copy},
     {"_gemm", "A B C transpose_A transpose_B policy clear_accum metadata? issue?", gemm},
     {"_reduce_threads", "index value combiner", reduce_threads},
     {"_parameters", "", parameters},

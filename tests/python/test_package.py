@@ -167,14 +167,15 @@ class OnPyTorch(unittest.TestCase):
     def test_tracers_are_refused_but_record_a_custom_op(self) -> None:
         scale, x = tilec.load(KERNELS, "scale", out_idx=2), torch.ones(8)
         make_fx = importlib.import_module("torch.fx.experimental.proxy_tensor").make_fx
+        tracers = [lambda function, x: make_fx(function)(x)]
+        tracers += [torch.jit.trace] if hasattr(torch.jit, "trace") else []  # recent releases have none
         scale(x, 2.0)
-        self.assertRaisesRegex(tilec.UsageError, "tracer", torch.jit.trace, lambda x: scale(x, 2.0), x)
-        self.assertRaisesRegex(tilec.UsageError, "tracer", make_fx(lambda x: scale(x, 2.0)), x)
         double = torch.library.custom_op(
             "tilec_test::double", lambda x: scale(x, 2.0), mutates_args=(), schema="(Tensor x) -> Tensor"
         )
-        for traced in (torch.jit.trace(lambda x: double(x), x), make_fx(lambda x: double(x))(x)):
-            self.assertEqual(traced(x + 2).tolist(), [6] * 8)
+        for trace in tracers:
+            self.assertRaisesRegex(tilec.UsageError, "tracer", trace, lambda x: scale(x, 2.0), x)
+            self.assertEqual(trace(lambda x: double(x), x)(x + 2).tolist(), [6] * 8)
 
 
 @unittest.skipUnless(torch and torch.cuda.is_available(), "needs PyTorch and a GPU")

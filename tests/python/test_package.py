@@ -167,7 +167,7 @@ class OnPyTorch(unittest.TestCase):
     def test_tracers_are_refused_but_record_a_custom_op(self) -> None:
         scale, x = tilec.load(KERNELS, "scale", out_idx=2), torch.ones(8)
         make_fx = importlib.import_module("torch.fx.experimental.proxy_tensor").make_fx
-        tracers = [lambda function, x: make_fx(function)(x)]
+        tracers: list[Any] = [lambda function, x: make_fx(function)(x)]
         tracers += [torch.jit.trace] if hasattr(torch.jit, "trace") else []  # recent releases have none
         scale(x, 2.0)
         double = torch.library.custom_op(

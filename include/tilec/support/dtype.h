@@ -29,7 +29,18 @@ enum class DType : uint8_t {
   Int4,
   UInt4,
   Float4E2M1,  ///< float4_e2m1fn: no infinities and no NaN
+  // Each of these takes one byte. New types go last, since hashes of stored programs rest on the numbers.
+  Float8E4M3FNUZ,  ///< no infinities, and the code of -0 is the one NaN; so too the next two
+  Float8E5M2FNUZ,
+  Float8E4M3B11FNUZ,
+  Float8E3M4,
+  Float8E8M0,  ///< float8_e8m0fnu: the powers of two from 2^-127 to 2^127, and NaN
+  Float6E2M3,  ///< in the low bits, with no infinities and no NaN; so too the next two
+  Float6E3M2,
+  Float4E2M1Unpacked,
 };
+
+inline constexpr DType kLastDType = DType::Float4E2M1Unpacked;
 
 constexpr bool is_four_bit(DType type) { return type >= DType::Int4 && type <= DType::Float4E2M1; }
 
@@ -61,10 +72,11 @@ constexpr int bytes_of(DType type) {
     case DType::Int32:
     case DType::UInt32:
     case DType::Float32: return 4;
-    default: return 8;
+    default: return type > DType::Float4E2M1 ? 1 : 8;
   }
 }
 
+/// Bits that one element takes in memory.
 constexpr int bits_of(DType type) { return is_four_bit(type) ? 4 : bytes_of(type) * 8; }
 
 /// TileLang's spelling, such as "float16".

@@ -14,7 +14,8 @@ struct Scalar {
 
   /// Wraps to an integer type, rounds to a float type.
   static Scalar from_int(DType dtype, int64_t value);
-  /// Rounds to nearest even (float8 saturates). To an integer type it truncates, as `cast` describes.
+  /// Rounds to nearest even, but float8_e8m0fnu takes the magnitude and rounds up. Floats of 8 bits or fewer saturate.
+  /// To an integer type it truncates, as `cast` describes.
   static Scalar from_double(DType dtype, double value);
 
   /// The value of an integer or bool. A uint64 keeps its bits.

@@ -100,7 +100,7 @@ class Program:
         return "\n".join(block() if line == ">" else self.expand(line, 0) for line in template.split("\n"))
 
     def top_statement(self) -> str:
-        kind = self.rng.choices(["simple", "compound", "definition"], [5, 2, 2])[0]
+        kind = self.rng.choices(["simple", "compound", "definition", "lazy"], [5, 2, 2, 0.3])[0]
         if kind != "definition":
             return self.statement(self.choose(kind), 0)
         use, template = self.choose(kind).replace("NEW", f"New{len(self.statements)}").split("|", 1)

@@ -7,6 +7,7 @@
 #include "src/analysis/accesses.h"
 #include "src/arith/simplify.h"
 #include "src/support/errors.h"
+#include "src/support/float_format.h"
 #include "tilec/ir/op.h"
 #include "tilec/ir/operators.h"
 
@@ -62,7 +63,7 @@ std::string float_literal(Float value) {
 }  // namespace
 
 std::string CEmitter::type_name(DType dtype) {
-  const auto bits_type = [&](const char* name, const char* bits) {
+  const auto bits_type = [&](const std::string& name, const char* bits) {
     return helper(name, fmt::format("typedef {} {};", bits, name));
   };
   switch (dtype) {
@@ -82,7 +83,8 @@ std::string CEmitter::type_name(DType dtype) {
     case DType::BFloat16: return bits_type("bf16_t", "unsigned short");
     case DType::Float16: return bits_type("f16_t", "unsigned short");
     case DType::Float32: return "float";
-    default: return "double";
+    case DType::Float64: return "double";
+    default: return bits_type(fmt::format("{}_t", name_of(dtype)), "unsigned char");
   }
 }
 
@@ -176,6 +178,8 @@ CEmitter::Printed CEmitter::print_cast(const Cast& conversion) {
 CEmitter::Printed CEmitter::print_unary(const Expr& value, const Unary& operation) {
   const DType dtype = value.dtype();
   if (operation.op == UnaryOp::Not) return {"!" + operand(operation.a, kPrefix), kPrefix};
+  if (is_narrow_float(dtype) && !negates_by_top_bit(dtype))
+    return {narrow(dtype, fmt::format("-({})", as_float(operation.a))), kAtom};
   if (is_narrow_float(dtype))
     return converted(dtype,
                      {fmt::format("{} ^ {:#x}", operand(operation.a, kPrefix), 1 << (bits_of(dtype) - 1)), kBits});

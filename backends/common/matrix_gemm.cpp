@@ -192,7 +192,8 @@ std::optional<DType> exact_operand_type(const Gemm& gemm) {
     if (!is_float(dtype) || dtype == DType::Float64) return std::nullopt;
   }
   for (const DType half : {DType::Float16, DType::BFloat16}) {
-    if ((a == half || bits_of(a) == 8) && (b == half || bits_of(b) == 8)) return half;
+    const auto fits = [&](DType dtype) { return dtype == half || (bits_of(dtype) == 8 && dtype != DType::Float8E8M0); };
+    if (fits(a) && fits(b)) return half;
   }
   return DType::Float32;
 }

@@ -1,6 +1,10 @@
 #include "backends/common/narrow_floats.h"
 
+#include <cmath>
+
 #include "src/support/errors.h"
+#include "src/support/float_format.h"
+#include "tilec/support/scalar.h"
 
 namespace tilec {
 namespace {
@@ -19,18 +23,24 @@ std::string software_narrowing(DType to, CEmitter& out) {
   const std::string head = fmt::format("const unsigned bits = {};\n  ", bits_in("x", out));
   if (to == DType::BFloat16) return head + "return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;";
 
+  const FloatFormat format = format_of(to);
+  const std::string limited = fmt::format(R"(if (x != x) return {0:#x};
+  const unsigned magnitude = (bits & 0x7fffffff) < {1:#x}u ? bits & 0x7fffffff : {1:#x}u;
+  )",
+                                          format.nan(), highest_value(to).cast(DType::Float32).bits);
+  if (format.is_exponent_only())
+    return head + limited + "return magnitude <= 0x400000 ? 0 : (magnitude + 0x7fffff) >> 23;";
+
   // Adding a power of two makes the hardware round to nearest even.
-  const bool is_e4m3 = to == DType::Float8E4M3;
-  const std::string largest = is_e4m3 ? "0x43e00000u" : "0x47600000u";
-  const std::string magnitude = float_from("magnitude", out);
-  const std::string sum = bits_in(magnitude + " + " + float_from("anchor", out), out);
-  return head + fmt::format(R"(if (x != x) return 0x7f;
-  const unsigned magnitude = (bits & 0x7fffffff) < {0} ? bits & 0x7fffffff : {0};
-  const unsigned exponent = magnitude >> 23 > {1} ? magnitude >> 23 : {1};
-  const unsigned anchor = (exponent + {2}) << 23;
-  const unsigned steps = {4} - anchor;
-  return (bits >> 31 << 7) | (((exponent - {1}) << {3}) + steps);)",
-                            largest, is_e4m3 ? 121 : 113, is_e4m3 ? 20 : 21, is_e4m3 ? 3 : 2, sum);
+  const std::string sum = bits_in(float_from("magnitude", out) + " + " + float_from("anchor", out), out);
+  const bool has_one_zero = format.specials == FloatFormat::Specials::NanForMinus0;
+  return head + limited +
+         fmt::format(R"(const unsigned exponent = magnitude >> 23 > {0} ? magnitude >> 23 : {0};
+  const unsigned anchor = (exponent + {1}) << 23;
+  const unsigned code = ((exponent - {0}) << {2}) + ({3} - anchor);
+  return {4}bits >> 31 << {5} | code;)",
+                     128 - format.bias, 23 - format.mantissa_bits, format.mantissa_bits, sum,
+                     has_one_zero ? "code == 0 ? 0 : " : "", format.width - 1);
 }
 
 std::string odd_rounding_function(DType from, CEmitter& out) {
@@ -72,9 +82,26 @@ std::string software_float64_narrowing(CEmitter& out) {
 std::string software_widening(DType from, CEmitter& out) {
   if (from == DType::BFloat16) return fmt::format("return {};", float_from("(unsigned)bits << 16", out));
   if (from == DType::Float8E5M2) return fmt::format("return {};", out.widen(DType::Float16, "bits << 8"));
-  const std::string not_a_number = float_from("0x7fffffffu", out);
-  return fmt::format("if ((bits & 0x7f) == 0x7f) return {};\n  return {} * 256.0f;", not_a_number,
-                     out.widen(DType::Float16, "(bits & 0x80) << 8 | (bits & 0x7f) << 7"));
+  const FloatFormat format = format_of(from);
+  const uint32_t mask = format.magnitude_mask();
+  std::string special;
+  const auto give = [&](const std::string& condition, const std::string& bits) {
+    special += fmt::format("if ({}) return {};\n  ", condition, float_from(bits, out));
+  };
+  if (format.specials == FloatFormat::Specials::Ieee)
+    give(fmt::format("(bits & {:#x}) == {:#x}", mask, format.largest + 1), "(unsigned)bits >> 7 << 31 | 0x7f800000u");
+  if (format.largest < mask) give(fmt::format("(bits & {:#x}) > {:#x}", mask, format.largest), "0x7fffffffu");
+  if (format.specials == FloatFormat::Specials::NanForMinus0) give("bits == 0x80", "0x7fffffffu");
+  if (format.is_exponent_only())
+    return special + fmt::format("return {};", float_from("bits == 0 ? 0x400000u : (unsigned)bits << 23", out));
+  if (from == DType::Float8E5M2FNUZ) {  // float16 has no room for its last exponent
+    special += fmt::format("if ((bits & 0x7c) == 0x7c) return {};\n  ", out.widen(DType::Float16, "(bits - 4) << 8"));
+  }
+
+  // With its sign, exponent and mantissa in their places in a float16, only the bias differs.
+  const std::string placed = fmt::format("(bits & {:#x}) << {} | (bits & {:#x}) << {}", format.sign_bit(),
+                                         16 - format.width, mask, 10 - format.mantissa_bits);
+  return special + fmt::format("return {} * {:.1f}f;", out.widen(DType::Float16, placed), std::exp2(15 - format.bias));
 }
 
 }  // namespace tilec

@@ -6,7 +6,7 @@
 
 namespace tilec {
 
-/// The body of a function from `float x` to the bits of a bfloat16 or a float8.
+/// The body of a function from `float x` to the bits of a bfloat16 or a float of one byte.
 std::string software_narrowing(DType to, CEmitter& out);
 /// The body of a function from those `bits` to a float.
 std::string software_widening(DType from, CEmitter& out);

@@ -5,6 +5,7 @@
 
 #include "src/builder/state.h"
 #include "src/ir/print_expr.h"
+#include "src/support/float_format.h"
 #include "tilec/ir/printer.h"
 #include "tilec/ir/structural.h"
 
@@ -59,8 +60,6 @@ class LinearSum {
   uint64_t constant_ = 0;
   int budget_ = 500;
 };
-
-bool has_infinity(DType dtype) { return is_float(dtype) && dtype != DType::Float8E4M3 && dtype != DType::Float4E2M1; }
 
 /// The same int32 arithmetic in 64 bits, where it cannot wrap, through the names that stand for parts of it.
 class Widener {

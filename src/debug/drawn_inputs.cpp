@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "src/analysis/accesses.h"
+#include "src/support/float_format.h"
 #include "src/support/hash.h"
 #include "tilec/ir/operators.h"
 #include "tilec/ir/rewrite.h"
@@ -192,14 +193,8 @@ std::string_view name_of(Scale scale) {
 }
 
 int digits_of(DType dtype) {
-  switch (dtype) {
-    case DType::Float8E5M2: return 3;
-    case DType::Float8E4M3: return 4;
-    case DType::BFloat16: return 8;
-    case DType::Float16: return 11;
-    case DType::Float32: return 24;
-    default: return 53;
-  }
+  if (is_float(dtype) && bytes_of(dtype) < 4) return format_of(dtype).mantissa_bits + 1;
+  return dtype == DType::Float32 ? 24 : 53;
 }
 
 Arguments placeholder_arguments(const Module& module, int64_t size) {

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "src/debug/drawn_inputs.h"
+
 namespace tilec {
 namespace {
 
@@ -37,7 +39,8 @@ class Matcher {
       : pair_(pair),
         precision_(pair.precision),
         is_float_(is_float(pair.want.dtype())),
-        narrowest_(is_float_ ? std::min(precision_.narrowest, pair.want.dtype()) : precision_.narrowest) {
+        narrowest_(is_float_ ? std::ranges::min(precision_.narrowest, pair.want.dtype(), {}, digits_of)
+                             : precision_.narrowest) {
     for (int64_t n = 0, size = pair.want.size(); n < size; ++n) {
       if (distance(pair.got.get(n), pair.want.get(n)) > 0) differing_.push_back(n);
     }

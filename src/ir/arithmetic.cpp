@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "src/support/errors.h"
+#include "src/support/float_format.h"
 
 namespace tilec {
 namespace {
@@ -74,6 +75,7 @@ uint64_t apply_to_ints(BinaryOp op, Scalar a, Scalar b) {
 
 Scalar apply(UnaryOp op, Scalar a) {
   if (op == UnaryOp::Not || a.dtype == DType::Bool) return {DType::Bool, a.bits == 0 ? 1U : 0U};
+  if (is_float(a.dtype) && !negates_by_top_bit(a.dtype)) return Scalar::from_double(a.dtype, -a.as_double());
   if (is_float(a.dtype)) return {a.dtype, a.bits ^ (uint64_t{1} << (bits_of(a.dtype) - 1))};
   return Scalar::from_int(a.dtype, static_cast<int64_t>(op == UnaryOp::Neg ? 0 - a.bits : ~a.bits));
 }
@@ -102,7 +104,7 @@ BinaryOp binary_op_of(Combiner combiner) {
 
 Scalar identity_of(Combiner combiner, DType dtype) {
   switch (combiner) {
-    case Combiner::Max: return is_float(dtype) ? Scalar::from_double(dtype, -HUGE_VAL) : lowest_value(dtype);
+    case Combiner::Max: return has_infinity(dtype) ? Scalar::from_double(dtype, -HUGE_VAL) : lowest_value(dtype);
     case Combiner::Min: return is_float(dtype) ? Scalar::from_double(dtype, HUGE_VAL) : highest_value(dtype);
     case Combiner::BitAnd: return Scalar::from_int(dtype, -1);
     default: return Scalar::from_int(dtype, 0);

@@ -4,6 +4,7 @@
 #include "src/ir/arithmetic.h"
 #include "src/ir/common_ops.h"
 #include "src/support/errors.h"
+#include "src/support/float_format.h"
 
 namespace tilec {
 namespace {
@@ -54,6 +55,7 @@ double reciprocal_sqrt(double x) { return 1 / std::sqrt(x); }
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
 Scalar absolute(DType type, Values args) {
+  if (is_float(type) && !negates_by_top_bit(type)) return Scalar::from_double(type, std::fabs(args[0].as_double()));
   const bool has_sign = is_float(type) || is_signed_int(type);
   const bool is_negative = has_sign && (args[0].bits >> (bits_of(type) - 1)) != 0;
   return is_negative ? apply(UnaryOp::Neg, args[0]) : args[0];

@@ -2,14 +2,15 @@
 
 #include "src/ir/arithmetic.h"
 #include "src/support/errors.h"
+#include "src/support/float_format.h"
 
 namespace tilec {
 namespace {
 
 /// Of two types, the one of higher rank wins.
 int rank_of(DType dtype) {
-  if (dtype == DType::Float4E2M1) return 1000;
-  if (is_float(dtype)) return 1000 + static_cast<int>(dtype);
+  if (is_float(dtype))
+    return 100 * (is_byte_float(dtype) ? format_of(dtype).width : bits_of(dtype)) + static_cast<int>(dtype);
   if (dtype == DType::Bool) return 0;
   return bits_of(dtype) + (is_unsigned_int(dtype) ? 1 : 0);
 }
@@ -72,9 +73,12 @@ std::optional<Scalar> scalar_of(const Object& expr) {
   if (const auto* integer = expr.as<IntImm>()) return Scalar::from_int(integer->dtype, integer->value);
   const auto* real = expr.as<FloatImm>();
   if (real == nullptr) return std::nullopt;
-  // Conversion to float8 saturates, but float8_e5m2 has infinities that a constant may name.
+  // Conversion to float8 saturates, but some have infinities that a constant may name.
   const bool is_infinite = real->value == real->value * 2 && real->value != 0;
-  if (real->dtype == DType::Float8E5M2 && is_infinite) return Scalar{real->dtype, real->value < 0 ? 0xFCU : 0x7CU};
+  if (is_infinite && is_byte_float(real->dtype) && has_infinity(real->dtype)) {
+    const FloatFormat format = format_of(real->dtype);
+    return Scalar{real->dtype, (real->value < 0 ? format.sign_bit() : 0) | (format.largest + 1)};
+  }
   return Scalar::from_double(real->dtype, real->value);
 }
 

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "src/support/float_format.h"
+
 namespace tilec {
 namespace {
 
@@ -24,9 +26,7 @@ double relative_tolerance(DType narrowest) {
     case DType::Float32: return 1e-4;
     case DType::Float16: return 1e-2;
     case DType::BFloat16: return 3e-2;
-    case DType::Float8E4M3: return 0.13;
-    case DType::Float8E5M2: return 0.26;
-    default: return 0;
+    default: return is_byte_float(narrowest) ? std::ldexp(1.04, -format_of(narrowest).mantissa_bits) : 0;
   }
 }
 

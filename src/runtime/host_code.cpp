@@ -115,13 +115,15 @@ std::string HostExpressions::declare(const Var& var) {
 }
 
 std::string HostExpressions::from_bits(DType dtype, const std::string& bits) {
-  if (dtype >= DType::Float32) return fmt::format("(tl_{}){{.bits = {}}}.value", name_of(dtype), bits);
+  if (is_float(dtype) && !is_narrow_float(dtype))
+    return fmt::format("(tl_{}){{.bits = {}}}.value", name_of(dtype), bits);
   return fmt::format("({}){}", c_type(dtype), bits);
 }
 
 std::string HostExpressions::as_bits(const Expr& expr) const {
   const DType dtype = expr.dtype();
-  if (dtype >= DType::Float32) return fmt::format("(tl_{}){{.value = {}}}.bits", name_of(dtype), (*this)(expr));
+  if (is_float(dtype) && !is_narrow_float(dtype))
+    return fmt::format("(tl_{}){{.value = {}}}.bits", name_of(dtype), (*this)(expr));
   return fmt::format("(uint{}_t){}", bits_of(dtype), (*this)(expr));
 }
 

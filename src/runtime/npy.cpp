@@ -6,6 +6,7 @@
 
 #include "src/support/errors.h"
 #include "src/support/files.h"
+#include "src/support/float_format.h"
 
 namespace tilec {
 namespace {
@@ -106,7 +107,7 @@ std::string_view take_header(std::string_view& bytes, const std::string& name) {
 }  // namespace
 
 DType npy_dtype(DType dtype) {
-  const bool unknown_to_numpy = dtype == DType::BFloat16 || dtype == DType::Float8E4M3 || dtype == DType::Float8E5M2;
+  const bool unknown_to_numpy = dtype == DType::BFloat16 || is_byte_float(dtype);
   return unknown_to_numpy ? DType::Float32 : dtype;
 }
 

@@ -13,16 +13,22 @@ constexpr size_t kAlignment = 64;
 
 // Codes of DLPack 1.x that its 0.6 header lacks.
 constexpr uint8_t kBoolCode = 6;
-constexpr uint8_t kFloat8E4M3Code = 10;
-constexpr uint8_t kFloat8E5M2Code = 12;
 constexpr uint8_t kFloat4E2M1Code = 17;
 
 uint8_t dlpack_code(DType dtype) {
   switch (dtype) {
     case DType::Bool: return kBoolCode;
-    case DType::Float8E4M3: return kFloat8E4M3Code;
-    case DType::Float8E5M2: return kFloat8E5M2Code;
-    case DType::Float4E2M1: return kFloat4E2M1Code;
+    case DType::Float8E3M4: return 7;
+    case DType::Float8E4M3B11FNUZ: return 9;
+    case DType::Float8E4M3: return 10;
+    case DType::Float8E4M3FNUZ: return 11;
+    case DType::Float8E5M2: return 12;
+    case DType::Float8E5M2FNUZ: return 13;
+    case DType::Float8E8M0: return 14;
+    case DType::Float6E2M3: return 15;
+    case DType::Float6E3M2: return 16;
+    case DType::Float4E2M1:
+    case DType::Float4E2M1Unpacked: return kFloat4E2M1Code;
     case DType::BFloat16: return kDLBfloat;
     default: break;
   }
@@ -46,8 +52,9 @@ DLDataType to_dlpack(DType dtype) { return {dlpack_code(dtype), static_cast<uint
 
 DType from_dlpack(DLDataType dtype) {
   if (dtype.code == kFloat4E2M1Code && dtype.bits == 4 && dtype.lanes == 2) return DType::UInt8;
-  for (int n = static_cast<int>(DType::Bool); n <= static_cast<int>(DType::Float64); ++n) {
+  for (int n = static_cast<int>(DType::Bool); n <= static_cast<int>(kLastDType); ++n) {
     const auto type = static_cast<DType>(n);
+    if (is_four_bit(type)) continue;
     if (dtype.lanes == 1 && dtype.code == dlpack_code(type) && dtype.bits == bits_of(type)) return type;
   }
   throw error({}, "the DLPack type with code {}, {} bits and {} lanes is not supported", dtype.code, dtype.bits,

@@ -5,55 +5,42 @@
 #include <cmath>
 #include <limits>
 
+#include "src/support/float_format.h"
+
 namespace tilec {
 namespace {
 
-/// A binary floating-point format narrower than float32.
-struct SmallFloat {
-  int width;
-  int mantissa_bits;
-  int bias;
-  uint64_t largest;   ///< bits of the largest finite value
-  uint64_t infinity;  ///< 0 where there is none
-  bool saturates;
-
-  uint64_t sign_bit() const { return uint64_t{1} << (width - 1); }
-};
-
-constexpr SmallFloat format_of(DType dtype) {
-  switch (dtype) {
-    case DType::Float4E2M1: return {4, 1, 1, 0x7, 0, true};
-    case DType::Float8E4M3: return {8, 3, 7, 0x7E, 0, true};
-    case DType::Float8E5M2: return {8, 2, 15, 0x7B, 0x7C, true};
-    case DType::BFloat16: return {16, 7, 127, 0x7F7F, 0x7F80, false};
-    default: return {16, 10, 15, 0x7BFF, 0x7C00, false};
-  }
-}
+using Specials = FloatFormat::Specials;
 
 double power_of_two(int exponent) { return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52); }
 
-double decode(uint64_t bits, const SmallFloat& format) {
-  const uint64_t magnitude = bits & (format.sign_bit() - 1);
+double decode(uint64_t bits, const FloatFormat& format) {
+  const uint64_t magnitude = bits & format.magnitude_mask();
   const double sign = (bits & format.sign_bit()) != 0 ? -1.0 : 1.0;
-  if (magnitude > format.largest) {
-    return magnitude == format.infinity ? sign * HUGE_VAL : std::numeric_limits<double>::quiet_NaN();
-  }
+  if (format.specials == Specials::Ieee && magnitude == format.largest + 1) return sign * HUGE_VAL;
+  if (magnitude > format.largest || (format.specials == Specials::NanForMinus0 && bits == format.nan()))
+    return std::numeric_limits<double>::quiet_NaN();
+  if (format.is_exponent_only()) return power_of_two(static_cast<int>(magnitude) - format.bias);
   const int exponent = std::max(static_cast<int>(magnitude >> format.mantissa_bits), 1);
   const uint64_t steps = magnitude - (static_cast<uint64_t>(exponent - 1) << format.mantissa_bits);
   return sign * static_cast<double>(steps) * power_of_two(exponent - format.bias - format.mantissa_bits);
 }
 
-uint64_t encode(double value, const SmallFloat& format) {
-  if (std::isnan(value)) return format.sign_bit() - 1;
-  const uint64_t sign = std::signbit(value) ? format.sign_bit() : 0;
+uint64_t encode(double value, const FloatFormat& format) {
+  if (std::isnan(value)) return format.nan();
   const double magnitude = std::min(std::fabs(value), 0x1p200);
-  const int exponent = std::max(static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> 52) - 1023, 1 - format.bias);
+  const int own_exponent = static_cast<int>(std::bit_cast<uint64_t>(magnitude) >> 52) - 1023;
+  if (format.is_exponent_only()) {
+    const int exponent = std::max(own_exponent, -format.bias);
+    return std::min<uint64_t>(exponent + format.bias + (magnitude > power_of_two(exponent) ? 1 : 0), format.largest);
+  }
+  const int exponent = std::max(own_exponent, 1 - format.bias);
   // Adding 2^52 rounds to the nearest even integer. A carry out of the mantissa lands in the exponent.
   const double steps = (magnitude * power_of_two(format.mantissa_bits - exponent) + 0x1p52) - 0x1p52;
   const uint64_t bits =
       (static_cast<uint64_t>(exponent + format.bias - 1) << format.mantissa_bits) + static_cast<uint64_t>(steps);
-  if (bits <= format.largest) return sign | bits;
-  return sign | (format.saturates ? format.largest : format.infinity);
+  const bool has_sign = std::signbit(value) && (bits != 0 || format.specials != Specials::NanForMinus0);
+  return (has_sign ? format.sign_bit() : 0) | std::min<uint64_t>(bits, format.overflow());
 }
 
 template <class Int>
@@ -127,6 +114,7 @@ Scalar highest_value(DType dtype) {
 }
 
 Scalar lowest_value(DType dtype) {
+  if (dtype == DType::Float8E8M0) return {dtype, 0};
   if (is_float(dtype)) return Scalar::from_double(dtype, -highest_value(dtype).as_double());
   return {dtype, is_signed_int(dtype) ? highest_value(dtype).bits + 1 : 0};
 }

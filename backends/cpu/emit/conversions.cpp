@@ -2,35 +2,18 @@
 
 #include "backends/cpu/emit/numbers.h"
 #include "src/support/errors.h"
+#include "src/support/float_format.h"
 
 namespace tilec::cpu {
 namespace {
 
 constexpr int kMantissaBits = 23;
 constexpr int kBias = 127;
+constexpr int kLeastPowerBits = 0x400000;  // 2^-127 as a float32
 
-/// A float narrower than float32.
-struct Format {
-  explicit Format(DType dtype)
-      : width(bits_of(dtype)),
-        mantissa_bits(dtype == DType::Float16      ? 10
-                      : dtype == DType::BFloat16   ? 7
-                      : dtype == DType::Float8E4M3 ? 3
-                                                   : 2),
-        bias((1 << (width - mantissa_bits - 2)) - 1),
-        largest(highest_value(dtype).bits),
-        overflow(Scalar::from_double(dtype, HUGE_VAL).bits),
-        nan((1 << (width - 1)) - 1),
-        bits_type(width == 8 ? DType::UInt8 : DType::UInt16) {}
+using Specials = FloatFormat::Specials;
 
-  int width;
-  int mantissa_bits;
-  int bias;
-  int largest;   ///< the bits of the largest finite value
-  int overflow;  ///< those that a larger one gets
-  int nan;       ///< which is also the mask of all but the sign
-  DType bits_type;
-};
+DType bits_type(const FloatFormat& format) { return format.width <= 8 ? DType::UInt8 : DType::UInt16; }
 
 std::string half_type(int64_t lanes) { return lanes == 1 ? "half" : fmt::format("<{} x half>", lanes); }
 
@@ -42,28 +25,38 @@ Value widen(const Value& narrow, const Architecture& architecture) {
     return code.define(DType::Float32, narrow.lanes,
                        fmt::format("fpext {} {} to {}", type, half.text, llvm_type(DType::Float32, narrow.lanes)));
   }
-  const Format format(narrow.dtype);
+  const FloatFormat format = format_of(narrow.dtype);
   const Value bits = convert("zext", narrow, DType::UInt32);
   if (narrow.dtype == DType::BFloat16) return bits_as(DType::Float32, bits << 16);
 
-  const Value magnitude = bits & format.nan;
-  const Value finite =
-      bits_as(DType::Float32, magnitude << (kMantissaBits - format.mantissa_bits)) * std::exp2(kBias - format.bias);
-  Value special = finite.like(NAN);
-  if (narrow.dtype != DType::Float8E4M3)
-    special = select(compare("eq", magnitude, format.largest + 1), finite.like(HUGE_VAL), special);
-  const Value absolute = bits_as(DType::UInt32, select(compare("gt", magnitude, format.largest), special, finite));
-  return bits_as(DType::Float32, absolute | (bits >> (format.width - 1) << 31));
+  const Value magnitude = bits & format.magnitude_mask();
+  const Value placed = magnitude << (kMantissaBits - format.mantissa_bits);
+  Value absolute = format.is_exponent_only()
+                       ? bits_as(DType::Float32, intrinsic("umax", {placed, placed.like(kLeastPowerBits)}))
+                       : bits_as(DType::Float32, placed) * std::exp2(kBias - format.bias);
+  const auto replace = [&](const Value& condition, double special) {
+    absolute = select(condition, absolute.like(special), absolute);
+  };
+  if (format.largest < format.magnitude_mask()) replace(compare("gt", magnitude, format.largest), NAN);
+  if (format.specials == Specials::Ieee) replace(compare("eq", magnitude, format.largest + 1), HUGE_VAL);
+  if (format.specials == Specials::NanForMinus0) replace(compare("eq", bits, format.nan()), NAN);
+  if (format.is_exponent_only()) return absolute;
+  return bits_as(DType::Float32, bits_as(DType::UInt32, absolute) | (bits >> (format.width - 1) << 31));
 }
 
-/// The bits of a float32 that is not a NaN, rounded to nearest even.
-Value rounded_bits(const Value& x, const Format& format) {
+/// The code of a float32 that is not a NaN, in a uint32.
+Value rounded_bits(const Value& x, const FloatFormat& format) {
   const int dropped = kMantissaBits - format.mantissa_bits;
   const auto round = [&](const Value& bits) {
     return (bits + ((1 << (dropped - 1)) - 1) + ((bits >> dropped) & 1)) >> dropped;
   };
   const Value bits = bits_as(DType::UInt32, x);
-  if (format.bias == kBias) return convert("trunc", round(bits), format.bits_type);
+  if (format.is_exponent_only()) {
+    const Value size = bits & INT32_MAX;
+    const Value power = intrinsic("umin", {(size + ((1 << dropped) - 1)) >> dropped, size.like(format.largest)});
+    return select(compare("le", size, kLeastPowerBits), size.like(0), power);
+  }
+  if (format.bias == kBias) return round(bits);
 
   const Value absolute = intrinsic("fabs", {x});
   const Value normal = round(bits_as(DType::UInt32, absolute) - ((kBias - format.bias) << kMantissaBits));
@@ -72,22 +65,23 @@ Value rounded_bits(const Value& x, const Format& format) {
   const Value steps = bits_as(DType::UInt32, absolute + unit);
   const Value subnormal = steps - bits_as(DType::UInt32, unit);
   const Value magnitude = select(compare("lt", absolute, std::exp2(1 - format.bias)), subnormal, normal);
-  const Value limited = intrinsic("umin", {magnitude, magnitude.like(format.overflow)});
-  return convert("trunc", limited | (bits >> 31 << (format.width - 1)), format.bits_type);
+  const Value limited = intrinsic("umin", {magnitude, magnitude.like(format.overflow())});
+  const Value code = limited | (bits >> 31 << (format.width - 1));
+  return format.specials == Specials::NanForMinus0 ? select(compare("eq", limited, 0), limited, code) : code;
 }
 
 Value narrow_to(DType dtype, const Value& x, const Architecture& architecture) {
-  const Format format(dtype);
+  const FloatFormat format = format_of(dtype);
   Value bits;
   if (dtype == DType::Float16 && architecture.converts_float16) {
     const std::string type = half_type(x.lanes);
     const Value half = x.code->define(DType::Void, x.lanes, fmt::format("fptrunc {} to {}", x.typed(), type));
-    bits = x.code->define(format.bits_type, x.lanes,
+    bits = x.code->define(bits_type(format), x.lanes,
                           fmt::format("bitcast {} {} to {}", type, half.text, llvm_type(dtype, x.lanes)));
   } else {
-    bits = rounded_bits(x, format);
+    bits = convert("trunc", rounded_bits(x, format), bits_type(format));
   }
-  return bits_as(dtype, select(compare("ne", x, x), bits.like(format.nan), bits));
+  return bits_as(dtype, select(compare("ne", x, x), bits.like(format.nan()), bits));
 }
 
 /// A float64 as a float32 whose last bit is set if any was lost, so that rounding it again rounds only once.

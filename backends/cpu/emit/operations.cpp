@@ -3,6 +3,7 @@
 
 #include "backends/cpu/emit/numbers.h"
 #include "src/support/errors.h"
+#include "src/support/float_format.h"
 
 namespace tilec::cpu {
 namespace {
@@ -77,6 +78,7 @@ Value emit_unary(UnaryOp op, const Value& a) {
   if (a.dtype == DType::Bool) return negated(a);
   if (op == UnaryOp::Not) return compare("eq", a, 0);
   if (op == UnaryOp::BitNot) return a ^ a.code->constant(Scalar::from_int(a.dtype, -1));
+  if (!negates_by_top_bit(a.dtype)) return emit_cast(a.dtype, emit_unary(op, emit_cast(DType::Float32, a, {})), {});
   if (is_narrow_float(a.dtype)) return a ^ sign_bit_of(a);
   return is_float(a.dtype) ? a.code->define(a.dtype, a.lanes, "fneg " + a.typed()) : a.like(0) - a;
 }
@@ -117,7 +119,7 @@ Value emit_math(std::string_view op, DType result, std::vector<Value> args, cons
   if (args.empty()) return {};
   const Value x = args[0];
   if (op == "reinterpret") return reinterpreted(result, x);
-  if (op == "abs") return absolute(x);
+  if (op == "abs" && negates_by_top_bit(x.dtype)) return absolute(x);
   if (is_narrow_float(x.dtype)) {
     const DType wide = op == "fma" ? DType::Float64 : DType::Float32;  // a fused sum is rounded once
     for (Value& arg : args) arg = emit_cast(wide, arg, architecture);

@@ -88,8 +88,11 @@ Intrinsic in_pairs(std::string_view verb) {
           emit_in_pairs<Half>};
 }
 
+std::string short_name(DType dtype) { return dtype > DType::Float64 ? std::string(name_of(dtype)) : ptx_type(dtype); }
+
 std::string narrowing_body(DType to, const Target& target, CEmitter& out) {
-  if ((bits_of(to) == 8 && !target.has("fp8")) || (to == DType::BFloat16 && !target.has("mma")))
+  const bool has_fp8_instruction = target.has("fp8") && (to == DType::Float8E4M3 || to == DType::Float8E5M2);
+  if ((bits_of(to) == 8 && !has_fp8_instruction) || (to == DType::BFloat16 && !target.has("mma")))
     return software_narrowing(to, out);
   const std::string instruction = bits_of(to) == 8 ? fmt::format("cvt.rn.satfinite.{}x2.f32 %0, %1, %1", ptx_type(to))
                                                    : fmt::format("cvt.rn.{}.f32 %0, %1", ptx_type(to));
@@ -104,12 +107,12 @@ std::string widening_body(DType from, CEmitter& out) {
 }  // namespace
 
 std::string widening_function(DType from, CEmitter& out) {
-  return device_function(out, "float", "tl_from_" + ptx_type(from), out.type_name(from) + " bits",
+  return device_function(out, "float", "tl_from_" + short_name(from), out.type_name(from) + " bits",
                          widening_body(from, out));
 }
 
 std::string narrowing_function(DType to, const Target& target, CEmitter& out) {
-  return device_function(out, out.type_name(to), "tl_to_" + ptx_type(to), "float x", narrowing_body(to, target, out));
+  return device_function(out, out.type_name(to), "tl_to_" + short_name(to), "float x", narrowing_body(to, target, out));
 }
 
 std::vector<Intrinsic> conversion_intrinsics() {

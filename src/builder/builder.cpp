@@ -1,6 +1,7 @@
 // The signature, storage and scalar statements of the builder.
 
 #include "src/builder/four_bit.h"
+#include "src/builder/reducers.h"
 #include "src/builder/state.h"
 #include "tilec/ir/printer.h"
 #include "tilec/ir/structural.h"
@@ -106,6 +107,12 @@ Var Builder::scalar(std::string name, DType dtype) {
 PrimFunc Builder::finish() {
   PrimFuncNode func = state_->func;
   func.body = seq(pending());
+  if (state_->blocks.size() == 1) {
+    check_reducers(func.body, [&](const Buffer& buffer) {
+      const auto found = state_->reducers.find(buffer.get());
+      return found != state_->reducers.end() && found->second.accumulating;
+    });
+  }
   func.body = settle_local_atomics(PrimFunc(func), state_->local_atomics)->body;
   for (const StorageOrder& order : state_->storage_orders) func.body = apply_storage_order(func.body, order);
   return lower_four_bit_types(with_indices_in_range(substitute(PrimFunc(std::move(func), span()), state_->amended)));
@@ -152,7 +159,11 @@ Combiner Builder::reducer_op(const Buffer& reducer) const {
 }
 
 void Builder::finalize_reducer(const Buffer& reducer) {
-  state_->reducers[reducer.get()] = {reducer_op(reducer), false};
+  reducer_op(reducer);
+  if (!std::exchange(state_->reducers[reducer.get()].accumulating, false)) return;
+  Stmts so_far;
+  for (const State::Block& block : state_->blocks) so_far.insert(so_far.end(), block.stmts.begin(), block.stmts.end());
+  refuse_partial_reads(seq(so_far), reducer, span());
 }
 
 Buffer Builder::view(std::string name, const Buffer& source, Exprs shape, DType dtype) {

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "src/analysis/accesses.h"
 #include "tilec/ir/printer.h"
 
 namespace tilec::T {
@@ -61,6 +62,7 @@ class FourBitLowering {
       const auto reads = [](const Object& node) { return node.as<Load>() != nullptr; };
       if (!contains(let.value, reads)) lets_[let.var.get()] = let.value;
     });
+    pack_copied_tiles(func);
   }
 
   PrimFunc run(const PrimFunc& func) {
@@ -73,6 +75,33 @@ class FourBitLowering {
   }
 
  private:
+  /// A shared tile stays packed if copies fill it with whole bytes of tensors, and only copies and loads read it.
+  void pack_copied_tiles(const PrimFunc& func) {
+    const auto has_whole_bytes = [&](const Region& region) {
+      return !region->mins.empty() && exact_half(region->mins.back(), lets_) &&
+             exact_half(region->extents.back(), lets_);
+    };
+    std::unordered_map<const Node*, int> suited_uses;  // several operations may share a region
+    for_each<Copy>(func, [&](const Copy& copy, const Object&) {
+      const bool moves_bytes = copy.src->buffer->dtype == copy.dst->buffer->dtype && !copy.loop_layout &&
+                               has_whole_bytes(copy.src) && has_whole_bytes(copy.dst);
+      if (moves_bytes && copy.src->buffer->scope == Scope::Global) ++suited_uses[copy.dst.get()];
+      if (!copy.async || (moves_bytes && copy.dst->buffer->scope == Scope::Global)) ++suited_uses[copy.src.get()];
+    });
+    std::unordered_map<const Node*, bool> can_pack;
+    for (const Access& access : accesses_of(func->body)) {
+      const Buffer& tile = access.buffer;
+      if (!has_four_bits(tile) || !is_shared(tile->scope)) continue;
+      const bool has_plain_rows =
+          tile->strides.empty() && tile->shared_layout.is_row_major() && has_whole_bytes(whole(tile));
+      can_pack.try_emplace(access.storage(), true).first->second &=
+          has_plain_rows && (access.site.kind() == NodeKind::Load || suited_uses[access.site.get()]-- > 0);
+    }
+    for (const auto& [storage, is_suited] : can_pack) {
+      if (is_suited) packed_storages_.insert(storage);
+    }
+  }
+
   template <class Handle>
   Handle lower(const Handle& node) {
     return Handle(lower_node(node).get());

@@ -28,8 +28,8 @@ struct PairedLoop {
 /// Nothing unless the loop is Lets and one Store, and neighbours along its last axis store the two halves of a byte.
 std::optional<PairedLoop> pair_iterations(const Parallel& loop, LetValues lets);
 
-/// The same function without 4-bit types. Global buffers are packed, and so is storage that is seen under two types;
-/// other buffers hold carriers.
+/// The same function without 4-bit types. Global buffers are packed, and so is storage that is seen under two types,
+/// and shared tiles that only copies of tensors fill. Other buffers hold carriers.
 PrimFunc lower_four_bit_types(const PrimFunc& func);
 
 }  // namespace tilec::T

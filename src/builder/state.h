@@ -24,12 +24,21 @@ struct Knowledge {
   void bind_counter(const Var& var, const Expr& min, const Expr& extent);
 };
 
-/// Where the elements of a global tensor really are.
+/// Where the elements of a global tensor or a shared tile really are.
 struct StorageOrder {
   Buffer tensor;
   Vars indices;
   Expr offset;  ///< in terms of `indices`
+  Expr size;    ///< of the storage
 };
+
+/// Where a layout puts each element of a tile, in row-major order, within a dense array of `extents`.
+struct Placement {
+  std::vector<int64_t> offsets;
+  std::vector<int64_t> extents;
+};
+/// Nothing unless `stored_at` is a nonnegative function of the tile's indices alone, and both are of a tile's size.
+std::optional<Placement> placement_of(const Buffer& tile, const Vars& indices, const Exprs& stored_at);
 
 struct Builder::State {
   struct Block {

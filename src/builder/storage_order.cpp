@@ -1,7 +1,9 @@
-// A layout on a global tensor, which moves its elements.
+// A layout on a global tensor or a shared tile, which moves its elements.
 
 #include <bit>
 
+#include "src/analysis/accesses.h"
+#include "src/arith/evaluate.h"
 #include "src/builder/state.h"
 #include "tilec/ir/printer.h"
 
@@ -32,8 +34,35 @@ Expr greatest(const Expr& index, const Substitution& greatest_values, const Span
 
 }  // namespace
 
+std::optional<Placement> placement_of(const Buffer& tile, const Vars& indices, const Exprs& stored_at) {
+  constexpr int64_t kMostPlaces = int64_t{1} << 20;
+  const std::vector<int64_t> shape = constant_extents(tile->shape);
+  if (indices.size() != shape.size() || stored_at.empty() || constant_of(product(tile->shape)) > kMostPlaces)
+    return std::nullopt;
+  Placement placement{.extents = std::vector<int64_t>(stored_at.size())};
+  std::vector<int64_t> places;
+  std::vector<int64_t> index(shape.size());
+  for (size_t axis = 1; axis > 0;) {
+    for (size_t n = 0; n < stored_at.size(); ++n) {
+      const int64_t at = places.emplace_back(evaluate(stored_at[n], indices, index).value_or(-1));
+      if (at < 0 || at >= kMostPlaces) return std::nullopt;
+      placement.extents[n] = std::max(placement.extents[n], at + 1);
+    }
+    for (axis = index.size(); axis > 0 && ++index[axis - 1] == shape[axis - 1];) index[--axis] = 0;
+  }
+  double size = 1;
+  for (const int64_t extent : placement.extents) size *= static_cast<double>(extent);
+  if (size > kMostPlaces) return std::nullopt;
+  for (size_t first = 0; first < places.size(); first += stored_at.size())
+    placement.offsets.push_back(
+        SharedLayout().offset(placement.extents, std::span(places).subspan(first, stored_at.size())));
+  return placement;
+}
+
 void Builder::set_storage_order(const Buffer& tensor, const Vars& indices, const Exprs& stored_at) {
-  if (tensor->scope != Scope::Global || !tensor->strides.empty() || indices.size() != tensor->shape.size()) {
+  const auto placement = is_shared(tensor->scope) ? placement_of(tensor, indices, stored_at) : std::nullopt;
+  if ((tensor->scope != Scope::Global && !placement) || !tensor->strides.empty() ||
+      indices.size() != tensor->shape.size()) {
     throw error(span(), "a layout of {} axes does not fit '{}' {}", indices.size(), tensor->name,
                 show_shape(tensor->shape));
   }
@@ -43,16 +72,19 @@ void Builder::set_storage_order(const Buffer& tensor, const Vars& indices, const
   Expr offset = make_int(size.dtype(), 0);
   Exprs extents;
   for (const Expr& index : stored_at) {
-    extents.push_back(greatest(index, greatest_values, span()) + 1);
+    extents.push_back(placement ? Expr(placement->extents[extents.size()])
+                                : greatest(index, greatest_values, span()) + 1);
     offset = offset * extents.back() + index;
   }
-  if (constant_of(not_equal(product(extents), size)) == 1) {
+  if (!placement && constant_of(not_equal(product(extents), size)) == 1) {
     throw error(span(), "this layout stores '{}' {} as {}, which is another size", tensor->name,
                 show_shape(tensor->shape), show_shape(extents));
   }
   const auto is_same = [&](const StorageOrder& order) { return order.tensor.same_as(tensor); };
   const auto earlier = std::ranges::find_if(state_->storage_orders, is_same);
-  if (earlier == state_->storage_orders.end()) return state_->storage_orders.push_back({tensor, indices, offset});
+  if (earlier == state_->storage_orders.end())
+    return state_->storage_orders.push_back(
+        {tensor, indices, offset, placement ? Expr(*constant_of(product(extents))) : size});
   Substitution renaming;
   for (size_t axis = 0; axis < indices.size(); ++axis) renaming[indices[axis].get()] = earlier->indices[axis];
   if (constant_of(difference(substitute(offset, renaming), earlier->offset)) != 0) {
@@ -62,8 +94,9 @@ void Builder::set_storage_order(const Buffer& tensor, const Vars& indices, const
 
 Stmt apply_storage_order(const Stmt& body, const StorageOrder& order) {
   BufferNode fields = *order.tensor;
-  fields.name += "_stored";
-  fields.shape = {product(fields.shape)};
+  const bool is_global = fields.scope == Scope::Global;
+  if (is_global) fields.name += "_stored";
+  fields.shape = {order.size};
   const Buffer flat(std::move(fields), order.tensor.span());
   const auto redirect = [&]<class Access>(const Access* access, const Object& node) -> Object {
     if (access == nullptr || !access->buffer.same_as(order.tensor)) return node;
@@ -72,7 +105,8 @@ Stmt apply_storage_order(const Stmt& body, const StorageOrder& order) {
       values[order.indices[axis].get()] = cast(DType::Int32, access->indices[axis]);
     Access moved = *access;
     moved.buffer = flat;
-    moved.indices = {if_then_else(is_inside(order.tensor, access->indices), substitute(order.offset, values), -1)};
+    const Expr offset = substitute(order.offset, values);
+    moved.indices = {is_global ? if_then_else(is_inside(order.tensor, access->indices), offset, -1) : offset};
     return std::conditional_t<is_expr(Access::kKind), Expr, Stmt>(std::move(moved), node.span());
   };
   const Object expanded = rewrite_objects(body, [&](const Object& node) {
@@ -86,6 +120,7 @@ Stmt apply_storage_order(const Stmt& body, const StorageOrder& order) {
       default: return redirect(node.as<Atomic>(), node);
     }
   });
+  if (!is_global) return substitute(downcast<Stmt>(moved), order.tensor, flat);
   // The view comes first, or else right after the statement that makes the tensor.
   Stmts stmts = statements_of(downcast<Stmt>(moved));
   const auto made = std::ranges::find_if(stmts, [&](const Stmt& stmt) {

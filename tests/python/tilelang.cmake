@@ -2,7 +2,7 @@
 
 set(python ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python TILEC_COMMAND=$<TARGET_FILE:tilec_command>
            ${TILEC_PYTHON} -B)
-foreach(name IN ITEMS aliases autotune helpers passes tracing)
+foreach(name IN ITEMS aliases autotune helpers names passes tracing)
   add_test(NAME package.python.${name} COMMAND ${python} ${CMAKE_CURRENT_LIST_DIR}/test_${name}.py)
 endforeach()
 add_test(NAME package.python.traced_as_loaded COMMAND ${python} ${CMAKE_CURRENT_LIST_DIR}/traced_as_loaded.py

@@ -175,7 +175,7 @@ def atomic_store(dst, src, memory_order="seq_cst"):
 
 def dp4a(A, B, C):
     if A.dtype != T.int8 or B.dtype != T.int8 or C.dtype != T.int32:
-        raise TypeError(f"T.dp4a adds products of int8 to an int32, not of {A.dtype} and {B.dtype} to {C.dtype}")
+        raise ValueError(f"T.dp4a adds products of int8 to an int32, not of {A.dtype} and {B.dtype} to {C.dtype}")
     a, b, c = _region(A), _region(B), _region(C)
 
     def element(region, step):

@@ -145,17 +145,15 @@ def _loader(bits):
 def _storer(bits):
     def store(dst, value, pred=None):
         elements, words = _registers(dst, bits)
-        if bits > 64:
+        if bits > 64 and hasattr(value, "shape"):
             T.copy(value, words)
+        elif bits > 64:
+            words[:] = T.reinterpret(value, f"uint32x{bits // 32}")
         else:
             words[0] = T.reinterpret(value, words.dtype)
         _move(elements, dst, True, pred)
 
     return store
-
-
-def extract_lane(vector, lane):
-    return vector[lane] if hasattr(vector, "shape") else T.uint32(vector >> 32 * lane)
 
 
 ldg32 = _loader(32)

@@ -149,6 +149,10 @@ class WGMMATensorCoreIntrinEmitter(TensorCoreIntrinEmitter):
     wgmma_num_inst_n = 1
 
     @property
+    def wgmma_inst_n(self):
+        return self.warp_col_tiles
+
+    @property
     def wgmma_num_k_atoms(self):
         return self.chunk // self.micro_size_k
 
@@ -181,6 +185,12 @@ class WGMMATensorCoreIntrinEmitter(TensorCoreIntrinEmitter):
 
     def wgmma_ss_atom(self, desc_a, desc_b, C_buf, inst_m_idx, inst_n_idx, ki, a_params, b_params, clear_accum=False):
         self.wgmma_rs_atom(a_params, desc_b, C_buf, inst_m_idx, inst_n_idx, ki, b_params, clear_accum)
+
+    def _assign_a_shared_layout(self, layout):
+        """Each atom finds the layouts of its operands by itself."""
+        return self
+
+    _assign_b_shared_layout = _assign_a_shared_layout
 
     def wgmma_wait(self, n=0):
         T.wait_wgmma(n)

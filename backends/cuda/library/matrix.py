@@ -103,6 +103,16 @@ def wgmma_gemm(A, B, C, transpose_A=False, transpose_B=False, policy=0, clear_ac
 wgmma_mma = wgmma_gemm
 
 
+def wgmma_gemm_sp(A_sparse, E, B, C, transpose_A=False, transpose_E=False, transpose_B=False, policy=0, clear_accum=False, annotations=None):
+    """It is complete at once, as are then the gemms before it, so any later wait finds what it expects."""
+    T.wait_wgmma(0)
+    T.gemm_sp(A_sparse, E, B, C, transpose_A, transpose_E, transpose_B, policy, clear_accum)
+
+
+def get_mma_micro_size(dtype):
+    return 16, 16, 32 if T.dtype(dtype).bits == 8 else 16
+
+
 def warpgroup_wait(num_mma):
     T.wait_wgmma(num_mma)
 
@@ -114,6 +124,12 @@ def warpgroup_fence_operand(buffer_or_ptr, offset=0, num_regs=None, dtype=None):
 def alloc_wgmma_desc(dtype=T.uint64):
     """Holds how many bytes the descriptor has been advanced. The rest of it is known at compile time."""
     return _alloc((1,), T.int32, "local")
+
+
+def alloc_descriptor(kind="wgmma", dtype=T.uint64):
+    if kind != "wgmma":
+        raise NotImplementedError(f"a descriptor of the kind '{kind}' is not supported yet")
+    return alloc_wgmma_desc(dtype)
 
 
 def initialize_wgmma_descriptor(descriptor, start_address, layout_type_=0, leading_byte_offset=0, stride_byte_offset=0):

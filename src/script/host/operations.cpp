@@ -1,7 +1,7 @@
 // What the host can ask of the evaluator.
 
 #include "src/script/host/session.h"
-#include "src/script/kernel/packed_parameters.h"
+#include "src/script/kernel/trace.h"
 #include "src/script/syntax/parser.h"
 #include "tilec/ir/verifier.h"
 #include "tilec/script/dialect.h"
@@ -107,7 +107,7 @@ std::map<std::string, TensorInfo> inputs_of(Evaluator& ev, const Value& tensors)
   return inputs;
 }
 
-/// Gives the program, whether another target might have given another program, and the names of its 4-bit tensors.
+/// Gives the program, whether another target might have given another program, and its 4-bit tensors and dtypes.
 Value trace(Evaluator& ev, Args args) {
   Session& session = session_of(ev);
   Function& function = session.function_of(args["function"]);
@@ -115,14 +115,13 @@ Value trace(Evaluator& ev, Args args) {
   const Override<LoadOptions> options(session.options, {.inputs = inputs_of(ev, args["tensors"]),
                                                         .target = session.python.target(args.text("target"))});
   const Override<bool> asked(ev.has_asked_about_target, false);
-  std::set<std::string> packed;
-  const Value traced = trace_function(ev, function, pairs_of(ev, args["values"]), packed);
+  const Value traced = trace_function(ev, function, pairs_of(ev, args["values"]));
   const TracedKernel& kernel = ev.require<TracedKernel>(traced, "a kernel");
   auto* program = ev.make<Program>();
   program->module = make_module(kernel.func, std::string(function.code->name));
   verify(program->module);
   Values names;
-  for (const std::string& name : packed) names.push_back(ev.text(name));
+  for (const auto& [name, dtype] : kernel.packed) names.push_back(ev.tuple({ev.text(name), dtype}));
   return ev.tuple({program, ev.has_asked_about_target, ev.tuple(names)});
 }
 

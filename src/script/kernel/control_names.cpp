@@ -281,16 +281,17 @@ constexpr Native kNames[] = {
     {"annotate_min_blocks_per_sm", "n", hint},
     {"annotate_l2_hit_ratio", "ratios|l2_hit_ratio_map", hint},
     {"annotate_restrict_buffers", "*", hint},
+    {"annotate_ws_pipeline_depth", "depth_map", hint},
 };
 
 constexpr Native kCudaNames[] = {
     {"ws", "*", warp_groups},
+    {"WarpSpecialize", "*", warp_groups},
     {"device_assert", "condition msg? no_stack_info?", device_assert},
     {"print", "obj? msg? warp_group_id? warp_id?", print},
     {"prefetch_l1", "addr", hint},
     {"prefetchu_l1", "addr", hint},
     {"prefetch_l2", "addr * **", hint},
-    {"annotate_ws_pipeline_depth", "depth_map", hint},
     {"disable_warp_group_reg_alloc", "", hint},
     {"annotate_producer_reg_dealloc", "reg_count?", hint},
     {"annotate_consumer_reg_alloc", "reg_count?", hint},

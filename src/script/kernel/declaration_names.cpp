@@ -1,6 +1,7 @@
 // The names of the language that declare functions, types, sizes and buffers.
 
-#include "src/script/kernel/trace.h"
+#include "src/builder/state.h"
+#include "src/script/kernel/vectors.h"
 
 namespace tilec::script {
 namespace {
@@ -16,41 +17,67 @@ Value prim_func(Evaluator& ev, Args args) {
 
 Exprs strides_of(Evaluator& ev, Args args) { return args.has("strides") ? ev.to_exprs(args["strides"]) : Exprs(); }
 
+Exprs shape_of(Evaluator& ev, Args args, ElementType type) { return shape_in_lanes(ev.to_exprs(args["shape"]), type); }
+
+TensorType& make_tensor_type(Evaluator& ev, Exprs shape, Exprs strides, ElementType element) {
+  auto* type = ev.make<TensorType>();
+  type->shape = std::move(shape);
+  type->strides = std::move(strides);
+  type->dtype = element.lane;
+  type->lanes = element.lanes;
+  return *type;
+}
+
 Value alias(Evaluator& ev, Args args) {
   const auto data = args["data"].is<Device>() ? downcast<Var>(args.expr("data")) : Var();
   if (!data) throw args.wrong("data", "the .data of a buffer");
-  const DType dtype = args.dtype("dtype", DType::Float32);
-  const int64_t offset_bits = args.integer("elem_offset", 0) * bits_of(dtype);
-  if (offset_bits % 8 != 0) throw ev.fail("the elem_offset of a {} buffer must be even", name_of(dtype));
-  return ev.tile(ev.builder().alias(args.target_or(data.name()), data, ev.to_exprs(args["shape"]), dtype,
-                                    strides_of(ev, args), offset_bits / 8));
+  const ElementType type = element_type_of(ev, args, {});
+  const int64_t offset_bits = args.integer("elem_offset", 0) * bits_of(type.lane) * type.lanes;
+  if (offset_bits % 8 != 0) throw ev.fail("the elem_offset of a {} buffer must be even", name_of(type.lane));
+  const Buffer window = ev.builder().alias(args.target_or(data.name()), data, shape_of(ev, args, type), type.lane,
+                                           strides_in_lanes(ev, strides_of(ev, args), type), offset_bits / 8);
+  return typed_buffer(ev, window, type);
 }
 
 Value tensor_type(Evaluator& ev, Args args) {
   if (args.has("data")) return alias(ev, args);
-  auto* type = ev.make<TensorType>();
-  type->shape = ev.to_exprs(args["shape"]);
-  type->strides = strides_of(ev, args);
   const bool holds_addresses = args["dtype"].is<Builtin>() && args["dtype"].as<Builtin>()->name == "T.ptr";
-  type->dtype = holds_addresses ? DType::Int64 : args.dtype("dtype", DType::Float32);
-  return type;
+  return &make_tensor_type(ev, ev.to_exprs(args["shape"]), strides_of(ev, args),
+                           holds_addresses ? ElementType{DType::Int64} : element_type_of(ev, args, {}));
 }
 
 /// A parameter that is a T.ptr becomes a tensor like any other, and is checked at launch.
 Value make_tensor(Evaluator& ev, Args args) {
-  const Exprs shape = ev.to_exprs(args["shape"]);
-  const DType dtype = args.dtype("dtype", DType::Float32);
+  const ElementType type = element_type_of(ev, args, {});
   T::Builder& builder = ev.builder();
   if (args.text("storage_scope", "global") != "global" || !args.rest.empty())
     throw ev.fail("{} makes a global tensor from a pointer, a shape, a dtype and strides", args.callee);
   const auto* pointer = args["ptr"].as<Untyped>();
-  if (pointer == nullptr)
-    return ev.tile(builder.tensor_at(args.target_or("tensor"), args.expr("ptr"), shape, dtype, strides_of(ev, args)));
+  if (pointer == nullptr) {
+    const Buffer tensor = builder.tensor_at(args.target_or("tensor"), args.expr("ptr"), shape_of(ev, args, type),
+                                            type.lane, strides_in_lanes(ev, strides_of(ev, args), type));
+    return typed_buffer(ev, tensor, type);
+  }
   if (ev.trace->params.contains(pointer->name))
     throw ev.fail("'{}' is already a tensor", pointer->name).help("use T.view to see it in another way");
-  const Buffer tensor = builder.tensor(pointer->name, shape, dtype, strides_of(ev, args));
-  ev.trace->params[pointer->name] = tensor->data;
-  return ev.tile(tensor);
+  const Value tensor =
+      declare_tensor(ev, pointer->name, make_tensor_type(ev, ev.to_exprs(args["shape"]), strides_of(ev, args), type));
+  ev.trace->params[pointer->name] = tensor.as<TileValue>()->tile->buffer()->data;
+  return tensor;
+}
+
+/// Of a region it gives the region, whose indices already count from its corner.
+Value match_buffer(Evaluator& ev, Args args) {
+  const auto* part = args["ptr"].as<TileValue>();
+  if (part == nullptr) return make_tensor(ev, args);
+  const Exprs shape = args.has("shape") ? ev.to_exprs(args["shape"]) : shape_in_elements(ev, *part->tile);
+  const ElementType own = element_type_of(ev, part->tile->buffer());
+  const ElementType type = element_type_of(ev, args, own);
+  const auto is_same = [](const Expr& a, const Expr& b) { return constant_of(T::difference(a, b)) == 0; };
+  if (type.lane != own.lane || type.lanes != own.lanes || args.has("strides") || !args.rest.empty() ||
+      !std::ranges::equal(shape, shape_in_elements(ev, *part->tile), is_same))
+    throw ev.fail("T.match_buffer of a region keeps its axes, its extents and its dtype").help("use T.view");
+  return args["ptr"];
 }
 
 Value pointer_type(Evaluator& ev, Args /*args*/) { return *dialect_attribute(ev, "common", "ptr"); }
@@ -62,22 +89,24 @@ Value sizes(Evaluator& ev, Args args) {
   for (const Value& part : ev.items(ev.call_method(args["name"], "split", {has_commas ? ev.text(",") : Value()}))) {
     const std::string name = ev.to_text(ev.call_method(part, "strip"));
     if (name.empty()) continue;
-    made.push_back(args.callee == "T.const" ? constant_size(ev, name, dtype) : ev.device(Var(name, dtype, ev.here())));
+    made.push_back(args.callee == "T.const" ? constant_size(ev, name, dtype) : ev.invoke(dtype, {.target = name}));
   }
   return made.size() == 1 ? made[0] : ev.tuple(made);
 }
 
 Value empty(Evaluator& ev, Args args) {
   Values shape = args.rest;
-  DType dtype = args.dtype("dtype", DType::Float32);
+  ElementType type = element_type_of(ev, args, {});
   if (shape.size() > 1 && (shape.back().text() || shape[0].is<Sequence>())) {
-    dtype = ev.to_dtype(shape.back());
+    type = element_type_of(ev, shape.back());
     shape.pop_back();
   }
-  T::Builder& builder = ev.builder();
+  ev.builder();
   const std::string name = args.target_or(fmt::format("output_{}", ev.trace->outputs.size()));
-  return ev.tile(ev.trace->outputs.emplace_back(
-      builder.tensor(name, ev.to_exprs(shape.size() == 1 ? shape[0] : ev.tuple(shape)), dtype)));
+  const Exprs extents = ev.to_exprs(shape.size() == 1 ? shape[0] : ev.tuple(shape));
+  const Value output = declare_tensor(ev, name, make_tensor_type(ev, extents, {}, type));
+  ev.trace->outputs.push_back(output.as<TileValue>()->tile->buffer());
+  return output;
 }
 
 template <Scope kScope>
@@ -85,16 +114,25 @@ Value allocate(Evaluator& ev, Args args) {
   if (args.has("data")) return alias(ev, args);
   const auto scope = parse_scope(args.text("scope", name_of(kScope)));
   if (!scope) throw ev.fail("there is no scope '{}'", args.text("scope"));
-  return ev.tile(ev.builder().alloc(args.target_or("buffer"), ev.to_exprs(args["shape"]),
-                                    args.dtype("dtype", DType::Float32), *scope));
+  const ElementType type = element_type_of(ev, args, {});
+  const Exprs shape = shape_of(ev, args, type);
+  return typed_buffer(ev, ev.builder().alloc(args.target_or("buffer"), shape, type.lane, *scope), type);
 }
 
 Value alloc_var(Evaluator& ev, Args args) {
-  Expr init = args.expr_or("init", {});
+  Value init = args.has("init") ? args["init"] : Value(0);
   for (const Value& value : args.rest) {
-    if (!value.text() && !value.is_none()) init = ev.to_expr(value);
+    if (!value.text() && !value.is_none()) init = value;
   }
-  const Buffer buffer = ev.builder().alloc_var(args.target_or("variable"), args.dtype("dtype"), init);
+  const std::string name = args.target_or("variable");
+  const ElementType type = element_type_of(ev, args["dtype"]);
+  if (type.lanes > 1) {
+    const Value vector = vector_at(ev, ev.builder().alloc(name, {type.lanes}, type.lane, Scope::Local), type.lanes);
+    vector.as<Vector>()->is_variable = true;
+    store_lanes(ev, *vector.as<Vector>(), init);
+    return vector;
+  }
+  const Buffer buffer = ev.builder().alloc_var(name, type.lane, ev.to_expr(init));
   const Value variable = element_value(ev, T::at(buffer, {}));
   variable.as<Device>()->is_variable = true;
   return variable;
@@ -115,15 +153,21 @@ Value alloc_reducer(Evaluator& ev, Args args) {
 
 Value view(Evaluator& ev, Args args) {
   const Buffer source = args.buffer("src");
-  const Exprs shape = args.has("shape") ? ev.to_exprs(args["shape"]) : source->shape;
-  const Buffer result =
-      ev.builder().view(args.target_or(source->name + "_view"), source, shape, args.dtype("dtype", source->dtype));
+  const ElementType type = element_type_of(ev, args, element_type_of(ev, source));
+  const Exprs shape = args.has("shape") ? ev.to_exprs(args["shape"]) : shape_in_elements(ev, source);
+  const std::string name = args.target_or(source->name + "_view");
+  if (args.has("strides")) {
+    const Buffer window = ev.builder().alias(name, source->data, shape_in_lanes(shape, type), type.lane,
+                                             strides_in_lanes(ev, strides_of(ev, args), type), source->byte_offset);
+    return typed_buffer(ev, window, type);
+  }
+  const Buffer result = ev.builder().view(name, source, shape_in_lanes(shape, type), type.lane);
   const auto row_bits = [](const Buffer& buffer) {
     return buffer->shape.empty() ? 0 : constant_of(buffer->shape.back()).value_or(0) * bits_of(buffer->dtype);
   };
   if (row_bits(result) == row_bits(source)) ev.trace->views_of_whole_rows.insert(result.get());
   if (bits_of(result->dtype) == bits_of(source->dtype)) ev.trace->logical_views.insert(result.get());
-  return ev.tile(result);
+  return typed_buffer(ev, result, type);
 }
 
 Value annotate_pass_configs(Evaluator& ev, Args args) {
@@ -154,7 +198,17 @@ Value import_source(Evaluator& ev, Args args) {
 }
 
 Value as_given(Evaluator& /*ev*/, Args args) { return args["value"]; }
-Value as_dtype(Evaluator& /*ev*/, Args args) { return args.dtype("dtype"); }
+Value as_dtype(Evaluator& ev, Args args) { return dtype_value(ev, element_type_of(ev, args["dtype"])); }
+
+/// Gives a value to a variable that `T.int32()` or `T.Var` has made.
+Value let(Evaluator& ev, Args args) {
+  auto* unbound = args["v"].as<Device>();
+  if (unbound == nullptr || !unbound->is_unbound) throw args.wrong("v", "a new variable, such as T.int32() gives,");
+  const Var variable = downcast<Var>(unbound->expr);
+  unbound->expr = ev.builder().let(variable.name(), ev.to_expr(ev.call(variable.dtype(), {args["value"]})));
+  unbound->is_unbound = false;
+  return unbound;
+}
 
 constexpr std::string_view kTypeSignature =
     "shape dtype? data? strides? elem_offset? scope? align? offset_factor? name?";
@@ -173,13 +227,14 @@ constexpr Native kNames[] = {
     {"ptr", "dtype? storage_scope?", pointer_type},
     {"make_tensor", "ptr shape dtype? strides?", make_tensor},
     {"make_tensor_from_addr", "ptr|addr shape dtype? strides? storage_scope?", make_tensor},
-    {"match_buffer", "ptr|param shape dtype? * strides? align? offset_factor?", make_tensor},
+    {"match_buffer", "ptr|param shape? dtype? * strides? align? offset_factor?", match_buffer},
     {"Ref", "value", as_given},
     {"dtype", "dtype", as_dtype},
     {"type_annotation", "dtype", as_dtype},
     {"const", "name dtype?", sizes},
     {"dynamic", "name dtype?", sizes},
     {"Var", "name dtype?", sizes},
+    {"let", "v value", let},
     {"empty", "* dtype?", empty},
     {"alloc_shared", "shape dtype scope?", allocate<Scope::SharedDynamic>},
     {"alloc_local", "shape dtype scope?", allocate<Scope::Local>},
@@ -190,7 +245,7 @@ constexpr Native kNames[] = {
     {"alloc_var", "dtype * scope? init?", alloc_var},
     {"alloc_reducer", "shape dtype op? replication?", alloc_reducer},
     {"reshape", "src shape", view},
-    {"view", "src shape? dtype?", view},
+    {"view", "src shape? dtype? strides?", view},
     {"annotate_pass_configs", "configs", annotate_pass_configs},
     {"annotate_compile_flags", "flags", annotate_compile_flags},
     {"annotate_safe_value", "values|safe_value_map", annotate_safe_value},

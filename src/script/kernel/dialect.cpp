@@ -4,7 +4,7 @@
 #include <set>
 
 #include "src/script/kernel/native_names.h"
-#include "src/script/kernel/trace.h"
+#include "src/script/kernel/vectors.h"
 #include "src/support/startup.h"
 
 namespace tilec {
@@ -19,8 +19,108 @@ struct Registered {
   std::string library;   ///< that defines it, if one does
 };
 
-/// The names of the common dialect that have no lowering.
-constexpr const char* kReserved[] = {"add2", "sub2", "mul2", "fma2", "max2", "min2", "abs2"};
+/// The names of the common dialect that have no lowering. docs/language.md has them by family.
+constexpr const char* kReserved[] = {"Any",
+                                     "AnyDType",
+                                     "Assert",
+                                     "BufferLoad",
+                                     "Call",
+                                     "CallEffectKind",
+                                     "CommReducer",
+                                     "IterVar",
+                                     "JITFunc",
+                                     "KernelLaunchFrame",
+                                     "Let",
+                                     "ProducerLoad",
+                                     "Ptr",
+                                     "Range",
+                                     "Reduce",
+                                     "StringImm",
+                                     "While",
+                                     "TVMBackendAllocWorkspace",
+                                     "TVMBackendFreeWorkspace",
+                                     "allocate",
+                                     "anylist_getitem",
+                                     "anylist_resetitem",
+                                     "anylist_setitem_call_cpacked",
+                                     "anylist_setitem_call_packed",
+                                     "arg",
+                                     "axis",
+                                     "bind",
+                                     "block_name_suffix_context",
+                                     "buffer",
+                                     "buffer_decl",
+                                     "buffer_var",
+                                     "call_cpacked",
+                                     "call_cpacked_lowered",
+                                     "call_kernel",
+                                     "call_llvm_intrin",
+                                     "call_llvm_pure_intrin",
+                                     "call_packed",
+                                     "call_packed_lowered",
+                                     "create_barriers",
+                                     "end_profile_intrinsic",
+                                     "env_thread",
+                                     "func_name",
+                                     "func_ret",
+                                     "get_active_lane_mask",
+                                     "get_let_value",
+                                     "handle_add_byte_offset",
+                                     "has_let_value",
+                                     "index_map",
+                                     "init",
+                                     "isnullptr",
+                                     "iter_var",
+                                     "llvm_lookup_intrinsic_id",
+                                     "lookup_param",
+                                     "q_multiply_shift",
+                                     "q_multiply_shift_per_axis",
+                                     "reads",
+                                     "ret",
+                                     "sblock",
+                                     "sblock_alloc_buffer",
+                                     "sblock_attr",
+                                     "start_profile_intrinsic",
+                                     "target",
+                                     "tvm_bmma_sync",
+                                     "tvm_call_cpacked",
+                                     "tvm_call_cpacked_lowered",
+                                     "tvm_call_packed",
+                                     "tvm_call_packed_lowered",
+                                     "tvm_fill_fragment",
+                                     "tvm_load_matrix_sync",
+                                     "tvm_mma_sync",
+                                     "tvm_stack_alloca",
+                                     "tvm_stack_make_array",
+                                     "tvm_stack_make_shape",
+                                     "tvm_store_matrix_sync",
+                                     "tvm_struct_get",
+                                     "tvm_struct_set",
+                                     "tvm_throw_last_error",
+                                     "tvm_tuple",
+                                     "tvm_warp_activemask",
+                                     "undef",
+                                     "var",
+                                     "vscale",
+                                     "where",
+                                     "writes",
+                                     "BaseTileScheduler",
+                                     "PersistentTileScheduler",
+                                     "PartialFragment",
+                                     "WSID",
+                                     "WSInstr",
+                                     "WSOpRef",
+                                     "WSPipeline",
+                                     "WSRole",
+                                     "WSSchedule",
+                                     "WSScope",
+                                     "WSSync",
+                                     "WSSyncKind",
+                                     "annotate_ws_schedule",
+                                     "ws_op",
+                                     "annotate_host_mapped_buffers",
+                                     "gemm_blockscaled",
+                                     "validate_gemm_ab_dtypes"};
 
 /// The names that lines of the source define at its top level, apart from the private ones.
 std::vector<std::string> public_names(std::string_view source) {
@@ -43,6 +143,9 @@ struct Registry {
         ;
     libraries["mathematics"] =
 #include "library/mathematics.inc"
+        ;
+    libraries["vectors"] =
+#include "library/vectors.inc"
         ;
     for (const auto& [library, source] : libraries) {
       for (const std::string& name : public_names(source)) names[name] = {.dialect = "common", .library = library};
@@ -67,6 +170,10 @@ struct Registry {
       {"FloorDiv", {"common", {}, "floordiv"}},
       {"FloorMod", {"common", {}, "floormod"}},
       {"inline", {"common", {}, "macro"}},
+      {"SizeVar", {"common", {}, "dynamic"}},
+      {"boolean", {"common", {}, "bool"}},
+      {"get_tvm_dtype", {"common", {}, "dtype"}},
+      {"Mod", {"common", {}, "truncmod"}},
       {"fabs", {"common", {}, "abs"}},
   };
 };
@@ -97,9 +204,13 @@ using NativeTables = std::vector<std::pair<std::string, std::span<const Native>>
 
 /// Guarded by the registry's mutex.
 NativeTables& all_native_tables() {
-  static NativeTables tables{
-      {"common", declaration_names()}, {"common", control_names()},         {"common", tile_names()},
-      {"common", scalar_names()},      {"common", layout_names().first(3)}, {"cuda", cuda_names()}};
+  static NativeTables tables{{"common", declaration_names()},
+                             {"common", control_names()},
+                             {"common", tile_names()},
+                             {"common", scalar_names()},
+                             {"common", layout_names().first(3)},
+                             {"cuda", cuda_names()},
+                             {"cuda", layout_names().subspan(3, 1)}};
   return tables;
 }
 
@@ -165,7 +276,9 @@ Value call_op(Evaluator& ev, Args args) {
 }
 
 Value call_reserved(Evaluator& ev, Args args) {
-  throw ev.fail("{} is not supported yet", args.callee).help("docs/language.md lists what each dialect supports");
+  Raised refusal = ev.raised("NotImplementedError", fmt::format("{} is not supported yet", args.callee));
+  refusal.help("docs/language.md lists what each dialect supports");
+  throw std::move(refusal);
 }
 
 constexpr Native kUnsupported{"unsupported", "* **", call_reserved};
@@ -218,8 +331,9 @@ std::vector<std::string> dialect_names(const std::string& dialect) {
   for (const auto& [name, home] : all_names()) {
     if (home == "common" || home == dialect) names.insert(name);
   }
-  for (int type = static_cast<int>(DType::Bool); type <= static_cast<int>(DType::Float4E2M1); ++type)
+  for (int type = static_cast<int>(DType::Bool); type <= static_cast<int>(kLastDType); ++type)
     names.emplace(name_of(static_cast<DType>(type)));
+  for (const std::string& name : vector_type_names()) names.insert(name);
   return {names.begin(), names.end()};
 }
 
@@ -230,6 +344,7 @@ Expr op_argument(Evaluator& ev, const Value& value, ArgUse use) {
   const auto* scalar = value.as<Device>();
   const std::optional<T::Tile> place = value.is<TileValue>() ? value.as<TileValue>()->tile
                                        : scalar != nullptr   ? scalar->place
+                                       : value.is<Vector>()  ? value.as<Vector>()->place
                                                              : std::nullopt;
   const bool is_data = scalar != nullptr && scalar->expr.dtype() == DType::Handle;
   if ((use == ArgUse::Value && !is_data) || !place) return ev.to_expr(value);
@@ -255,6 +370,7 @@ std::optional<Value> dialect_attribute(Evaluator& ev, const std::string& dialect
     return home == "common" || home == dialect ? std::optional(ev.builtin(native, "T." + name)) : std::nullopt;
   };
   if (const auto dtype = parse_dtype(name)) return *dtype;
+  if (const auto vector = parse_vector_type(name)) return dtype_value(ev, *vector);
   for (const auto& [home, table] : native_tables()) {
     if (const Native* native = find_native(table, name)) return if_visible(home, *native);
   }
@@ -279,10 +395,6 @@ Diagnostic missing_name(Evaluator& ev, const std::string& dialect, const std::st
   if (const auto home = names.find(name); home != names.end()) {
     return ev.fail("T.{} belongs to the {} dialect, but this is the {} dialect", name, home->second, dialect)
         .help(fmt::format("use 'import tilelang.{}.language as T'", home->second));
-  }
-  if (name.starts_with("float4") || name.starts_with("float6")) {
-    return ev.fail("the packed dtype T.{} is not supported yet", name)
-        .help("store the values in uint8, and unpack them with shifts");
   }
   return ev.fail("Tilec has no T.{}{}", name, near_miss(name, dialect_names(dialect)))
       .help("docs/language.md lists the names that it knows");

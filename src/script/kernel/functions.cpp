@@ -1,7 +1,6 @@
 // Tracing a whole function: its parameters, outputs and attributes.
 
-#include "src/script/kernel/packed_parameters.h"
-#include "src/script/kernel/trace.h"
+#include "src/script/kernel/vectors.h"
 #include "src/script/python/unseen.h"
 #include "src/support/pass_options.h"
 
@@ -112,7 +111,7 @@ PrimFunc finish(Evaluator& ev, const ast::Function& code) {
   if (!trace.pass_configs.empty()) trace.builder.set_attr(kPassConfigsAttr, Dict({trace.pass_configs}));
   if (!trace.compile_flags.empty()) trace.builder.set_attr(kCompileFlagsAttr, string_list(trace.compile_flags));
   ev.place = code.place;
-  follow_exposed_layouts(trace);
+  follow_memory_layouts(trace);
   const PrimFunc built = ev.builder().finish();
 
   // Parameters go in the order of the signature, whatever the order of their annotations.
@@ -151,17 +150,7 @@ void require_constants(const Evaluator& ev, const Trace& trace) {
           fmt::format("give one with {}, or give an input that has it as a whole dimension", ev.way_to_give(names[0])));
 }
 
-/// Adds the parameters that have got a type since `seen` was filled, if that type has four bits.
-void note_packed_parameters(Evaluator& ev, std::set<std::string>& seen, std::set<std::string>& packed) {
-  for (const auto& [name, data] : ev.trace->params) {
-    const Value* bound = seen.insert(name).second ? ev.own_value(name) : nullptr;
-    const auto* tensor = bound != nullptr ? bound->as<TileValue>() : nullptr;
-    if (tensor != nullptr && tensor->tile->buffer()->data.same_as(data) && is_four_bit(tensor->tile->buffer()->dtype))
-      packed.insert(name);
-  }
-}
-
-Value trace_once(Evaluator& ev, const Function& function, NamedValues& given, std::set<std::string>& packed) {
+Value trace_once(Evaluator& ev, const Function& function, NamedValues& given) {
   Trace trace(ev.options.target ? ev.options.target->warp_size : 32);
   trace.given = &given;
   const Override<Trace*> tracing(ev.trace, &trace);
@@ -177,10 +166,7 @@ Value trace_once(Evaluator& ev, const Function& function, NamedValues& given, st
         bind_parameter(ev, function, param, function.role != Function::Role::Jit);
       }
     }
-    std::set<std::string> seen;
-    note_packed_parameters(ev, seen, packed);
     ev.exec(function.code->body);
-    note_packed_parameters(ev, seen, packed);
   } catch (Diagnostic& failure) {
     require_constants(ev, trace);
     failure.locate(ev.here());
@@ -189,13 +175,15 @@ Value trace_once(Evaluator& ev, const Function& function, NamedValues& given, st
   require_constants(ev, trace);
   auto* kernel = ev.make<TracedKernel>();
   kernel->func = finish(ev, *function.code);
+  kernel->packed.assign(trace.packed.begin(), trace.packed.end());
   return kernel;
 }
 
-/// An input that holds two elements in each byte, with its sizes counted in elements.
-TensorInfo unpacked(TensorInfo input) {
-  if (!input.shape.empty()) input.shape.back() *= 2;
-  for (size_t axis = 0; axis + 1 < input.strides.size(); ++axis) input.strides[axis] *= 2;
+/// An input with its sizes counted in elements of `type`, which may be halves of bytes, or vectors.
+TensorInfo in_elements(TensorInfo input, const TensorType& type) {
+  const auto recount = [&](int64_t& size) { size = size * (is_four_bit(type.dtype) ? 2 : 1) / type.lanes; };
+  if (!input.shape.empty()) recount(input.shape.back());
+  for (size_t axis = 0; axis + 1 < input.strides.size(); ++axis) recount(input.strides[axis]);
   return input;
 }
 
@@ -289,12 +277,11 @@ void type_parameter(Evaluator& ev, const std::string& name, const Value& written
   const bool has_input = input != ev.options.inputs.end();
   Buffer tensor;
   if (const auto* type = annotation.as<TensorType>()) {
-    if (has_input)
-      learn_constants(*ev.trace, *type, is_four_bit(type->dtype) ? unpacked(input->second) : input->second);
+    if (has_input) learn_constants(*ev.trace, *type, in_elements(input->second, *type));
     if (const auto described = described_input(ev, name)) learn_constants(*ev.trace, *type, *described);
     if (has_input && is_four_bit(type->dtype) && input->second.dtype == DType::Int8)
       ev.trace->signed_bytes.insert(name);
-    tensor = ev.builder().tensor(name, type->shape, type->dtype, type->strides);
+    tensor = declare_tensor(ev, name, *type).as<TileValue>()->tile->buffer();
   } else if (annotation.text() || (annotation.is<Builtin>() && parse_dtype(annotation.as<Builtin>()->name))) {
     return ev.bind(name, ev.device(ev.trace->params[name] = ev.builder().scalar(name, ev.to_dtype(annotation))));
   } else if (annotation.is<Builtin>() && annotation.as<Builtin>()->name == "T.ptr") {
@@ -312,6 +299,14 @@ void type_parameter(Evaluator& ev, const std::string& name, const Value& written
   ev.bind(name, ev.tile(tensor));
 }
 
+Value declare_tensor(Evaluator& ev, const std::string& name, const TensorType& type) {
+  const ElementType element{type.dtype, type.lanes};
+  const Buffer tensor = ev.builder().tensor(name, shape_in_lanes(type.shape, element), type.dtype,
+                                            strides_in_lanes(ev, type.strides, element));
+  if (is_four_bit(type.dtype)) ev.trace->packed[name] = type.dtype;
+  return typed_buffer(ev, tensor, element);
+}
+
 Value constant_size(Evaluator& ev, const std::string& name, DType dtype) {
   ev.builder();
   if (const Value* given = find_named(*ev.trace->given, name)) return ev.to_int(*given);
@@ -319,16 +314,11 @@ Value constant_size(Evaluator& ev, const std::string& name, DType dtype) {
   return ev.device(ev.trace->unknown_constants.emplace_back(name, dtype, ev.here()));
 }
 
-Value trace_function(Evaluator& ev, Function& function, NamedValues given) {
-  std::set<std::string> packed;
-  return trace_function(ev, function, std::move(given), packed);
-}
-
 // A factory may define kernels that it does not return, so a failure waits until the kernel is needed.
-Value trace_function(Evaluator& ev, Function& function, NamedValues given, std::set<std::string>& packed) {
+Value trace_function(Evaluator& ev, Function& function, NamedValues given) {
   while (true) {
     try {
-      return with_jit_options(ev, trace_once(ev, function, given, packed), function.jit_options);
+      return with_jit_options(ev, trace_once(ev, function, given), function.jit_options);
     } catch (const ConstantsFound&) {
       continue;
     } catch (const Diagnostic& failure) {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "src/arith/evaluate.h"
+#include "src/builder/state.h"
 #include "src/script/kernel/trace.h"
 
 namespace tilec::script {
@@ -159,7 +160,20 @@ Value storage_layout(Evaluator& ev, size_t rank, const Value& function) {
   return layout;
 }
 
-// On shared or local memory a layout is a hint, and the compiler chooses its own, unless it is exposed.
+void refuse_collisions(Evaluator& ev, const Buffer& buffer, const LayoutValue& layout) {
+  const auto placement = T::placement_of(buffer, layout.indices, layout.stored_at);
+  if (!placement) return;
+  std::unordered_map<int64_t, int64_t> holders;
+  for (int64_t element = 0; element < std::ssize(placement->offsets); ++element) {
+    const int64_t holder = holders.emplace(placement->offsets[element], element).first->second;
+    if (holder == element) continue;
+    const auto show = [&](int64_t position) { return T::show_shape(T::coordinates_of(position, buffer->shape)); };
+    throw ev.fail("this layout stores two elements of '{}' in one place: {} and {}", buffer->name, show(holder),
+                  show(element));
+  }
+}
+
+// Layouts on shared or local memory wait until all the uses of their buffers are known.
 Value annotate_layout(Evaluator& ev, Args args) {
   if (!args["layout_map"].is<Table>()) throw args.wrong("layout_map", "a dict");
   for (const auto& [key, given] : std::vector(args["layout_map"].as<Table>()->entries)) {
@@ -169,7 +183,9 @@ Value annotate_layout(Evaluator& ev, Args args) {
     const auto* layout = value.as<LayoutValue>();
     if (is_shared(buffer->scope) || buffer->scope == Scope::Local) {
       ev.builder();
-      if (layout == nullptr || !layout->is_row_major) ev.trace->rearranged.emplace_back(buffer, layout);
+      if (layout != nullptr && layout->is_row_major) continue;
+      if (layout != nullptr) refuse_collisions(ev, buffer, *layout);
+      ev.trace->rearranged.emplace_back(buffer, layout);
       continue;
     }
     const bool is_fragment = buffer->scope == Scope::Fragment;
@@ -198,7 +214,7 @@ Value linear_layout(Evaluator& ev, Args /*args*/) {
   return layout;
 }
 
-// The first three are names of every dialect.
+// The first three are names of every dialect, and the next is one of CUDA's.
 constexpr Native kNames[] = {
     {"Fragment", "shape forward_fn? forward_thread_fn? replicate? forward_index_fn?", fragment},
     {"Layout", "shape forward_fn",
@@ -206,8 +222,8 @@ constexpr Native kNames[] = {
        return storage_layout(ev, ev.to_exprs(args["shape"]).size(), args["forward_fn"]);
      }},
     {"annotate_layout", "layout_map", annotate_layout},
-    {"make_swizzled_layout", "* **", swizzle<64, 128>},
     {"make_mma_swizzle_layout", "* **", swizzle<64, 128>},
+    {"make_swizzled_layout", "* **", swizzle<64, 128>},
     {"make_wgmma_swizzled_layout", "* **", swizzle<32, 128>},
     {"make_full_bank_swizzled_layout", "* **", swizzle<128, 128>},
     {"make_half_bank_swizzled_layout", "* **", swizzle<64, 64>},

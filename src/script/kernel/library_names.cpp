@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "src/script/kernel/trace.h"
+#include "src/script/kernel/vectors.h"
 
 namespace tilec::script {
 namespace {
@@ -36,7 +36,8 @@ Value allocate(Evaluator& ev, Args args) {
 Value region(Evaluator& ev, Args args) {
   const Value place = args["place"];
   const auto* scalar = place.as<Device>();
-  if (!place.is<TileValue>() && (scalar == nullptr || (!scalar->place && scalar->expr.as<Address>() == nullptr)))
+  const bool is_element = scalar != nullptr && (scalar->place || scalar->expr.as<Address>() != nullptr);
+  if (!place.is<TileValue>() && !place.is<Vector>() && !is_element)
     throw ev.wrong_type(place, "a buffer, a region or an element");
   const Region part = args.tile("place").region;
   return ev.record(
@@ -134,7 +135,18 @@ Value read(Evaluator& ev, Args args) {
   return ev.text(ev.read(path));
 }
 
+/// _lanes(value) gives the list of a vector's scalars, and _vector(list) makes one.
+Value lanes(Evaluator& ev, Args args) {
+  Values scalars;
+  for (const Expr& lane : lanes_of(ev, args["value"])) scalars.push_back(ev.device(lane));
+  return ev.list(scalars);
+}
+
+Value vector(Evaluator& ev, Args args) { return make_vector(ev, ev.to_exprs(args["lanes"])); }
+
 constexpr Native kNames[] = {
+    {"_lanes", "value", lanes},
+    {"_vector", "lanes", vector},
     {"_op", "name *", apply_op},
     {"_has", "feature", has_feature},
     {"_alloc", "shape dtype scope", allocate},

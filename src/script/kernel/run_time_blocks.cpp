@@ -3,10 +3,12 @@
 // The body of a run-time loop or branch is evaluated once, whether the kernel runs it many times or never. So what it
 // changes at compile time is unknown once it ends, and may not be something that the next trip of a loop would read.
 
-#include "src/script/kernel/trace.h"
+#include "src/script/kernel/vectors.h"
 
 namespace tilec::script {
 namespace {
+
+using Readings = std::map<const Binding*, uint32_t>;
 
 /// The innermost open block, if what was made at that time is older.
 RunTimeBlock* newer_block(Evaluator& ev, uint32_t made_at) {
@@ -39,9 +41,11 @@ std::string advice_for(std::string_view name, const std::optional<Value>& value)
 
 }  // namespace
 
-void trace_block(Evaluator& ev, BlockKind kind, FunctionRef<Flow()> body) {
+/// Gives `read` of the block.
+static Readings run_block(Evaluator& ev, RunTimeBlock block, FunctionRef<Flow()> body) {
   std::vector<RunTimeBlock>& open = ev.trace->blocks;
-  open.push_back({kind, ++ev.clock});
+  block.opened_at = ++ev.clock;
+  open.push_back(std::move(block));
   Flow flow = Flow::Next;
   try {
     flow = body();
@@ -49,11 +53,14 @@ void trace_block(Evaluator& ev, BlockKind kind, FunctionRef<Flow()> body) {
     open.pop_back();
     throw;
   }
-  const RunTimeBlock ended = std::move(open.back());
+  RunTimeBlock ended = std::move(open.back());
   open.pop_back();
+  if (!open.empty()) open.back().read.insert(ended.read.begin(), ended.read.end());
   if (flow == Flow::Return)
     throw ev.fail("cannot return from inside run-time control flow").help("T.thread_return() ends the thread");
   for (const auto& change : ended.rebound) {
+    if (change.unless_read && !ended.read.contains(change.owner->find(change.name)))
+      throw Diagnostic(*change.unless_read);
     ev.store(*change.owner, change.name,
              ev.unknown(error(change.place,
                               "'{}' is bound again under run-time control, so its value after that block is not known "
@@ -69,6 +76,20 @@ void trace_block(Evaluator& ev, BlockKind kind, FunctionRef<Flow()> body) {
                                    .help("keep run-time state in T.alloc_var or T.alloc_local"))
                         .as<Thing>();
   }
+  return std::move(ended.read);
+}
+
+void trace_block(Evaluator& ev, BlockKind kind, FunctionRef<Flow()> body) { run_block(ev, {kind}, body); }
+
+void trace_branch(Evaluator& ev, const Expr& condition, FunctionRef<Flow()> then_case, FunctionRef<Flow()> else_case) {
+  Readings read;
+  ev.builder().if_else(
+      condition, [&] { read = run_block(ev, {}, then_case); },
+      [&] { run_block(ev, {.read_in_other_arm = std::move(read)}, else_case); });
+}
+
+void note_reading_in_kernel(Evaluator& ev, const Binding& binding) {
+  if (!ev.trace->blocks.empty()) ev.trace->blocks.back().read.emplace(&binding, binding.read_at);
 }
 
 bool note_rebinding_in_kernel(Evaluator& ev, Frame& owner, std::string_view name, const std::optional<Value>& value) {
@@ -76,12 +97,18 @@ bool note_rebinding_in_kernel(Evaluator& ev, Frame& owner, std::string_view name
   RunTimeBlock* block = old != nullptr && old->value ? newer_block(ev, old->made_at) : nullptr;
   if (block == nullptr) return true;
   if (value && is_same(ev, *old->value, *value)) return false;
+  RunTimeBlock::Rebinding change{&owner, std::string(name), ev.here(), advice_for(name, value)};
   if (is_carried(*ev.trace, old->made_at, old->read_at)) {
-    throw ev
-        .fail("'{}' is read in a run-time loop and then bound again, but a name carries nothing to the next trip", name)
-        .help(advice_for(name, value));
+    change.unless_read =
+        ev.fail("'{}' is read in a run-time loop and then bound again, but a name carries nothing to the next trip",
+                name)
+            .help(change.advice);
+    const auto before = block->read_in_other_arm.find(old);
+    const bool only_other_arm_reads = before != block->read_in_other_arm.end() && !block->read.contains(old) &&
+                                      !is_carried(*ev.trace, old->made_at, before->second);
+    if (!only_other_arm_reads) throw Diagnostic(*change.unless_read);
   }
-  block->rebound.push_back({&owner, std::string(name), ev.here(), advice_for(name, value)});
+  block->rebound.push_back(std::move(change));
   return true;
 }
 
@@ -101,11 +128,20 @@ Value read_in_kernel(Evaluator& ev, std::string_view name, const Value& value) {
   const auto* scalar = value.as<Device>();
   Object defined = value.is<TileValue>() ? Object(value.as<TileValue>()->tile->buffer()) : Object();
   if (scalar != nullptr) defined = scalar->is_variable ? Object(scalar->place->buffer()) : Object(scalar->expr);
+  const auto* vector = value.as<Vector>();
+  if (vector != nullptr) {
+    const auto ended =
+        std::ranges::find_if(vector->lanes, [&](const Expr& lane) { return ev.trace->builder.has_ended(lane); });
+    defined = vector->is_variable            ? Object(vector->place->buffer())
+              : ended != vector->lanes.end() ? Object(*ended)
+                                             : Object();
+  }
   if (defined && ev.trace->builder.has_ended(defined)) {
     throw ev.fail("'{}' is used after the run-time block that bound it has ended", name)
         .note(defined.span(), "it was bound here")
         .help(fmt::format("to carry a value out of a loop or a branch, write {} = T.alloc_var(dtype) before it", name));
   }
+  if (vector != nullptr && vector->is_variable) return vector_at(ev, *vector->place, std::ssize(vector->lanes));
   return scalar != nullptr && scalar->is_variable ? element_value(ev, *scalar->place) : value;
 }
 

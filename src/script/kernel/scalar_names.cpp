@@ -1,6 +1,7 @@
 // The names of the language for scalars. Those that only apply a registered op need no entry.
 
-#include "src/script/kernel/trace.h"
+#include "src/builder/rounding.h"
+#include "src/script/kernel/vectors.h"
 
 namespace tilec::script {
 namespace {
@@ -42,19 +43,39 @@ Value choose(Evaluator& ev, Args args) {
   return args["cond"].integer() && args["t"].integer() && args["f"].integer() ? ev.size(ev.to_expr(chosen)) : chosen;
 }
 
+T::CastOptions cast_options_of(Evaluator& ev, Args args) {
+  // In the order of T::Rounding.
+  constexpr std::string_view kModes[] = {"", "rn", "rz", "rp", "rm", "rs"};
+  const auto* mode = std::ranges::find(kModes, args.text("round", ""));
+  if (mode == std::end(kModes))
+    throw ev.fail("round must be 'rn', 'rz', 'rp', 'rm' or 'rs', not '{}'", args.text("round"));
+  if (args.has("sat") && args["sat"].plain<bool>() == nullptr) throw args.wrong("sat", "True or False");
+  if (args.has("rbits") != (*mode == "rs")) throw ev.fail("round='rs' and rbits, its random bits, go together");
+  return {static_cast<T::Rounding>(mode - std::begin(kModes)), args.flag("sat", true)};
+}
+
 Value convert(Evaluator& ev, Args args) {
-  if (!args.text("round", "").empty() && args.text("round") != "rn")
-    throw ev.fail("T.cast rounds to nearest only, not by '{}'", args.text("round"));
-  const DType dtype = args.dtype("dtype");
-  if (!args.flag("sat", true) && is_float(dtype) && bits_of(dtype) == 8)
-    throw ev.fail("sat=False is not supported yet: a cast to {} always saturates", name_of(dtype));
-  return ev.call(dtype, {args["value"]});
+  const ElementType type = element_type_of(ev, args["dtype"]);
+  T::CastOptions options = cast_options_of(ev, args);
+  const auto convert_one = [&](const Values& given) {
+    const auto kept = [&](const Expr& value) { return ev.trace != nullptr ? ev.builder().let("cast", value) : value; };
+    if (options.rounding == T::Rounding::Default && options.saturates) return ev.call(type.lane, {given[0]});
+    const Expr value = ev.to_expr_for(given[0].real() ? DType::Float64 : DType::Float32, given[0]);
+    if (T::is_plain_cast(value.dtype(), type.lane, options)) return ev.call(type.lane, {given[0]});
+    if (!given[1].is_none()) options.random_bits = kept(ev.to_expr(given[1]));
+    return ev.device(T::rounded_cast(type.lane, kept(value), options));
+  };
+  const Values given{args["value"], args["rbits"]};
+  const Value result = has_lanes(given[0]) ? lane_by_lane(ev, given, convert_one) : convert_one(given);
+  return type.lanes > 1 ? ev.call(dtype_value(ev, type), {result}) : result;
 }
 
 Value reinterpret(Evaluator& ev, Args args) {
   const bool is_swapped = args["value"].text().has_value();
-  return ev.device(call("reinterpret", {args.expr(is_swapped ? "dtype" : "value")},
-                        args.dtype(is_swapped ? "value" : "dtype"), ev.here()));
+  const Value value = args[is_swapped ? "dtype" : "value"];
+  const ElementType type = element_type_of(ev, args[is_swapped ? "value" : "dtype"]);
+  if (type.lanes > 1 || has_lanes(value)) return reinterpret_lanes(ev, value, type);
+  return ev.device(call("reinterpret", {ev.to_expr(value)}, type.lane, ev.here()));
 }
 
 Value clamp(Evaluator& ev, Args args) {
@@ -141,7 +162,7 @@ constexpr Native kNames[] = {
     {"align_up", "a|x b|y", ceiling_quotient},
     {"if_then_else", "cond t f", choose},
     {"Select", "cond|condition t|true_value f|false_value", choose},
-    {"cast", "value dtype round? sat?", convert},
+    {"cast", "value dtype round? sat? rbits?", convert},
     {"Cast", "dtype value", convert},
     {"reinterpret", "value dtype", reinterpret},
     {"clamp", "dst min_val max_val", clamp},

@@ -1,14 +1,12 @@
 // Assignment to a slice, which is a vector store of one thread and no tile op.
 
-#include "src/script/kernel/trace.h"
+#include "src/script/kernel/vectors.h"
 
 namespace tilec::script {
 namespace {
 
-constexpr int64_t kMostLanes = 64;
-
 /// How many elements a region has along its last axis, where they all lie.
-int64_t lanes_of(Evaluator& ev, const T::Tile& tile) {
+int64_t length_of(Evaluator& ev, const T::Tile& tile) {
   Exprs extents = tile.region->extents;
   const int64_t lanes = extents.empty() ? 0 : constant_of(extents.back()).value_or(0);
   if (!extents.empty()) extents.pop_back();
@@ -32,7 +30,7 @@ Exprs lane_of(const T::Tile& tile, const Var& lane) {
 
 void assign_slice(Evaluator& ev, const T::Tile& place, const Value& value) {
   T::Builder& builder = ev.builder();
-  const int64_t lanes = lanes_of(ev, place);
+  const int64_t lanes = length_of(ev, place);
   // A store must not move the slice that is being stored to.
   const T::Tile fixed = *snapshot(ev, "slice", ev.tile(place)).as<TileValue>()->tile;
   const auto store = [&](const T::Tile& dst, FunctionRef<Expr(const Var&)> element) {
@@ -42,6 +40,14 @@ void assign_slice(Evaluator& ev, const T::Tile& place, const Value& value) {
   const auto copy = [&](const T::Tile& src, const T::Tile& dst) {
     store(dst, [&](const Var& lane) { return builder.load(src.buffer(), lane_of(src, lane)); });
   };
+  if (const auto* vector = value.as<Vector>()) {
+    if (lies_in_memory(*vector)) return assign_slice(ev, fixed, ev.tile(*vector->place));
+    if (std::ssize(vector->lanes) != lanes)
+      throw ev.fail("{} elements cannot be assigned to {}", vector->lanes.size(), lanes);
+    const Buffer held = builder.alloc("lanes", {lanes}, place.buffer()->dtype, Scope::Local);
+    for (int64_t lane = 0; lane < lanes; ++lane) builder.store(held, {lane}, vector->lanes[lane]);
+    return copy(held, fixed);
+  }
   if (!value.is<TileValue>()) {
     const Expr same = builder.let("value", ev.to_expr_for(place.buffer()->dtype, value));
     return store(fixed, [&](const Var&) { return same; });
@@ -51,7 +57,8 @@ void assign_slice(Evaluator& ev, const T::Tile& place, const Value& value) {
         .help("write the slice in the assignment itself");
   }
   const T::Tile& source = *value.as<TileValue>()->tile;
-  if (lanes_of(ev, source) != lanes) throw ev.fail("{} elements cannot be assigned to {}", lanes_of(ev, source), lanes);
+  if (length_of(ev, source) != lanes)
+    throw ev.fail("{} elements cannot be assigned to {}", length_of(ev, source), lanes);
   // All are read before any is written, since the two may overlap.
   const Buffer held = builder.alloc("lanes", {lanes}, source.buffer()->dtype, Scope::Local);
   copy(source, held);

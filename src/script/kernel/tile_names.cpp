@@ -1,13 +1,22 @@
 // The names of the language for tile ops and atomics.
 
 #include "src/ir/text_format.h"
-#include "src/script/kernel/trace.h"
+#include "src/script/kernel/vectors.h"
 
 namespace tilec::script {
 namespace {
 
 Value copy(Evaluator& ev, Args args) {
-  ev.builder().copy(args.tile("src"), args.tile("dst"),
+  T::Tile src = args.tile("src");
+  T::Tile dst = args.tile("dst");
+  const int64_t lanes = element_type_of(ev, src.buffer()).lanes;
+  if (lanes != element_type_of(ev, dst.buffer()).lanes)
+    throw ev.fail("the elements of '{}' and '{}' differ in their lanes", src.buffer()->name, dst.buffer()->name);
+  if (lanes > 1 && args["src"].is<Vector>() != args["dst"].is<Vector>()) {  // an element is then a corner
+    T::Tile& corner = args["src"].is<Vector>() ? src : dst;
+    corner = T::at(corner.buffer(), {corner.region->mins.begin(), corner.region->mins.end()});
+  }
+  ev.builder().copy(src, dst,
                     {.disable_tma = args.flag("disable_tma"),
                      .loop_layout = loop_layout_of(args),
                      .dispatch = args.text("dispatch", "")});
@@ -94,11 +103,28 @@ MemoryOrder memory_order_of(Evaluator& ev, Args args) {
   return static_cast<MemoryOrder>(found - std::begin(text_format::kMemoryOrders));
 }
 
+/// Each lane is an atomic of its own.
+Value atomic_lanes(Evaluator& ev, Args args, Combiner op, MemoryOrder order) {
+  if (!has_lanes(args["dst"])) throw args.wrong("dst", "a place with lanes");
+  const Value value = snapshot(
+      ev, "value", args["value"].is<TileValue>() ? make_vector(ev, lanes_of(ev, args["value"])) : args["value"]);
+  const std::string result = args.flag("return_prev") ? args.target_or("previous") : "";
+  const Value before = lane_by_lane(ev, {args["dst"], value}, [&](const Values& lane) {
+    const Expr element = ev.to_expr(lane[0]);
+    const auto* place = element.as<Load>();
+    if (place == nullptr) throw args.wrong("dst", "a place in a buffer");
+    const Expr old = ev.builder().atomic(op, place->buffer, place->indices, ev.to_expr(lane[1]), order, result);
+    return ev.device(old ? old : element);
+  });
+  return result.empty() ? Value() : before;
+}
+
 template <Combiner kOp>
 Value atomic(Evaluator& ev, Args args) {
   T::Builder& builder = ev.builder();
-  const T::Tile dst = args.tile("dst");
   const MemoryOrder order = memory_order_of(ev, args);
+  if (args["dst"].is<Vector>() || args["value"].is<Vector>()) return atomic_lanes(ev, args, kOp, order);
+  const T::Tile dst = args.tile("dst");
   const bool is_element = dst.kind == T::Tile::Kind::Point;
   if (is_element && !args["value"].is<TileValue>()) {
     const std::string result = args.flag("return_prev") ? args.target_or("previous") : "";
@@ -117,21 +143,25 @@ Value atomic(Evaluator& ev, Args args) {
 
 template <int kCount>
 Value atomic_run(Evaluator& ev, Args args) {
+  T::Builder& builder = ev.builder();
+  const bool is_computed = args["value"].is<Vector>();
+  const T::Tile values = is_computed ? builder.alloc("lanes", {kCount}, args.tile("dst").buffer()->dtype, Scope::Local)
+                                     : args.tile("value");
+  if (is_computed) assign_slice(ev, values, args["value"]);
   const auto element = [&](std::string_view name, const Expr& offset) {
-    Exprs indices = args.tile(name).region->mins;
+    Exprs indices = (name == "value" ? values : args.tile(name)).region->mins;
     if (indices.empty()) throw args.wrong(name, "an element of a buffer");
     indices.back() = indices.back() + offset;
     return indices;
   };
-  T::Builder& builder = ev.builder();
   const Buffer dst = args.tile("dst").buffer();
   const Buffer before = args.flag("return_prev")
                             ? builder.alloc(args.target_or("previous"), {kCount}, dst->dtype, Scope::Local)
                             : Buffer();
   const auto add = [&](const Var& offset) {
     const Expr old = builder.atomic(Combiner::Sum, dst, element("dst", offset),
-                                    builder.load(args.tile("value").buffer(), element("value", offset)),
-                                    MemoryOrder::Relaxed, before ? "old" : "");
+                                    builder.load(values.buffer(), element("value", offset)), MemoryOrder::Relaxed,
+                                    before ? "old" : "");
     if (before) builder.store(before, {offset}, old);
   };
   builder.loop(0, kCount, add, {.name = "lane", .kind = before ? LoopKind::Unrolled : LoopKind::Vectorized});
@@ -171,6 +201,7 @@ Value reducer_update(Evaluator& ev, Args args) {
 }
 
 Value finalize_reducer(Evaluator& ev, Args args) {
+  if (args.integer("batch", 1) < 1) throw ev.fail("batch counts results, so it cannot be {}", args.integer("batch"));
   ev.builder().finalize_reducer(args.buffer("reducer"));
   if (args.has("dst")) ev.builder().copy(args.tile("reducer"), args.tile("dst"));
   return {};

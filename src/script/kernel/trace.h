@@ -15,6 +15,7 @@ struct TensorType final : Thing {
   Exprs shape;
   Exprs strides;
   DType dtype = DType::Float32;
+  int64_t lanes = 1;  ///< of a vector dtype, whose lanes have `dtype`
 };
 
 /// What `for` or `with` takes in traced code. `run` opens the block and calls the body with the value to bind.
@@ -56,11 +57,17 @@ struct RunTimeBlock {
     std::string name;
     Span place;
     std::string advice;
+    /// Set if the other arm of the branch reads the old value in a loop. The name must then serve this arm alone.
+    std::optional<Diagnostic> unless_read;
   };
   BlockKind kind = BlockKind::Branch;
   uint32_t opened_at = 0;
   std::vector<Rebinding> rebound;
   std::vector<std::pair<Thing*, Span>> changed;
+  /// The bindings that were read in it, with the time of their last reading before it.
+  std::map<const Binding*, uint32_t> read;
+  /// Of an `else`: `read` of the arm before it.
+  std::map<const Binding*, uint32_t> read_in_other_arm;
 };
 
 /// The state of building one function.
@@ -70,8 +77,12 @@ struct Trace {
   T::Builder builder;
   std::map<std::string, Var> params;
   std::vector<Buffer> outputs;
+  /// The tensors that were declared with a 4-bit type, by name. The finished function has only their bytes.
+  std::map<std::string, DType> packed;
   /// The parameters of 4-bit types whose inputs hold their bytes as int8.
   std::set<std::string> signed_bytes;
+  /// The buffers of vector dtypes, with their numbers of lanes.
+  std::map<const Node*, int64_t> lanes;
   /// The shared and local buffers that were given a layout other than row-major, with that layout if it is known.
   std::vector<std::pair<Buffer, const LayoutValue*>> rearranged;
   /// The views that keep the logical order of their source's elements, whatever its layout.
@@ -106,6 +117,8 @@ void add_pass_configs(Evaluator& ev, Attrs& configs, const Value& table);
 std::vector<std::string> compile_flags_of(Evaluator& ev, const Value& flags);
 /// Makes a run-time parameter of the type that `annotation` gives.
 void type_parameter(Evaluator& ev, const std::string& name, const Value& annotation);
+/// Adds a tensor to the parameters.
+Value declare_tensor(Evaluator& ev, const std::string& name, const TensorType& type);
 Value constant_size(Evaluator& ev, const std::string& name, DType dtype);
 
 // Traced statements and expressions.
@@ -130,6 +143,9 @@ std::optional<Value> kernel_attribute(Evaluator& ev, const Value& base, std::str
 // Compile-time names and objects under run-time control.
 /// Evaluates the body of a run-time block, which may not return.
 void trace_block(Evaluator& ev, BlockKind kind, FunctionRef<Flow()> body);
+void trace_branch(Evaluator& ev, const Expr& condition, FunctionRef<Flow()> then_case, FunctionRef<Flow()> else_case);
+/// To be called before `read_at` of the binding changes.
+void note_reading_in_kernel(Evaluator& ev, const Binding& binding);
 /// False if the name has that value already. Like the next, it refuses what would carry a value round a loop.
 bool note_rebinding_in_kernel(Evaluator& ev, Frame& owner, std::string_view name, const std::optional<Value>& value);
 void note_change_in_kernel(Evaluator& ev, Thing& thing);
@@ -150,8 +166,8 @@ std::span<const Native> library_names();
 T::GemmOptions gemm_options_of(Evaluator& ev, Args args);
 /// `Layout`, `Fragment`, `annotate_layout`, and the functions of `tilelang.layout`.
 std::span<const Native> layout_names();
-/// A layout is a hint until a pointer can see the bytes. Then it is followed, or refused if it is no hardware swizzle.
-void follow_exposed_layouts(Trace& trace);
+/// Applies the layouts of shared and local buffers. One that cannot be followed is refused if the kernel could tell.
+void follow_memory_layouts(Trace& trace);
 std::optional<FragmentLayout> loop_layout_of(Args args);
 Value construct(Evaluator& ev, Args args, bool is_loop, Construct::Run run);
 /// An argument of an op: text for a string or a dtype, an Address for a place that `use` needs, else a scalar.

@@ -52,6 +52,30 @@ hypot = _on_floats(_hypot)
 fast_rcp = _on_floats(lambda x: 1 / x)
 
 
+def ldexp(x1, x2):
+    dtype = x1.dtype if x1.dtype.is_floating_point else T.float32
+    wide, bits, digits, bias = (T.float64, T.int64, 52, 1023) if dtype == T.float64 else (T.float32, T.int32, 23, 127)
+    # Three normal powers reach from any number to any other. Only the last product may be subnormal, and so round.
+    rest, powers = T.clamp(T.int32(x2), -3 * (bias - digits - 2), 3 * bias), []
+    for _ in range(2):
+        step = T.if_then_else(rest > bias, bias, T.if_then_else(rest < 1 - bias, digits + 2 - bias, 0))
+        rest, powers = rest - step, [*powers, step]
+    result = wide(x1)
+    for power in [*powers, rest]:
+        result = result * T.reinterpret(bits(power + bias) << digits, wide)
+    return T.cast(result, dtype)
+
+
+def nextafter(x1, x2):
+    dtype = (x1 + x2).dtype
+    if not dtype.is_floating_point or dtype.bits < 16:
+        raise TypeError(f"T.nextafter needs a float of 16 bits or more, not {dtype}")
+    x, toward, bits = T.cast(x1, dtype), T.cast(x2, dtype), T.dtype(f"int{dtype.bits}")
+    stepped = T.reinterpret(x, bits) + bits(T.if_then_else((x < toward) == (x > 0), 1, -1))
+    moved = T.if_then_else(x == 0, T.copysign(T.reinterpret(bits(1), dtype), toward), T.reinterpret(stepped, dtype))
+    return T.if_then_else(T.Or(x < toward, x > toward), moved, T.if_then_else(x == toward, toward, x + toward))
+
+
 def clamp_symmetric(x, limit):
     limit = T.cast(limit, x.dtype)
     return T.if_then_else(T.Or(T.isnan(x), T.isnan(limit)), x + limit, T.copysign(T.min(T.abs(x), limit), x))

@@ -59,13 +59,44 @@ def IntImm(dtype, value):
 FloatImm = IntImm
 
 
-def Broadcast(value, lanes):
-    """A scalar fills a slice of any length."""
-    return value
+def EQ(a, b):
+    return T.bool(a == b)
+
+
+def NE(a, b):
+    return T.bool(a != b)
+
+
+def LT(a, b):
+    return T.bool(a < b)
+
+
+def LE(a, b):
+    return T.bool(a <= b)
+
+
+def GT(a, b):
+    return T.bool(a > b)
+
+
+def GE(a, b):
+    return T.bool(a >= b)
+
+
+def Div(a, b):
+    return a / b if (a + b).dtype.is_floating_point else T.truncdiv(a, b)
 
 
 def likely(cond):
     return cond
+
+
+tvm_thread_invariant = likely
+ignore_loop_partition = likely
+
+
+def buffer_store(buffer, value, indices):
+    buffer[tuple(indices)] = value
 
 
 def __ldg(load_or_buf, index=None):
@@ -74,6 +105,25 @@ def __ldg(load_or_buf, index=None):
 
 def reduce(buffer, out, reduce_type, dim, clear, batch=1, nan_propagate=False, annotations=None):
     getattr(T, f"reduce_{reduce_type}")(buffer, out, dim, clear, batch, nan_propagate, annotations)
+
+
+# Questions about dtypes.
+
+
+def is_float4(value):
+    return str(T.dtype(value)).startswith("float4")
+
+
+def is_float4_e2m1fn(value):
+    return str(T.dtype(value)).startswith("float4_e2m1fn")
+
+
+def is_float4_e2m1_unpacked(value):
+    return str(T.dtype(value)).startswith("float4_e2m1_unpacked")
+
+
+def is_f8f6f4_family(value):
+    return T.dtype(value).is_floating_point and T.dtype(value).bits <= 8
 
 
 # The grid and the block.

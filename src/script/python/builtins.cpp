@@ -144,7 +144,7 @@ Value is_callable(Evaluator& ev, Args args) {
   const Value object = args["object"];
   if (object.is<Unknown>() || object.is<Library>()) throw args.wrong("object", "a value");
   return object.is<Function>() || object.is<Builtin>() || object.is<Partial>() || object.is<Class>() ||
-         object.plain<DType>() != nullptr || ev.special_method(object, "__call__").has_value();
+         object.type_name() == "dtype" || ev.special_method(object, "__call__").has_value();
 }
 
 Value is_subclass(Evaluator& ev, Args args) {

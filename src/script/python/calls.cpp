@@ -1,6 +1,6 @@
 // Calls, and the matching of arguments to parameters.
 
-#include "src/script/kernel/trace.h"
+#include "src/script/kernel/vectors.h"
 #include "src/script/python/origins.h"
 #include "src/script/python/unseen.h"
 
@@ -75,7 +75,11 @@ Value kernel_run(Evaluator& ev) {
 }
 
 Value convert(Evaluator& ev, DType dtype, const Invocation& call) {
-  if (call.positional.empty()) return ev.device(Var(call.target.empty() ? "size" : call.target, dtype, ev.here()));
+  if (call.positional.empty()) {
+    const Value variable = ev.device(Var(call.target.empty() ? "size" : call.target, dtype, ev.here()));
+    variable.as<Device>()->is_unbound = true;
+    return variable;
+  }
   if (call.positional.size() > 1) throw ev.fail("T.{} takes one argument", name_of(dtype));
   Value value = call.positional[0];
   if (value.text()) value = ev.call(*builtin_name(ev, "float"), {value});
@@ -201,8 +205,12 @@ Arguments::Arguments(Evaluator& evaluator, const Builtin& function, const Invoca
       std::vector<std::string> names;
       names.reserve(named_.size());
       for (const auto& entry : named_) names.emplace_back(entry.first);
-      throw evaluator.fail("{} has no argument '{}'{}", callee, name, near_miss(name, names))
-          .help("its arguments are: " + join(names));
+      Raised mistake =
+          evaluator.raised("TypeError", fmt::format("{} has no argument '{}'{}", callee, name, near_miss(name, names)));
+      mistake.help("its arguments are: " + join(names));
+      // A function of Python's own may have keywords that Tilec's lacks.
+      if (callee.starts_with("T.") && evaluator.host != nullptr) throw std::move(mistake);
+      throw Diagnostic(mistake);
     }
   }
   for (const size_t index : required) {
@@ -252,7 +260,18 @@ DType Arguments::dtype(std::string_view name, std::optional<DType> otherwise) co
 Expr Arguments::expr(std::string_view name) const { return evaluator_.to_expr((*this)[name]); }
 
 T::Tile Arguments::tile(std::string_view name) const {
-  if (const auto* part = (*this)[name].as<TileValue>()) return *part->tile;
+  if (const auto* part = (*this)[name].as<TileValue>()) {
+    // The others would take each lane for an element.
+    constexpr std::string_view kTakeVectors[] = {"copy",    "fill",       "clear",      "view",
+                                                 "reshape", "address_of", "access_ptr", "print"};
+    if (element_type_of(evaluator_, part->tile->buffer()).lanes > 1 &&
+        std::ranges::count(kTakeVectors, short_name()) == 0) {
+      throw evaluator_.fail("'{}' holds vectors, on which this operation does not work", part->tile->buffer()->name)
+          .help("give it a T.view under the dtype of a lane");
+    }
+    return *part->tile;
+  }
+  if (const auto* vector = (*this)[name].as<Vector>(); vector != nullptr && vector->place) return *vector->place;
   const auto* element = (*this)[name].as<Device>();
   if (element != nullptr && element->place) return *element->place;
   if (const auto* address = element != nullptr ? element->expr.as<Address>() : nullptr)
@@ -271,6 +290,7 @@ Buffer Arguments::buffer(std::string_view name) const {
 Value Evaluator::invoke(const Value& callee, Invocation call) {
   const auto level = deeper();
   if (const auto result = host != nullptr ? call_in_host(*this, callee, call) : std::nullopt) return *result;
+  if (const auto result = call_with_lanes(*this, callee, call)) return *result;
   if (auto* function = callee.as<Function>())
     return (function->memo != nullptr ? call_with_memo : call_function)(*this, *function, call);
   if (const auto* native = callee.as<Builtin>()) return call_native(*this, *native, call);

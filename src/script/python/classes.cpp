@@ -101,7 +101,7 @@ bool is_instance_of_library(Evaluator& ev, const Value& value, const std::string
   }
   if (name.starts_with("enum.") || name == "abc.ABC") return instance != nullptr && has_base(*instance->type, name);
   const std::string_view last = std::string_view(name).substr(name.rfind('.') + 1);
-  if (last == "dtype" || last == "DataType") return value.plain<DType>() != nullptr;
+  if (last == "dtype" || last == "DataType") return value.type_name() == "dtype";
   if (last == "Buffer" || last == "Tensor") return value.type_name() == "buffer" && instance == nullptr;
   if (last == "PrimExpr") return scalar != nullptr;
   if (last == "Var") return scalar != nullptr && scalar->expr.as<VarNode>() != nullptr;

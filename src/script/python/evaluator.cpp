@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "src/script/kernel/trace.h"
+#include "src/script/kernel/vectors.h"
 #include "src/script/python/unseen.h"
 #include "tilec/ir/printer.h"
 #include "tilec/support/file_store.h"
@@ -68,7 +68,8 @@ Value as_number(const Value& value) {
 
 bool is_plain_data(const Value& value) {
   if (!value.is<Thing>()) return value.plain<DType>() == nullptr;
-  return value.is<Text>() || value.is<Table>() || (value.is<Sequence>() && value.as<Sequence>()->type == nullptr);
+  if (const auto* text = value.as<Text>()) return !text->is_dtype;
+  return value.is<Table>() || (value.is<Sequence>() && value.as<Sequence>()->type == nullptr);
 }
 
 bool may_be_method(const Value& member) { return member.is<Unknown>() && !member.as<Unknown>()->only_reads; }
@@ -305,7 +306,7 @@ bool Evaluator::truth(const Value& value) {
     throw fail("whether {} is true is known only at run time", to_script(expr))
         .help("only a kernel or a T.macro can branch on it; elsewhere use T.if_then_else, T.min or T.max");
   }
-  if (value.is<Unknown>() || value.is<Hash>()) throw wrong_type(value, "a condition");
+  if (value.is<Unknown>() || value.is<Hash>() || value.is<Vector>()) throw wrong_type(value, "a condition");
   return !value.is_none();
 }
 
@@ -339,8 +340,9 @@ DType Evaluator::to_dtype(const Value& value) {
   if (type == nullptr && !value.text()) throw wrong_type(value, "a dtype");
   const std::string name = type != nullptr ? type->name : to_text(value);
   if (const auto dtype = parse_dtype(name)) return *dtype;
+  if (parse_vector_type(name)) throw fail("this takes the dtype of a scalar, not {}", name);
   std::vector<std::string> known;
-  for (int i = static_cast<int>(DType::Bool); i <= static_cast<int>(DType::Float4E2M1); ++i)
+  for (int i = static_cast<int>(DType::Bool); i <= static_cast<int>(kLastDType); ++i)
     known.emplace_back(name_of(static_cast<DType>(i)));
   throw fail("Tilec has no dtype '{}'", name).help("the dtypes are " + join(known));
 }

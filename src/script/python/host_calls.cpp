@@ -9,7 +9,7 @@ namespace {
 bool is_of_language(Evaluator& ev, const Value& callee) {
   if (const auto* function = callee.as<Function>()) return function->closure->module->is_library;
   const auto* native = callee.as<Builtin>();
-  if (native == nullptr) return callee.plain<DType>() != nullptr;
+  if (native == nullptr) return callee.type_name() == "dtype";
   const size_t dot = native->name.find('.');
   if (dot == std::string::npos) return !builtin_name(ev, native->name);
   const std::string owner = native->name.substr(0, dot);

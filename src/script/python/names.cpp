@@ -99,6 +99,7 @@ std::optional<Value> Evaluator::unbound_name(const ScriptModule& module, std::st
 Value Evaluator::lookup(std::string_view name) {
   Frame* owner = frame_to_read(frame, name);
   if (Binding* binding = owner->find(name); binding != nullptr && binding->value) {
+    if (trace != nullptr) note_reading_in_kernel(*this, *binding);
     binding->read_at = clock;
     return trace != nullptr ? read_in_kernel(*this, name, *binding->value) : *binding->value;
   }

@@ -13,9 +13,7 @@ Flow run_if(Evaluator& ev, const ast::Stmt& stmt, size_t first_arm) {
     const Value condition = ev.eval_condition(*arm.value);
     ev.place = arm.place;
     if (const Expr test = run_time_expr(condition); test && ev.frame->is_traced) {
-      ev.builder().if_else(
-          test, [&] { trace_block(ev, BlockKind::Branch, [&] { return ev.exec(arm.body); }); },
-          [&] { trace_block(ev, BlockKind::Branch, [&] { return run_if(ev, stmt, i + 1); }); });
+      trace_branch(ev, test, [&] { return ev.exec(arm.body); }, [&] { return run_if(ev, stmt, i + 1); });
       return Flow::Next;
     }
     if (ev.truth(condition)) return ev.exec(arm.body);

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "src/script/kernel/trace.h"
+#include "src/script/kernel/vectors.h"
 #include "src/script/python/classes.h"
 
 namespace tilec::script {
@@ -168,6 +168,7 @@ void Evaluator::set_subscript(const Value& base, const Value& index, const Value
   }
   if (!base.is<TileValue>() && !base.is<Device>()) throw wrong_type(base, "a buffer, a list or a dict");
   const Value place = index_tile(*this, base, plain(index));
+  if (const auto* vector = place.as<Vector>()) return store_lanes(*this, *vector, plain(value));
   const auto* element = place.as<Device>();
   if (element == nullptr) return assign_slice(*this, *place.as<TileValue>()->tile, plain(value));
   const Buffer& buffer = element->place->buffer();

@@ -111,8 +111,9 @@ const Value* find_named(const NamedValues& values, std::string_view name);
 void set_named(NamedValues& values, std::string_view name, Value value);
 
 struct Text final : Thing {
-  std::string type_name() const override { return "str"; }
+  std::string type_name() const override { return is_dtype ? "dtype" : "str"; }
   std::string text;
+  bool is_dtype = false;  ///< of a vector, such as T.float16x2
 };
 
 struct Class;
@@ -305,7 +306,16 @@ struct Device final : Thing {
   Expr expr;
   std::optional<T::Tile> place;  ///< the element that it was read from
   bool is_variable = false;      ///< a name bound to this stores to `place` when it is assigned
+  bool is_unbound = false;       ///< a variable that T.let may give a value
   std::vector<double> literals;  ///< if it is a choice among float literals: those, before they were rounded
+};
+
+/// A short vector that one thread computes. The IR has only its lanes; see ../kernel/vectors.h.
+struct Vector final : Thing {
+  std::string type_name() const override { return "run-time vector"; }
+  Exprs lanes;
+  std::optional<T::Tile> place;  ///< the neighbours that it was read from, if they are that
+  bool is_variable = false;      ///< as in a Device
 };
 
 /// A buffer or a region.
@@ -317,6 +327,7 @@ struct TileValue final : Thing {
 struct TracedKernel final : Thing {
   std::string type_name() const override { return "prim_func"; }
   PrimFunc func;
+  std::vector<std::pair<std::string, DType>> packed;  ///< as in its Trace
 };
 
 }  // namespace tilec::script

@@ -107,7 +107,7 @@ def misuse(what, width=8):
             elif what == "address":
                 T.call_extern("void", "f", T.address_of(Q[0, 0]))  # <- address
             elif what == "async":
-                T.async_copy(Q, tile)  # <- async
+                T.async_copy(Q, T.alloc_shared((4, 8), "float16"))  # <- async
             elif what == "half":
                 T.fill(T.view(tile, (4, 4), "uint8"), 0)
                 tile[0, 1] = 1  # <- half

@@ -26,6 +26,39 @@ def streams(Words: T.Tensor((4, 8, 7), T.uint32), Uniform: T.Tensor((4, 8), T.fl
             Normal[bx, tx, n] = T.rng_rand_float(dist="normal")
 
 
+def other_streams(generator, seed):
+    @T.prim_func
+    def main(Words: T.Tensor((2, 2), T.uint32), Reals: T.Tensor((2, 4), T.float64)):
+        with T.Kernel(1, threads=2):
+            tx = T.get_thread_binding()
+            T.rng_init(seed, 5 * tx, 1003 * tx, generator)
+            for n in T.serial(2):
+                Words[tx, n] = T.rng_rand()
+            Reals[tx, 0] = T.rng_rand_float()
+            Reals[tx, 1] = T.rng_rand_float(bit=64)
+            for n in T.serial(2, 4):
+                Reals[tx, n] = T.rng_rand_float(dist="normal")
+
+    return main
+
+
+# What cuRAND of CUDA 13.0 gives for those calls.
+CURAND = {
+    ("curandStateXORWOW_t", 0x123456789): [
+        [622695659, 2397109332, 0.427447557, 0.98509527483761739, -1.40566683, -1.4476428],
+        [476761723, 2195990825, 0.513041139, 0.17376751848225941, 1.17591906, 1.10887849],
+    ],
+    ("curandStateMRG32k3a_t", 0): [
+        [545508615, 1368065476, 0.309186012, 0.82584686311939604, -0.361584932, -1.69786596],
+        [1859652406, 3477441123, 0.295799434, 0.24369795921558365, -0.539380193, 0.399083495],
+    ],
+    ("curandStateMRG32k3a_t", 0x123456789): [
+        [3644883298, 202073049, 0.788066924, 0.54271755796577081, 2.27160263, -1.39071834],
+        [1893171171, 1125970837, 0.460273802, 0.88504302524355993, -0.931407392, -0.211024374],
+    ],
+}
+
+
 def rounded(mode):
     @T.prim_func
     def main(X: T.Tensor((64,), T.float32), Y: T.Tensor((64,), T.float32), Out: T.Tensor((7, 64), T.float32)):
@@ -88,6 +121,10 @@ def cases(rng):
     radius, angle = np.sqrt(-2 * np.log(unit[..., 8])), 2 * np.pi * unit[..., 9]
     expect = {"Words": words[..., :7].astype(np.uint32), "Uniform": unit[..., 7], "Normal": np.stack([radius * np.sin(angle), radius * np.cos(angle)], -1)}
     yield {"kernel": "streams", "expect": expect, "atol": 1e-5}
+
+    for (generator, seed), rows in CURAND.items():
+        expect = {"Words": np.array(rows)[:, :2].astype(np.uint32), "Reals": np.array(rows)[:, 2:]}
+        yield {"kernel": "other_streams", "defines": {"generator": generator, "seed": seed}, "expect": expect, "rtol": 0, "atol": 1e-5}
 
     x, y = rng.uniform(-4, 4, 64).astype(np.float32), rng.uniform(1, 9, 64).astype(np.float32)
     a, b = x.astype(np.float64), y.astype(np.float64)

@@ -31,10 +31,22 @@ class Parameter(NamedTuple):
 class Compiled:
     """A kernel for one device."""
 
-    def __init__(self, handle: "_native.Kernel", name: str, is_interpreted: bool) -> None:
+    def __init__(
+        self, handle: "_native.Kernel", name: str, is_interpreted: bool, packed: Mapping[str, str] | None = None
+    ) -> None:
+        """`packed` has the declared dtypes of the tensors that the kernel takes as bytes."""
         self.handle, self.name, self.is_interpreted = handle, name, is_interpreted
         parameters, self.outputs, self.device = _native.describe(handle)
         self.parameters = [Parameter(*fields) for fields in parameters]
+        self._holds_float4 = [(packed or {}).get(self.parameters[n].name) == "float4_e2m1fn" for n in self.outputs]
+
+    def output_layouts(self, arguments: tuple[object, ...], library: Library) -> list[Layout]:
+        """`arguments` has one for each parameter, and None for an output."""
+        layouts = [Layout(*fields) for fields in _native.output_layouts(self.handle, arguments)]
+        return [
+            layout._replace(dtype=library.float4_pairs()) if holds_float4 else layout
+            for layout, holds_float4 in zip(layouts, self._holds_float4, strict=True)
+        ]
 
 
 class Plan(NamedTuple):
@@ -127,8 +139,8 @@ class Call:
         # The interpreter's outputs lie where the inputs do.
         self.device = first.device if first and kernel.is_interpreted else kernel.device
         library = library_of(type(like)) or self._library_without_tensors()
-        described = _native.output_layouts(kernel.handle, arguments)[: len(self.outputs)]
-        layouts = [Layout(*fields)._replace(device=self.device) for fields in described]
+        described = kernel.output_layouts(arguments, library)[: len(self.outputs)]
+        layouts = [layout._replace(device=self.device) for layout in described]
         self.makers = tuple(library.allocator(layout, like) for layout in layouts)
 
         pytorch, used, is_on_gpu = _pytorch(), {library, *libraries} - {None}, self.device[0] != CPU

@@ -22,6 +22,8 @@ OWN: dict[str, object] = {
     "prim_func": _tracing.prim_func,
     "macro": _tracing.macro,
     "dtype": _dtypes.dtype,
+    "get_tvm_dtype": _dtypes.dtype,
+    "boolean": _dtypes.dtype("bool"),
     "GemmWarpPolicy": GemmWarpPolicy,
     "PrimFunc": _tracing.PrimFunc,
     "PrimExpr": _values.PrimExpr,

@@ -21,8 +21,8 @@ UNPACKED = ("float4_e2m1_unpacked", "custom[float4_e2m1_unpacked]8")
 def canonical(name: str) -> str | None:
     """None if it is no dtype's name."""
     known: str | None = evaluate("canonical_dtype", name)
-    if known is None and "unpacked" in name:
-        return UNPACKED[0] if name in UNPACKED else None
+    if name == UNPACKED[1]:
+        return UNPACKED[0]
     return known or (name.replace("_x", "x") if SPELLING.fullmatch(name) else None)
 
 
@@ -51,7 +51,7 @@ class dtype(str):
     def bits(self) -> int:
         """Of one lane."""
         found = SPELLING.fullmatch(self)
-        return 8 if self == UNPACKED[0] else int(found[2] or 8) if found else 64 * (self == "handle")
+        return 8 if self.is_float4_e2m1_unpacked() else int(found[2] or 8) if found else 64 * (self == "handle")
 
     @property
     def lanes(self) -> int:

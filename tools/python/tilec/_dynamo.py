@@ -132,8 +132,7 @@ def _fake_outputs(site: Site, live: Sequence[object]) -> list[Any]:
                 symbolic_shapes.guard_scalar(actual)
     results = []
     device = next((given.device for _, given in tensors), None)
-    for each, fields in zip(outputs, _native.output_layouts(call.kernel.handle, stand_ins), strict=False):
-        layout = Layout(*fields)
+    for each, layout in zip(outputs, call.kernel.output_layouts(stand_ins, PYTORCH), strict=False):
         options = {"dtype": getattr(torch, layout.dtype), "device": device or PYTORCH.torch_device(layout.device)}
         if is_symbolic:
             results.append(
@@ -183,7 +182,7 @@ def _call_op(number: int, *live: Any) -> Any:
         return {bool: "b", int: "i", float: "f"}[type(_example(value))]
 
     # PyTorch's caches know a graph by its text, which must therefore settle the outputs.
-    layouts = _native.output_layouts(call.kernel.handle, stand_ins)
+    layouts = call.kernel.output_layouts(stand_ins, PYTORCH)
     label = (
         f"{number} {call.kernel.name} {zlib.crc32(repr((call.kernel.parameters, call.outputs, layouts)).encode()):x}"
     )

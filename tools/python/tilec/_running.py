@@ -109,7 +109,7 @@ def build(
             unused -= set(given)
             chosen = chosen(**given)
     if isinstance(chosen, JITKernel):
-        chosen = chosen._func
+        chosen = chosen.prim_func
     if not isinstance(chosen, PrimFunc):
         raise Diagnostic(f"error: '{name}' gives a value of type {type(chosen).__name__}, not a T.prim_func")
     unused -= {str(size) for buffer in chosen.buffer_map.values() for size in (*buffer.shape, *buffer.strides)}

@@ -50,6 +50,10 @@ class Library:
         except TypeError:  # its library is from before DLPack 1
             return tensor.__dlpack__()
 
+    def float4_pairs(self) -> str:
+        """The dtype of bytes that hold two float4 each."""
+        return "uint8"
+
     def allocator(self, layout: Layout, like: Any) -> Callable[[], Any]:
         if hasattr(like, "__array_namespace__"):
             namespace = like.__array_namespace__()
@@ -92,6 +96,9 @@ class PyTorch(Library):
     def dtype_name(self, tensor: Any) -> str:
         name = str(tensor.dtype).removeprefix("torch.")
         return "uint8" if name == "float4_e2m1fn_x2" else name  # which is how a kernel takes pairs of float4
+
+    def float4_pairs(self) -> str:
+        return "float4_e2m1fn_x2" if hasattr(importlib.import_module("torch"), "float4_e2m1fn_x2") else "uint8"
 
     def device_of(self, tensor: Any) -> tuple[int, int]:
         device = tensor.device

@@ -17,15 +17,16 @@ if TYPE_CHECKING:
 # A kernel is traced before its device is known. Most give the same program for every target with warps of 32.
 FIRST_TARGET = "cuda:sm_90a"
 TensorFacts = tuple[str, Sequence[int], Sequence[int]]
+# The names and dtypes of the tensors that were declared with 4 bits, of which a program has only the bytes.
+Packed = tuple[tuple[str, str], ...]
 
 
 class PrimFunc:
     """A traced kernel, or a program that passes have made of one."""
 
     def __init__(
-        self, program: "Program", retrace: Callable[[str], "Program"] | None = None, packed: tuple[str, ...] = ()
+        self, program: "Program", retrace: Callable[[str], "Program"] | None = None, packed: Packed = ()
     ) -> None:
-        """`packed` names the tensors that were declared with a 4-bit type, of which the program has only the bytes."""
         self.program, self._retrace, self.packed = program, retrace, packed
 
     def program_for(self, target: str) -> "Program":
@@ -92,7 +93,7 @@ class PrimFunc:
         return _from_json, (_native.to_json(self.program), self.packed)
 
 
-def _from_json(text: str, packed: tuple[str, ...] = ()) -> PrimFunc:
+def _from_json(text: str, packed: Packed = ()) -> PrimFunc:
     return PrimFunc(_native.from_json(text), packed=packed)
 
 
@@ -111,7 +112,7 @@ def trace(
     arguments = tuple((values or {}).items())
     facts = tuple((name, (kind, tuple(shape), tuple(steps))) for name, (kind, shape, steps) in (tensors or {}).items())
 
-    def run(for_target: str) -> tuple["Program", bool, tuple[str, ...]]:
+    def run(for_target: str) -> tuple["Program", bool, Packed]:
         program, is_particular, packed = evaluate(
             "trace", source.describe(names), values is not None, arguments, facts, for_target
         )

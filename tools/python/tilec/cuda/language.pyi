@@ -21,7 +21,10 @@ def CUDASourceCodeKernel(*args: Any, threads: Any = ..., source_code_or_path: An
 def ClusterKernel(*args: Any, cluster_dims: Any = ..., threads: Any = ..., prelude: Any = ..., name: Any = ...) -> Any:
     """Launches a grid whose blocks form clusters."""
 
-def PersistentTileScheduler(*args: Any, **kwargs: Any) -> Any:
+def SparseTensorCoreIntrinEmitter(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def TCGEN05DescriptorParams(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 
 def TCGEN05TensorCoreIntrinEmitter(*args: Any, **kwargs: Any) -> Any:
@@ -30,35 +33,47 @@ def TCGEN05TensorCoreIntrinEmitter(*args: Any, **kwargs: Any) -> Any:
 def TensorCoreIntrinEmitter(*args: Any, **kwargs: Any) -> Any:
     """Writes the loads, mma instructions and stores of a warp's gemm."""
 
+def TensorCoreIntrinEmitterSM120(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def TensorCoreIntrinEmitterWithLadderTransform(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WGMMADescriptorParams(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def WGMMATensorCoreIntrinEmitter(*args: Any, **kwargs: Any) -> Any:
     """Writes the wgmma instructions of a warp group's gemm."""
 
-def WSID(*args: Any, **kwargs: Any) -> Any:
+def WGSparseTensorCoreIntrinEmitter(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 
-def WSPipeline(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def WarpSpecialize(*args: Any) -> Any:
+    """Runs its block in the given warpgroups only."""
 
-def WSRole(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
-
-def WSSchedule(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
-
-def WSScope(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
-
-def WSSync(*args: Any, **kwargs: Any) -> Any:
+def WarpSpecializeFrame(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 
 def add_bfloat16x2(*args: Any, **kwargs: Any) -> Any:
-    """An op of lowered IR."""
+    """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
 def add_float16x2(*args: Any, **kwargs: Any) -> Any:
-    """An op of lowered IR."""
+    """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
 def alloc_cluster_barrier(arrive_count: Any) -> Any:
     """Barriers at which other blocks of the cluster may arrive."""
+
+def alloc_descriptor(kind: Any = ..., dtype: Any = ...) -> Any:
+    """Allocates the descriptor of a wgmma's operand."""
+
+def alloc_tcgen05_instr_desc(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def alloc_tcgen05_instruction_desc(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def alloc_tcgen05_smem_desc(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def alloc_tmem(shape: Any, dtype: Any) -> Any:
     """A tile in Blackwell's tensor memory."""
@@ -71,12 +86,6 @@ def annotate_consumer_reg_alloc(reg_count: Any = ...) -> Any:
 
 def annotate_producer_reg_dealloc(reg_count: Any = ...) -> Any:
     """A hint about the registers of specialised warps."""
-
-def annotate_ws_pipeline_depth(depth_map: Any) -> Any:
-    """A hint, which changes no result."""
-
-def annotate_ws_schedule(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
 
 def approximate_cos(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
@@ -138,6 +147,12 @@ def cluster_sync(*args: Any, **kwargs: Any) -> Any:
 def cluster_wait(*args: Any, **kwargs: Any) -> Any:
     """Waits at the cluster's barrier."""
 
+def compute_gmma_descriptor(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def compute_umma_descriptor(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def copy_cluster(src: Any, dst: Any, *args: Any, dst_block: Any = ..., cluster_mask: Any = ..., remote_barrier: Any = ..., eviction_policy: Any = ..., coalesced_width: Any = ..., annotations: Any = ..., loop_layout: Any = ...) -> Any:
     """Copies a tile to the shared memory of other blocks of the cluster."""
 
@@ -146,6 +161,9 @@ def cp_async_barrier_noinc(barrier: Any) -> Any:
 
 def cp_async_signal(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
+
+def create_tma_descriptor(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def deallocate_tmem(*args: Any, **kwargs: Any) -> Any:
     """A part of Blackwell's tensor cores; see docs/language.md."""
@@ -165,9 +183,6 @@ def dot_bytes(*args: Any, **kwargs: Any) -> Any:
 def end_basic_block(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
-def extract_lane(vector: Any, lane: Any) -> Any:
-    """One lane of a packed value."""
-
 def fence_cluster(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
@@ -176,6 +191,9 @@ def fence_proxy_async(*args: Any, **kwargs: Any) -> Any:
 
 def fence_proxy_global(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
+
+def get_ldmatrix_offset(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def get_swizzle_layout(row_idx: Any, col_idx: Any, row_size: Any, dtype: Any, swizzle_bytes: Any = ...) -> Any:
     """The panel, row and column at which the hardware's swizzle stores an element."""
@@ -191,6 +209,9 @@ def inc_max_nreg(reg_count: Any) -> Any:
 
 def increase_descriptor_offset(descriptor: Any, offset: Any) -> Any:
     """Moves a descriptor on by so many bytes."""
+
+def initialize_tcgen05_descriptor(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def initialize_wgmma_descriptor(descriptor: Any, start_address: Any, layout_type_: Any = ..., leading_byte_offset: Any = ..., stride_byte_offset: Any = ...) -> Any:
     """Describes a shared operand of wgmma."""
@@ -222,6 +243,12 @@ def lds64(*args: Any, **kwargs: Any) -> Any:
 def load_ordered(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
+def make_blockscaled_gemm_layout(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def make_mma_swizzle_layout(*args: Any, **kwargs: Any) -> Any:
+    """The swizzle that suits the rows of a shared tile."""
+
 def mbarrier_arrive_in_block(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
@@ -244,10 +271,10 @@ def mma_sync(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def mul_bfloat16x2(*args: Any, **kwargs: Any) -> Any:
-    """An op of lowered IR."""
+    """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
 def mul_float16x2(*args: Any, **kwargs: Any) -> Any:
-    """An op of lowered IR."""
+    """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
 def pack_bfloat16(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
@@ -292,6 +319,9 @@ def ptx_mma(dtype: Any, shape: Any, A_layout: Any, B_layout: Any, A_dtype: Any, 
     """One mma instruction of a warp, dense or sparse."""
 
 def ptx_mma_block_scale(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def ptx_mma_sm70(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 
 def ptx_mma_sp(dtype: Any, shape: Any, A_layout: Any, B_layout: Any, A_dtype: Any, B_dtype: Any, C_dtype: Any, multiplicand_a: Any, a_index: Any, multiplicand_b: Any, b_index: Any, accumulator: Any, c_index: Any, metadata: Any, meta_index: Any, sparse_selector: Any, saturate: Any = ...) -> Any:
@@ -385,10 +415,10 @@ def sts64(*args: Any, **kwargs: Any) -> Any:
     """Writes so many bits to shared memory."""
 
 def sub_bfloat16x2(*args: Any, **kwargs: Any) -> Any:
-    """An op of lowered IR."""
+    """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
 def sub_float16x2(*args: Any, **kwargs: Any) -> Any:
-    """An op of lowered IR."""
+    """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
 def tcgen05_after_thread_sync(*args: Any, **kwargs: Any) -> Any:
     """A part of Blackwell's tensor cores; see docs/language.md."""
@@ -397,7 +427,7 @@ def tcgen05_before_thread_sync(*args: Any, **kwargs: Any) -> Any:
     """A part of Blackwell's tensor cores; see docs/language.md."""
 
 def tcgen05_cp_warpx4(smem_src: Any, tmem_dst: Any, tmem_col_offset: Any = ..., *args: Any, use_2cta: Any = ...) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
 def tcgen05_gemm(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., *args: Any, mbar: Any = ..., use_2cta: Any = ..., annotations: Any = ...) -> Any:
     """A part of Blackwell's tensor cores; see docs/language.md."""
@@ -406,7 +436,7 @@ def tcgen05_gemm_blockscaled(A: Any, B: Any, C: Any, SFA_tmem: Any, SFB_tmem: An
     """A part of Blackwell's tensor cores; see docs/language.md."""
 
 def tcgen05_gemm_sp(*args: Any, **kwargs: Any) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """Not supported yet."""
 
 def tcgen05_mma(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., *args: Any, mbar: Any = ..., use_2cta: Any = ..., annotations: Any = ...) -> Any:
     """A part of Blackwell's tensor cores; see docs/language.md."""
@@ -426,8 +456,14 @@ def tma_copy(src: Any, dst: Any, *args: Any, barrier: Any = ..., cluster_mask: A
 def tma_gather4(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 
+def tma_gather4_bytes(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def tma_load(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
+
+def tma_load_2sm(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def tma_multicast(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
@@ -480,14 +516,11 @@ def wgmma_async(*args: Any, **kwargs: Any) -> Any:
 def wgmma_gemm(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., annotations: Any = ...) -> Any:
     """Starts a gemm on wgmma, which the kernel must wait for."""
 
-def wgmma_gemm_sp(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def wgmma_gemm_sp(A_sparse: Any, E: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_E: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., annotations: Any = ...) -> Any:
+    """A sparse gemm, which is complete when it returns."""
 
 def wgmma_mma(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., annotations: Any = ...) -> Any:
     """Starts a gemm on wgmma, which the kernel must wait for."""
 
 def ws(*args: Any) -> Any:
     """Runs the statements inside its `with` on the given warp groups only."""
-
-def ws_op(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""

@@ -16,8 +16,9 @@ from .._files import write_text
 from .._targets import CPU, Place, target_name
 from .._tensors import PYTORCH, layout_of, library_of
 from .._tracing import PrimFunc
+from .._values import Var
 from .debugging import FINDINGS, Finding, Report, Text
-from .params import KernelParam, params_of
+from .params import KernelParam, SizeSource, params_of, size_sources
 
 OutIdx = int | Sequence[int] | None
 Flags = str | Sequence[str] | None
@@ -66,8 +67,9 @@ class JITKernel(Callee):
         super().__init__()
         if execution_backend not in EXECUTION_BACKENDS:
             raise UsageError(f"Tilec has no execution backend {execution_backend!r}; leave the option out")
-        self.prim_func = _require_prim_func(func)
-        self._func = func.with_options(out_idx=out_idx, pass_configs=pass_configs, compile_flags=compile_flags)
+        options = {"out_idx": out_idx, "pass_configs": pass_configs, "compile_flags": compile_flags}
+        is_changed = any(option is not None for option in options.values())
+        self.prim_func = _require_prim_func(func).with_options(**options) if is_changed else _require_prim_func(func)
         self._target = target_name(target)
         self._place = Place.choose(self._target, device)
         self._compiled: dict[Place, Compiled] = {}
@@ -82,8 +84,9 @@ class JITKernel(Callee):
     def _compiled_for(self, place: Place) -> Compiled:
         with self._lock:
             if place not in self._compiled:
-                handle = _native.with_packed(_run(_native.compile_kernel, self._func, place), self._func.packed)
-                self._compiled[place] = Compiled(handle, self.__name__, place.engine != 0)
+                packed = dict(self.prim_func.packed)
+                handle = _native.with_packed(_run(_native.compile_kernel, self.prim_func, place), tuple(packed))
+                self._compiled[place] = Compiled(handle, self.__name__, place.engine != 0, packed)
             return self._compiled[place]
 
     def _compiled_on(self, device: tuple[int, int] | None) -> Compiled:
@@ -94,7 +97,7 @@ class JITKernel(Callee):
         return Call.by_parameters(self._compiled_on(first.device if first else None), args, kwargs, list)
 
     def __reduce__(self) -> tuple[object, ...]:
-        func = PrimFunc(self._func.program_for(self._place.target), packed=self._func.packed)
+        func = PrimFunc(self.prim_func.program_for(self._place.target), packed=self.prim_func.packed)
         tuning = {name: getattr(self, name) for name in ("latency", "config", "ref_latency")}
         return JITKernel, (func, None, self.execution_backend, self._target), tuning
 
@@ -108,15 +111,20 @@ class JITKernel(Callee):
     @functools.cached_property
     def out_idx(self) -> list[int]:
         """The positions of the outputs, counted from the start."""
-        return [int(position) % len(self.params) for position in self._func.attrs.get("tilelang_out_idx", ())]
+        return [int(position) % len(self.params) for position in self.prim_func.attrs.get("tilelang_out_idx", ())]
 
     @property
     def pass_configs(self) -> dict[str, Any]:
-        return dict(self._func.attrs.get("tilelang_pass_configs", {}))
+        return dict(self.prim_func.attrs.get("tilelang_pass_configs", {}))
 
     @property
     def compile_flags(self) -> list[str] | None:
-        return list(self._func.attrs.get("tilelang_compile_flags", ())) or None
+        return list(self.prim_func.attrs.get("tilelang_compile_flags", ())) or None
+
+    @property
+    def dynamic_symbolic_map(self) -> dict[Var, SizeSource] | None:
+        """Where a caller finds each run-time size. As in TileLang, it is None if the kernel makes its own outputs."""
+        return None if self.out_idx else size_sources(self.prim_func)
 
     @property
     def adapter(self) -> "JITKernel":
@@ -127,12 +135,12 @@ class JITKernel(Callee):
 
     @functools.cached_property
     def kernel_source(self) -> str:
-        return _run(_native.source_of, self._func, self._place)
+        return _run(_native.source_of, self.prim_func, self._place)
 
     @functools.cached_property
     def host_source(self) -> str:
         """The lowered program as script. Its entry function is what a call does on the host."""
-        return _native.script(_run(_native.lower_program, self._func, self._place))
+        return _native.script(_run(_native.lower_program, self.prim_func, self._place))
 
     def get_kernel_source(self, kernel_only: bool = True) -> str:
         """CUDA, HIP, MSL or LLVM IR."""
@@ -157,7 +165,7 @@ class JITKernel(Callee):
     def _ptx(self) -> str:
         if not self.target.startswith("cuda"):
             raise UsageError(f"a kernel for {self.target} has no PTX")
-        return _run(_native.assembly_of, self._func, self._place)
+        return _run(_native.assembly_of, self.prim_func, self._place)
 
     def show_ptx(self) -> None:
         print(self._ptx())
@@ -166,7 +174,7 @@ class JITKernel(Callee):
         write_text(path, self._ptx())
 
     def _debug(self, step: Callable[..., Result], args: tuple[object, ...], kwargs: Mapping[str, object]) -> Result:
-        names = [var.name for n, var in enumerate(self._func.params) if n not in self.out_idx]
+        names = [var.name for n, var in enumerate(self.prim_func.params) if n not in self.out_idx]
         given = tuple(slots_by_name(names, args, kwargs)) if args or kwargs else ()
         values, stream, place = (*args, *kwargs.values()), 0, self._place
         for value in values:
@@ -175,7 +183,7 @@ class JITKernel(Callee):
                 if layout.device[0] != CPU and library_of(type(value)) is PYTORCH:
                     stream = importlib.import_module("tilec._pytorch").stream_getter(layout.device[1])()
                 break
-        return step(self._func.program_for(place.target), place.options(), given, values, stream)
+        return step(self.prim_func.program_for(place.target), place.options(), given, values, stream)
 
     def bisect(self, /, *args: object, **kwargs: object) -> Finding:
         """Runs the program after each pass on copies of a call's arguments, or on random ones, and names a bad pass."""

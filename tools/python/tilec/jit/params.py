@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from .. import _dtypes
 from .._tracing import PrimFunc
-from .._values import IntImm
+from .._values import IntImm, Var
 
 
 class KernelParam(NamedTuple):
@@ -47,3 +47,22 @@ def params_of(func: PrimFunc) -> list[KernelParam]:
         )
         for var in func.params
     ]
+
+
+class SizeSource(NamedTuple):
+    kind: int  # 0 for an extent, 1 for a stride and 2 for the parameter itself
+    parameter: int
+    axis: int
+    scale: int = 1
+
+
+def size_sources(func: PrimFunc) -> dict[Var, SizeSource]:
+    """The first place of each variable in the signature."""
+    buffers = func.buffer_map
+    sources = {var: SizeSource(2, n, -1) for n, var in enumerate(func.params)}
+    for kind, part in enumerate(("shape", "strides")):
+        for n, var in enumerate(func.params):
+            for axis, size in enumerate(getattr(buffers[var], part) if var in buffers else ()):
+                if isinstance(size, Var):
+                    sources.setdefault(size, SizeSource(kind, n, axis))
+    return sources

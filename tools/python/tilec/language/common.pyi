@@ -10,14 +10,44 @@ def Add(a: Any, b: Any) -> Any:
 def And(a: Any, *args: Any) -> Any:
     """Whether all the conditions hold."""
 
+def Any(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def AnyDType(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def Assert(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def BaseTileScheduler(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def Broadcast(value: Any, lanes: Any) -> Any:
-    """A value for each of several lanes."""
+    """A vector with one value in every lane."""
 
 Buffer: Any
 """The type of a contiguous tensor parameter: `T.Tensor(shape, dtype)`."""
 
+def BufferLoad(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def Call(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def CallEffectKind(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def Cast(dtype: Any, value: Any) -> Any:
     """Converts a value to a dtype."""
+
+def CommReducer(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def Div(a: Any, b: Any) -> Any:
+    """A quotient, which is truncated for integers."""
+
+def EQ(a: Any, b: Any) -> Any:
+    """A comparison."""
 
 def Else() -> Any:
     """A run-time branch, written with `with`."""
@@ -37,6 +67,12 @@ def Fragment(shape: Any, forward_fn: Any = ..., forward_thread_fn: Any = ..., re
 FragmentBuffer: Any
 """The type of a macro's buffer parameter."""
 
+def GE(a: Any, b: Any) -> Any:
+    """A comparison."""
+
+def GT(a: Any, b: Any) -> Any:
+    """A comparison."""
+
 GemmWarpPolicy: TypeAlias = _dialects.GemmWarpPolicy
 """How the warps of a block share the result of a gemm."""
 
@@ -46,11 +82,29 @@ def If(condition: Any) -> Any:
 def IntImm(dtype: Any, value: Any) -> Any:
     """A constant of the given dtype."""
 
+def IterVar(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def JITFunc(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def Kernel(*args: Any, threads: Any = ..., is_cpu: Any = ..., prelude: Any = ..., cluster_dims: Any = ..., name: Any = ...) -> Any:
     """Launches a grid of blocks; `with` gives the block's indices."""
 
+def KernelLaunchFrame(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def LE(a: Any, b: Any) -> Any:
+    """A comparison."""
+
+def LT(a: Any, b: Any) -> Any:
+    """A comparison."""
+
 def Layout(shape: Any, forward_fn: Any) -> Any:
     """A layout that gives each element of a buffer its place."""
+
+def Let(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 LocalBuffer: Any
 """The type of a macro's buffer parameter."""
@@ -61,8 +115,14 @@ def Max(a: Any, *args: Any, b: Any = ...) -> Any:
 def Min(a: Any, *args: Any, b: Any = ...) -> Any:
     """The least of the values."""
 
+def Mod(a: Any, b: Any) -> Any:
+    """The remainder with the dividend's sign."""
+
 def Mul(a: Any, b: Any) -> Any:
     """The product."""
+
+def NE(a: Any, b: Any) -> Any:
+    """A comparison."""
 
 def Not(x: Any) -> Any:
     """Whether the condition fails."""
@@ -73,8 +133,14 @@ def Or(a: Any, *args: Any) -> Any:
 def Parallel(*args: Any, coalesced_width: Any = ..., loop_layout: Any = ..., prefer_async: Any = ..., annotations: Any = ...) -> Any:
     """A loop nest whose iterations are shared among the block's threads."""
 
+def PartialFragment(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def Persistent(domain: Any, wave_size: Any, index: Any, group_size: Any = ..., num_stages: Any = ..., annotations: Any = ...) -> Any:
     """A loop over the tiles of a domain that fall to this block."""
+
+def PersistentTileScheduler(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def Pipelined(start: Any, stop: Any = ..., num_stages: Any = ..., order: Any = ..., stage: Any = ..., sync: Any = ..., group: Any = ..., annotations: Any = ...) -> Any:
     """A loop whose copies may run `num_stages` iterations ahead."""
@@ -84,6 +150,21 @@ PrimExpr: TypeAlias = _values.PrimExpr
 
 PrimFunc: TypeAlias = _tracing.PrimFunc
 """A traced kernel."""
+
+def ProducerLoad(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def Ptr(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def Ramp(base: Any, stride: Any, lanes: Any) -> Any:
+    """A vector of evenly spaced integers, which may be an index."""
+
+def Range(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def Reduce(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 Ref: Any
 """Marks a macro's parameter as one that it may assign to."""
@@ -97,11 +178,26 @@ def Serial(start: Any, stop: Any = ..., step: Any = ..., annotations: Any = ...)
 SharedBuffer: Any
 """The type of a macro's buffer parameter."""
 
+def Shuffle(vectors: Any, indices: Any) -> Any:
+    """A vector of the chosen lanes of others."""
+
+def SizeVar(name: Any, dtype: Any = ...) -> Any:
+    """A size that is known only at run time."""
+
 StridedTensor: Any
 """The type of a tensor parameter with the given strides."""
 
+def StringImm(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def Sub(a: Any, b: Any) -> Any:
     """The difference."""
+
+def TVMBackendAllocWorkspace(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def TVMBackendFreeWorkspace(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 Tensor: Any
 """The type of a contiguous tensor parameter: `T.Tensor(shape, dtype)`."""
@@ -117,6 +213,36 @@ Var: TypeAlias = _values.Var
 
 def Vectorized(start: Any, stop: Any = ..., annotations: Any = ...) -> Any:
     """A loop whose accesses may become wide ones."""
+
+def WSID(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WSInstr(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WSOpRef(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WSPipeline(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WSRole(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WSSchedule(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WSScope(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WSSync(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def WSSyncKind(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def While(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def __cos(x: Any) -> Any:
     """The quick, approximate form of the function."""
@@ -154,8 +280,8 @@ def __tan(x: Any) -> Any:
 def abs(x: Any) -> Any:
     """The magnitude."""
 
-def abs2(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def abs2(*args: Any) -> Any:
+    """The operation on each lane of pairs of float16, bfloat16 or float32."""
 
 def access_ptr(base: Any, access_type: Any = ..., *args: Any, **kwargs: Any) -> Any:
     """A pointer into a buffer, with the extent that is read or written through it."""
@@ -169,8 +295,8 @@ def acosh(x: Any) -> Any:
 def activemask() -> Any:
     """The mask of the warp's running lanes."""
 
-def add2(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def add2(*args: Any) -> Any:
+    """The operation on each lane of pairs of float16, bfloat16 or float32."""
 
 def address_of(obj: Any) -> Any:
     """The address of an element."""
@@ -211,8 +337,14 @@ def alloc_shared(shape: Any, dtype: Any, scope: Any = ...) -> Any:
 def alloc_var(dtype: Any, *args: Any, scope: Any = ..., init: Any = ...) -> Any:
     """A scalar of each thread's own, which may be assigned to."""
 
+def allocate(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def annotate_compile_flags(flags: Any) -> Any:
     """Gives the kernel its own `compile_flags`."""
+
+def annotate_host_mapped_buffers(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def annotate_l2_hit_ratio(l2_hit_ratio_map: Any) -> Any:
     """A hint, which changes no result."""
@@ -232,6 +364,12 @@ def annotate_restrict_buffers(*args: Any) -> Any:
 def annotate_safe_value(safe_value_map: Any) -> Any:
     """Sets what a read outside a tensor gives."""
 
+def annotate_ws_pipeline_depth(depth_map: Any) -> Any:
+    """A hint, which changes no result."""
+
+def annotate_ws_schedule(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def any(a: Any, *args: Any) -> Any:
     """Whether any of the conditions holds."""
 
@@ -240,6 +378,21 @@ def any_of(buffer: Any) -> Any:
 
 def any_sync(predicate: Any, mask: Any = ...) -> Any:
     """Whether the predicate holds for any lane, or for all."""
+
+def anylist_getitem(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def anylist_resetitem(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def anylist_setitem_call_cpacked(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def anylist_setitem_call_packed(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def arg(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def asin(x: Any) -> Any:
     """An inverse trigonometric function, in radians."""
@@ -289,6 +442,9 @@ def atomic_store(dst: Any, src: Any, memory_order: Any = ...) -> Any:
 def attr(node: Any, attr_key: Any, value: Any) -> Any:
     """Sets an attribute for the statements inside its `with`."""
 
+def axis(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def ballot(predicate: Any) -> Any:
     """The mask of the lanes for which the predicate holds."""
 
@@ -304,6 +460,27 @@ def barrier_wait(mbarrier: Any, parity: Any) -> Any:
 bfloat16: _dtypes.dtype
 """A floating-point dtype. Calling it casts to it."""
 
+bfloat16x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+bfloat16x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+bfloat16x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+bfloat16x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+bfloat16x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+bfloat16x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+def bind(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def bitwise_and(x: Any, y: Any) -> Any:
     """Combines two integers bit by bit."""
 
@@ -316,14 +493,41 @@ def bitwise_or(x: Any, y: Any) -> Any:
 def bitwise_xor(x: Any, y: Any) -> Any:
     """Combines two integers bit by bit."""
 
+def block_name_suffix_context(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 bool: _dtypes.dtype
+"""The dtype of truth values."""
+
+boolean: _dtypes.dtype
 """The dtype of truth values."""
 
 def break_loop() -> Any:
     """Leaves the innermost loop."""
 
+def broadcast(value: Any, lanes: Any) -> Any:
+    """A vector with one value in every lane."""
+
+def buffer(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def buffer_decl(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def buffer_store(buffer: Any, value: Any, indices: Any) -> Any:
+    """Stores a value in an element."""
+
+def buffer_var(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def c2d_im2col(img: Any, col: Any, nhw_step: Any, c_step: Any, kernel: Any, stride: Any, dilation: Any, pad: Any, eviction_policy: Any = ..., annotations: Any = ...) -> Any:
     """Copies the patches of an image that one step of a convolution needs."""
+
+def call_cpacked(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def call_cpacked_lowered(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def call_extern(*args: Any, **kwargs: Any) -> Any:
     """Calls a function of the target's own language."""
@@ -331,10 +535,25 @@ def call_extern(*args: Any, **kwargs: Any) -> Any:
 def call_intrin(dtype: Any, name: Any, *args: Any, annotations: Any = ...) -> Any:
     """Calls an intrinsic by its name."""
 
+def call_kernel(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def call_llvm_intrin(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def call_llvm_pure_intrin(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def call_packed(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def call_packed_lowered(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def call_pure_extern(*args: Any, **kwargs: Any) -> Any:
     """Calls a function of the target's own language."""
 
-def cast(value: Any, dtype: Any, round: Any = ..., sat: Any = ...) -> Any:
+def cast(value: Any, dtype: Any, round: Any = ..., sat: Any = ..., rbits: Any = ...) -> Any:
     """Converts a value to a dtype."""
 
 def cdiv(lhs: Any, rhs: Any) -> Any:
@@ -382,6 +601,9 @@ def cosh(x: Any) -> Any:
 def cpu_block_product(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
+def create_barriers(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def cummax(src: Any, dst: Any = ..., dim: Any = ..., reverse: Any = ..., annotations: Any = ...) -> Any:
     """The running maxima along an axis."""
 
@@ -406,6 +628,12 @@ def dynamic(name: Any, dtype: Any = ...) -> Any:
 def empty(*args: Any, dtype: Any = ...) -> Any:
     """An output, which each call allocates."""
 
+def end_profile_intrinsic(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def env_thread(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def erf(x: Any) -> Any:
     """The error function."""
 
@@ -420,6 +648,9 @@ def exp10(x: Any) -> Any:
 
 def exp2(x: Any) -> Any:
     """2 to the power x."""
+
+def extract_lane(vector: Any, lane: Any) -> Any:
+    """One lane of a vector."""
 
 def fabs(x: Any) -> Any:
     """The magnitude."""
@@ -439,23 +670,299 @@ float: _dtypes.dtype
 float16: _dtypes.dtype
 """A floating-point dtype. Calling it casts to it."""
 
+float16x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float16x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float16x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float16x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float16x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float16x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
 float32: _dtypes.dtype
 """A floating-point dtype. Calling it casts to it."""
+
+float32x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float32x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float32x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float32x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float32x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float32x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float4_e2m1_unpacked: _dtypes.dtype
+"""A narrow floating-point dtype. Calling it casts to it."""
+
+float4_e2m1_unpackedx16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float4_e2m1_unpackedx2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float4_e2m1_unpackedx32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float4_e2m1_unpackedx4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float4_e2m1_unpackedx64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float4_e2m1_unpackedx8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
 float4_e2m1fn: _dtypes.dtype
 """A narrow floating-point dtype. Calling it casts to it."""
 
+float4_e2m1fnx16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float4_e2m1fnx2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float4_e2m1fnx32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float4_e2m1fnx4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float4_e2m1fnx64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float4_e2m1fnx8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
 float64: _dtypes.dtype
 """A floating-point dtype. Calling it casts to it."""
+
+float64x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float64x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float64x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float64x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float64x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float64x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float6_e2m3fn: _dtypes.dtype
+"""A narrow floating-point dtype. Calling it casts to it."""
+
+float6_e2m3fnx16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float6_e2m3fnx2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float6_e2m3fnx32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float6_e2m3fnx4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float6_e2m3fnx64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float6_e2m3fnx8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float6_e3m2fn: _dtypes.dtype
+"""A narrow floating-point dtype. Calling it casts to it."""
+
+float6_e3m2fnx16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float6_e3m2fnx2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float6_e3m2fnx32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float6_e3m2fnx4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float6_e3m2fnx64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float6_e3m2fnx8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e3m4: _dtypes.dtype
+"""A narrow floating-point dtype. Calling it casts to it."""
+
+float8_e3m4x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e3m4x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e3m4x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e3m4x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e3m4x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e3m4x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
 float8_e4m3: _dtypes.dtype
 """A narrow floating-point dtype. Calling it casts to it."""
 
+float8_e4m3b11fnuz: _dtypes.dtype
+"""A narrow floating-point dtype. Calling it casts to it."""
+
+float8_e4m3b11fnuzx16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3b11fnuzx2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3b11fnuzx32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3b11fnuzx4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3b11fnuzx64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3b11fnuzx8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
 float8_e4m3fn: _dtypes.dtype
 """A narrow floating-point dtype. Calling it casts to it."""
 
+float8_e4m3fnuz: _dtypes.dtype
+"""A narrow floating-point dtype. Calling it casts to it."""
+
+float8_e4m3fnuzx16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3fnuzx2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3fnuzx32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3fnuzx4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3fnuzx64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3fnuzx8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3fnx16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3fnx2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3fnx32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3fnx4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3fnx64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3fnx8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
 float8_e5m2: _dtypes.dtype
 """A narrow floating-point dtype. Calling it casts to it."""
+
+float8_e5m2fnuz: _dtypes.dtype
+"""A narrow floating-point dtype. Calling it casts to it."""
+
+float8_e5m2fnuzx16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e5m2fnuzx2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e5m2fnuzx32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e5m2fnuzx4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e5m2fnuzx64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e5m2fnuzx8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e5m2x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e5m2x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e5m2x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e5m2x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e5m2x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e5m2x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e8m0fnu: _dtypes.dtype
+"""A narrow floating-point dtype. Calling it casts to it."""
+
+float8_e8m0fnux16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e8m0fnux2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e8m0fnux32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e8m0fnux4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e8m0fnux64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e8m0fnux8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
 def floor(x: Any) -> Any:
     """Rounds down."""
@@ -469,8 +976,8 @@ def floormod(a: Any, b: Any) -> Any:
 def fma(x: Any, y: Any, z: Any) -> Any:
     """x * y + z, rounded once."""
 
-def fma2(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def fma2(*args: Any) -> Any:
+    """The operation on each lane of pairs of float16, bfloat16 or float32."""
 
 def fmod(*args: Any, **kwargs: Any) -> Any:
     """The remainder with the dividend's sign."""
@@ -481,14 +988,26 @@ def fmul(x: Any, y: Any) -> Any:
 def func_attr(attrs: Any) -> Any:
     """Sets attributes of the kernel."""
 
+def func_name(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def func_ret(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def gemm(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., k_pack: Any = ..., mbar: Any = ..., annotations: Any = ..., dispatch: Any = ...) -> Any:
     """Adds the product of A and B to C."""
+
+def gemm_blockscaled(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def gemm_sp(A_sparse: Any, E: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_E: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., k_pack: Any = ..., wg_wait: Any = ..., annotations: Any = ...) -> Any:
     """Adds the product of a 2:4 sparse A, with metadata E, and B to C."""
 
 def gemm_v1(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., k_pack: Any = ..., mbar: Any = ..., annotations: Any = ..., dispatch: Any = ...) -> Any:
     """Adds the product of A and B to C."""
+
+def get_active_lane_mask(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def get_block_binding(dim: Any = ...) -> Any:
     """The block's index along one axis, or along each."""
@@ -526,6 +1045,9 @@ def get_e_factor(a_dtype: Any, meta_dtype: Any) -> Any:
 def get_lane_idx(warp_size: Any = ...) -> Any:
     """The thread's number in its warp."""
 
+def get_let_value(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def get_thread_binding(dim: Any = ...) -> Any:
     """The thread's index along an axis."""
 
@@ -537,6 +1059,9 @@ def get_thread_extent(dim: Any = ...) -> Any:
 
 def get_thread_extents() -> Any:
     """How many threads the block has along one axis, or along each."""
+
+get_tvm_dtype: TypeAlias = _dtypes.dtype
+"""The dtype of a name, or of a dtype of Python's, PyTorch's or NumPy's."""
 
 def get_warp_group_idx(warp_size: Any = ..., warps_per_group: Any = ...) -> Any:
     """The warp group's number in its block."""
@@ -552,6 +1077,12 @@ def grid(*args: Any) -> Any:
 
 half: _dtypes.dtype
 """A floating-point dtype. Calling it casts to it."""
+
+def handle_add_byte_offset(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def has_let_value(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def hypot(x: Any, y: Any) -> Any:
     """The length of the vector (x, y)."""
@@ -583,17 +1114,26 @@ def ieee_sub(x: Any, y: Any, rounding_mode: Any = ...) -> Any:
 def if_then_else(cond: Any, t: Any, f: Any) -> Any:
     """One of two values, by a condition."""
 
+def ignore_loop_partition(cond: Any) -> Any:
+    """Gives the condition unchanged."""
+
 def im2col(img: Any, col: Any, nhw_step: Any, c_step: Any, kernel: Any, stride: Any, dilation: Any, pad: Any, eviction_policy: Any = ..., annotations: Any = ...) -> Any:
     """Copies the patches of an image that one step of a convolution needs."""
 
 def import_source(source: Any = ...) -> Any:
     """Puts source code before the generated kernel."""
 
+def index_map(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def index_to_coordinates(index: Any, shape: Any) -> Any:
     """The coordinates of a row-major index in a shape."""
 
 def infinity(dtype: Any) -> Any:
     """Positive infinity in a dtype."""
+
+def init(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def inline(func: Any = ...) -> Any:
     """Makes a function whose body is traced into each kernel that calls it."""
@@ -604,17 +1144,119 @@ int: _dtypes.dtype
 int16: _dtypes.dtype
 """A dtype of signed integers. Calling it casts to it."""
 
+int16x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int16x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int16x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int16x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int16x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int16x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
 int32: _dtypes.dtype
 """A dtype of signed integers. Calling it casts to it."""
+
+int32x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int32x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int32x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int32x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int32x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int32x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
 int4: _dtypes.dtype
 """A dtype of signed integers. Calling it casts to it."""
 
+int4x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int4x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int4x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int4x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int4x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int4x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
 int64: _dtypes.dtype
 """A dtype of signed integers. Calling it casts to it."""
 
+int64x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int64x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int64x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int64x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int64x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int64x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
 int8: _dtypes.dtype
 """A dtype of signed integers. Calling it casts to it."""
+
+int8x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int8x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int8x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int8x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int8x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+int8x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+def is_f8f6f4_family(value: Any) -> Any:
+    """Whether a dtype is a float of 8 bits or fewer."""
+
+def is_float4(value: Any) -> Any:
+    """Whether a dtype is that 4-bit float."""
+
+def is_float4_e2m1_unpacked(value: Any) -> Any:
+    """Whether a dtype is that 4-bit float."""
+
+def is_float4_e2m1fn(value: Any) -> Any:
+    """Whether a dtype is that 4-bit float."""
 
 def isfinite(x: Any) -> Any:
     """Whether it is neither an infinity nor NaN."""
@@ -625,14 +1267,29 @@ def isinf(x: Any) -> Any:
 def isnan(x: Any) -> Any:
     """Whether it is not a number."""
 
+def isnullptr(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def iter_var(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def last_user_of(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def launch_thread(thread: Any, extent: Any) -> Any:
     """Binds an index of the thread or the block."""
 
+def ldexp(x1: Any, x2: Any) -> Any:
+    """A number times a power of two."""
+
+def let(v: Any, value: Any) -> Any:
+    """Gives a value to a variable that a dtype has made."""
+
 def likely(cond: Any) -> Any:
     """Gives the condition unchanged."""
+
+def llvm_lookup_intrinsic_id(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def log(x: Any) -> Any:
     """The natural logarithm."""
@@ -648,6 +1305,9 @@ def log2(x: Any) -> Any:
 
 long: _dtypes.dtype
 """A dtype of signed integers. Calling it casts to it."""
+
+def lookup_param(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def loop_break() -> Any:
     """Leaves the innermost loop."""
@@ -667,14 +1327,14 @@ def match_all_sync(value: Any, mask: Any = ...) -> Any:
 def match_any_sync(value: Any, mask: Any = ...) -> Any:
     """The mask of the lanes that have the same value."""
 
-def match_buffer(param: Any, shape: Any, dtype: Any = ..., *args: Any, strides: Any = ..., align: Any = ..., offset_factor: Any = ...) -> Any:
+def match_buffer(param: Any, shape: Any = ..., dtype: Any = ..., *args: Any, strides: Any = ..., align: Any = ..., offset_factor: Any = ...) -> Any:
     """The tensor at a pointer."""
 
 def max(a: Any, *args: Any, b: Any = ...) -> Any:
     """The largest of the values."""
 
-def max2(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def max2(*args: Any) -> Any:
+    """The operation on each lane of pairs of float16, bfloat16 or float32."""
 
 def max_value(dtype: Any) -> Any:
     """The largest finite value of a dtype."""
@@ -703,20 +1363,23 @@ def meta_var(value: Any) -> Any:
 def min(a: Any, *args: Any, b: Any = ...) -> Any:
     """The least of the values."""
 
-def min2(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def min2(*args: Any) -> Any:
+    """The operation on each lane of pairs of float16, bfloat16 or float32."""
 
 def min_value(dtype: Any) -> Any:
     """The lowest finite value of a dtype."""
 
-def mul2(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def mul2(*args: Any) -> Any:
+    """The operation on each lane of pairs of float16, bfloat16 or float32."""
 
 def named_barrier_arrive(barrier_id: Any, thread_count: Any) -> Any:
     """Arrives at a numbered barrier without waiting."""
 
 def nearbyint(x: Any, rounding_mode: Any = ...) -> Any:
     """Rounds to the nearest integer."""
+
+def nextafter(x1: Any, x2: Any) -> Any:
+    """The next float after the first in the direction of the second."""
 
 def no_set_max_nreg() -> Any:
     """A hint to leave each warp group's registers as they are."""
@@ -763,6 +1426,18 @@ def ptx_init_barrier_thread_count(mbarrier: Any, thread_count: Any) -> Any:
 def ptx_wait_group(num: Any) -> Any:
     """Waits until at most so many groups of copies are in flight."""
 
+def q_multiply_shift(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def q_multiply_shift_per_axis(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def ramp(base: Any, stride: Any, lanes: Any) -> Any:
+    """A vector of evenly spaced integers, which may be an index."""
+
+def reads(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def reduce(buffer: Any, out: Any, reduce_type: Any, dim: Any, clear: Any, batch: Any = ..., nan_propagate: Any = ..., annotations: Any = ...) -> Any:
     """Reduces along an axis by the named operation."""
 
@@ -802,6 +1477,9 @@ def reinterpret(value: Any, dtype: Any) -> Any:
 def reshape(src: Any, shape: Any) -> Any:
     """The same elements in another shape."""
 
+def ret(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def round(x: Any, rounding_mode: Any = ...) -> Any:
     """Rounds to the nearest integer."""
 
@@ -810,6 +1488,15 @@ def round_away(x: Any) -> Any:
 
 def rsqrt(x: Any) -> Any:
     """The reciprocal of the square root."""
+
+def sblock(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def sblock_alloc_buffer(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def sblock_attr(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def serial(start: Any, stop: Any = ..., step: Any = ..., annotations: Any = ...) -> Any:
     """A loop that runs in order."""
@@ -847,8 +1534,11 @@ def sinh(x: Any) -> Any:
 def sqrt(x: Any) -> Any:
     """The square root."""
 
-def sub2(*args: Any, **kwargs: Any) -> Any:
+def start_profile_intrinsic(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
+
+def sub2(*args: Any) -> Any:
+    """The operation on each lane of pairs of float16, bfloat16 or float32."""
 
 def symbolic(name: Any, dtype: Any = ...) -> Any:
     """A size that is known only at run time."""
@@ -880,6 +1570,9 @@ def tan(x: Any) -> Any:
 def tanh(x: Any) -> Any:
     """A hyperbolic function."""
 
+def target(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def thread_binding(start: Any, stop: Any = ..., thread: Any = ..., annotations: Any = ...) -> Any:
     """Binds an index of the thread or the block."""
 
@@ -901,11 +1594,65 @@ def truncmod(a: Any, b: Any) -> Any:
 def tvm_access_ptr(dtype: Any, data: Any, offset: Any, extent: Any, rw_mask: Any) -> Any:
     """A pointer into a buffer, with the extent that is read or written through it."""
 
+def tvm_bmma_sync(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tvm_call_cpacked(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tvm_call_cpacked_lowered(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tvm_call_packed(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tvm_call_packed_lowered(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tvm_fill_fragment(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tvm_load_matrix_sync(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tvm_mma_sync(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tvm_stack_alloca(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tvm_stack_make_array(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tvm_stack_make_shape(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def tvm_storage_sync(*args: Any, **kwargs: Any) -> Any:
     """Waits for the block's threads."""
 
+def tvm_store_matrix_sync(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tvm_struct_get(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tvm_struct_set(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def tvm_thread_allreduce(count: Any, value: Any, condition: Any, result: Any, *args: Any, dtype: Any = ...) -> Any:
     """Reduces a value over threads, by the enclosing `comm_reducer`."""
+
+def tvm_thread_invariant(cond: Any) -> Any:
+    """Gives the condition unchanged."""
+
+def tvm_throw_last_error(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tvm_tuple(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def tvm_warp_activemask(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def tvm_warp_shuffle(mask: Any, value: Any, warp_id: Any, width: Any, warp_size: Any) -> Any:
     """The value that the given lane has."""
@@ -928,17 +1675,110 @@ uint: _dtypes.dtype
 uint16: _dtypes.dtype
 """A dtype of unsigned integers. Calling it casts to it."""
 
+uint16x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint16x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint16x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint16x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint16x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint16x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
 uint32: _dtypes.dtype
 """A dtype of unsigned integers. Calling it casts to it."""
+
+uint32x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint32x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint32x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint32x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint32x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint32x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
 uint4: _dtypes.dtype
 """A dtype of unsigned integers. Calling it casts to it."""
 
+uint4x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint4x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint4x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint4x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint4x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint4x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
 uint64: _dtypes.dtype
 """A dtype of unsigned integers. Calling it casts to it."""
 
+uint64x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint64x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint64x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint64x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint64x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint64x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
 uint8: _dtypes.dtype
 """A dtype of unsigned integers. Calling it casts to it."""
+
+uint8x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint8x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint8x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint8x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint8x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+uint8x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+def undef(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def unroll(start: Any, stop: Any = ..., step: Any = ..., explicit: Any = ..., unroll_factor: Any = ..., annotations: Any = ...) -> Any:
     """A loop that is written out."""
@@ -946,17 +1786,35 @@ def unroll(start: Any, stop: Any = ..., step: Any = ..., explicit: Any = ..., un
 def use_swizzle(panel_size: Any, order: Any = ..., enable: Any = ...) -> Any:
     """Starts blocks in panels, so that neighbours share the L2 cache."""
 
+def validate_gemm_ab_dtypes(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def var(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
 def vector_atomic_add(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def vector_move(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
+def vectorcombine(dtype: Any, vec1: Any, vec2: Any) -> Any:
+    """Joins two vectors."""
+
+def vectorhigh(dtype: Any, vec: Any) -> Any:
+    """The lower or the upper half of a vector."""
+
 def vectorized(start: Any, stop: Any = ..., annotations: Any = ...) -> Any:
     """A loop whose accesses may become wide ones."""
 
-def view(src: Any, shape: Any = ..., dtype: Any = ...) -> Any:
+def vectorlow(dtype: Any, vec: Any) -> Any:
+    """The lower or the upper half of a vector."""
+
+def view(src: Any, shape: Any = ..., dtype: Any = ..., strides: Any = ...) -> Any:
     """The same bytes in another shape or dtype."""
+
+def vscale(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
 
 def warp_reduce_bitand(value: Any) -> Any:
     """Reduces a value over the warp."""
@@ -972,3 +1830,12 @@ def warp_reduce_min(value: Any) -> Any:
 
 def warp_reduce_sum(value: Any) -> Any:
     """Reduces a value over the warp."""
+
+def where(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def writes(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""
+
+def ws_op(*args: Any, **kwargs: Any) -> Any:
+    """Not supported yet."""

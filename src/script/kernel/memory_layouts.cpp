@@ -1,32 +1,20 @@
-// Layouts on shared memory whose bytes the kernel looks at.
+// The user's layouts on shared and local buffers.
 
 #include "src/analysis/accesses.h"
-#include "src/arith/evaluate.h"
+#include "src/builder/state.h"
 #include "src/script/kernel/trace.h"
 
 namespace tilec::script {
 namespace {
 
 /// Whether the user's function puts every element where `layout` does.
-bool agrees(const LayoutValue& given, const SharedLayout& layout, const std::vector<int64_t>& shape) {
-  std::vector<std::vector<int64_t>> places;
-  std::vector<int64_t> offsets;
-  std::vector<int64_t> extents(given.stored_at.size());
+bool agrees(const T::Placement& given, const SharedLayout& layout, const std::vector<int64_t>& shape) {
   std::vector<int64_t> index(shape.size());
-  for (size_t axis = 1; axis > 0;) {
-    std::vector<int64_t>& place = places.emplace_back();
-    for (const Expr& coordinate : given.stored_at) {
-      const auto value = evaluate(coordinate, given.indices, index);
-      if (!value) return false;
-      extents[place.size()] = std::max(extents[place.size()], *value + 1);
-      place.push_back(*value);
-    }
-    offsets.push_back(layout.offset(shape, index));
-    for (axis = index.size(); axis > 0 && ++index[axis - 1] == shape[axis - 1];) index[--axis] = 0;
+  for (const int64_t offset : given.offsets) {
+    if (layout.offset(shape, index) != offset) return false;
+    for (size_t axis = index.size(); axis > 0 && ++index[axis - 1] == shape[axis - 1];) index[--axis] = 0;
   }
-  return std::ranges::equal(places, offsets, [&](const std::vector<int64_t>& place, int64_t offset) {
-    return SharedLayout().offset(extents, place) == offset;
-  });
+  return true;
 }
 
 /// The hardware's swizzle that the annotation stands for, if there is one.
@@ -35,25 +23,54 @@ std::optional<SharedLayout> as_swizzle(const Buffer& buffer, const LayoutValue* 
   const std::vector<int64_t> shape = constant_extents(buffer->shape);
   const int64_t element = bytes_of(buffer->dtype);
   const int64_t row_bytes = shape.back() * element;
+  const auto placement = T::placement_of(buffer, given->indices, given->stored_at);
   for (int64_t bytes = 128; bytes >= 32 && element <= 4; bytes /= 2) {
     if (row_bytes % bytes != 0) continue;
     const SharedLayout layout{bytes / element, 16 / element, 128 / bytes, bytes / 16};
     const bool is_named = bytes == given->most_swizzle ||
                           (bytes == row_bytes && bytes >= given->least_swizzle && bytes < given->most_swizzle);
-    if (is_named || (given->indices.size() == shape.size() && agrees(*given, layout, shape))) return layout;
+    if (is_named || (placement && agrees(*placement, layout, shape))) return layout;
   }
   return std::nullopt;
 }
 
+/// Whether every tile op on the buffer can be a loop over elements, and so can work with any layout.
+bool is_used_by_element(const Stmt& body, const Buffer& buffer) {
+  return !is_four_bit(buffer->dtype) && !contains(body, [&](const Object& node) {
+    if (const auto* view = node.as<View>()) return view->buffer->data.same_as(buffer->data);
+    if (!is_tile_op(node.kind()) || node.as<Parallel>() != nullptr || !mentions(node, buffer)) return false;
+    const auto* copy = node.as<Copy>();
+    if (copy == nullptr) return node.as<Fill>() == nullptr && node.as<TileAtomic>() == nullptr;
+    return copy->async || !copy->dispatch.empty() || copy->src->buffer.same_as(copy->dst->buffer);
+  });
+}
+
+/// Whether the layout could be given to a buffer that leaves the compiler no reason to choose another.
+bool follow(T::Builder& builder, const Buffer& buffer, const LayoutValue& given) {
+  if (const auto swizzle = as_swizzle(buffer, &given)) {
+    builder.set_layout(buffer, *swizzle);
+  } else if (T::placement_of(buffer, given.indices, given.stored_at)) {
+    builder.set_storage_order(buffer, given.indices, given.stored_at);
+  } else {
+    return false;
+  }
+  return true;
+}
+
 }  // namespace
 
-void follow_exposed_layouts(Trace& trace) {
+void follow_memory_layouts(Trace& trace) {
   if (trace.rearranged.empty()) return;
   const Stmt body = seq(trace.builder.pending());
   const std::vector<Access> accesses = accesses_of(body);
   for (const auto& [buffer, given] : trace.rearranged) {
-    const Var& data = buffer->data;
+    const bool is_free =
+        given != nullptr && is_shared(buffer->scope) && is_used_by_element(body, buffer) &&
+        std::ranges::count(trace.rearranged, buffer.get(), [](const auto& entry) { return entry.first.get(); }) == 1;
+    if (is_free && follow(trace.builder, buffer, *given)) continue;
 
+    // The compiler chooses, unless a pointer or a view can see the bytes.
+    const Var& data = buffer->data;
     const auto pointer = std::ranges::find_if(accesses, [&](const Access& access) {
       return access.storage() == data.get() && access.site.kind() == NodeKind::Address &&
              (access.op == nullptr || !access.op->is_narrow);

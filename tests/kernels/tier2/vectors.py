@@ -1,0 +1,104 @@
+"""Vector dtypes: values, variables, buffers and tensors of them, and arithmetic on pairs."""
+
+import numpy as np
+import tilelang.language as T
+
+
+def pairs(dtype):
+    pair = T.dtype(dtype + "x2")
+
+    @T.prim_func
+    def main(X: T.Tensor((64,), pair), Y: T.Tensor((128,), dtype), Out: T.Tensor((8, 64), pair)):
+        with T.Kernel(1, threads=32):
+            for i in T.Parallel(64):
+                x = X[i]
+                y = pair(Y[2 * i], Y[2 * i + 1])
+                Out[0, i] = T.add2(x, y)
+                Out[1, i] = T.sub2(x, Y[2 * i : 2 * i + 2])
+                Out[2, i] = T.mul2(x, y)
+                Out[3, i] = T.fma2(x, y, T.Broadcast(T.cast(3, dtype), 2))
+                Out[4, i] = T.max2(T.abs2(x), y)
+                Out[5, i] = T.min2(x, y)
+                Out[6, i] = T.if_then_else(x < y, -x, y * 2)
+                Out[7, i] = T.Shuffle([x, y], [3, 0])
+
+    return main
+
+
+@T.macro
+def double(place: T.Ref):
+    place = place * 2
+
+
+@T.prim_func
+def buffers(X: T.Tensor((32, 4), T.float32x4), Sums: T.Tensor((32, 4), T.float32), Halves: T.Tensor((32,), T.uint32x2), Total: T.Tensor((1,), T.float32x4), Last: T.Tensor((32, 2), T.float32x4)):
+    with T.Kernel(1, threads=32):
+        tx = T.get_thread_binding()
+        tile = T.alloc_shared(X.shape, X.dtype)
+        T.copy(X[0, 0], tile)
+        T.copy(tile[:, 2:4], Last)
+        total = T.alloc_var(T.float32x4)
+        for j in T.serial(tile.shape[1]):
+            total += tile[tx, j]
+        double(total)
+        total = T.Shuffle([total], [1, 2, 3, 0])
+        held = T.alloc_local((1,), T.float32x4)
+        scalars = T.view(held, (4,), T.float32)
+        held[0] = total
+        for lane in T.serial(4):
+            Sums[tx, lane] = scalars[lane] + T.extract_lane(total, 3)
+        Halves[tx] = T.reinterpret(T.cast(total, T.float16x4), T.uint32x2)
+        T.atomic_add(Total[0], total)
+
+
+@T.prim_func
+def ramps(A: T.Tensor((16,), T.int32), Window: T.Tensor((4, 4), T.int32), Spread: T.Tensor((8,), T.int32), Bytes: T.Tensor((4,), T.uint8)):
+    with T.Kernel(1, threads=1):
+        for t in T.serial(4):
+            start = T.int32()
+            T.let(start, t - 2)
+            Window[t, T.Ramp(0, 1, 4)] = A[T.Ramp(start, 1, 4)]
+        tail = T.match_buffer(A[12:16], (4,), T.int32)
+        Spread[0:8] = T.Broadcast(tail[1], 8)
+        Spread[T.Ramp(7, -2, 4)] = A[0:4] + T.Ramp(0, 100, 4)
+        Bytes[0:4] = T.reinterpret(A[5], T.uint8x4)
+
+
+def misused(how):
+    @T.prim_func
+    def main(X: T.Tensor((8,), T.float32x2), Out: T.Tensor((8,), T.float32)):
+        with T.Kernel(1, threads=1):
+            if how == "lanes":
+                Out[0:4] = X[0] + Out[0:4]  # <- lanes
+            if how == "scalar":
+                Out[0] = X[0]  # <- scalar
+            if how == "branch":
+                if X[0] > 0:  # <- branch
+                    Out[0] = 1
+            if how == "reduce":
+                T.reduce_sum(X, Out[0:1], dim=0)  # <- reduce
+            if how == "copy":
+                T.copy(X[0:4], Out)  # <- copy
+
+    return main
+
+
+def cases(rng):
+    for dtype in ("float16", "bfloat16", "float32"):
+        x, y = rng.integers(-9, 10, (2, 128)).astype(np.float16 if dtype == "float16" else np.float32)
+        swapped = np.stack([y[1::2], x[::2]], 1).ravel()
+        out = [x + y, x - y, x * y, x * y + 3, np.maximum(abs(x), y), np.minimum(x, y), np.where(x < y, -x, y * 2), swapped]
+        yield {"kernel": "pairs", "defines": {"dtype": dtype}, "inputs": {"X": x, "Y": y}, "expect": {"Out": np.stack(out)}, "rtol": 0, "atol": 0}
+
+    x = rng.integers(-9, 10, (32, 16)).astype(np.float32)
+    total = np.roll(2 * x.reshape(32, 4, 4).sum(1), -1, 1)
+    expect = {"Sums": total + total[:, 3:], "Halves": total.astype(np.float16).view(np.uint32).ravel(), "Total": total.sum(0), "Last": x[:, 8:]}
+    yield {"kernel": "buffers", "inputs": {"X": x, "Total": np.zeros(4, np.float32)}, "expect": expect}
+
+    a = rng.integers(0, 2**30, 16, np.int32)
+    spread = np.full(8, a[13])
+    spread[::-2] = a[:4] + 100 * np.arange(4)
+    yield {"kernel": "ramps", "inputs": {"A": a}, "expect": {"Window": a[np.arange(4)[:, None] - 2 + np.arange(4)], "Spread": spread, "Bytes": a[5:6].view(np.uint8)}}
+
+    for how, words in {"lanes": "2 and 4 lanes", "scalar": "vector", "branch": "vector", "reduce": "holds vectors", "copy": "lanes"}.items():
+        yield {"kernel": "misused", "defines": {"how": how}, "error": [words], "at": how}

@@ -327,6 +327,20 @@ class Kernels(unittest.TestCase):
                 with self.assertRaisesRegex(tilec.Diagnostic, "'Plain' is declared as uint8, but .* holds int8"):
                     kernel(codes, plain.view(np.int8))
 
+    def test_a_kernel_shows_its_options_and_where_its_sizes_come_from(self):
+        n = T.dynamic("n")
+
+        @T.prim_func
+        def clear(rows: T.int32, A: T.Tensor((2, n), "int32")):
+            with T.Kernel(1, threads=32):
+                A[0, 0] = rows
+
+        self.assertEqual(tilelang.compile(clear, target="cpu").dynamic_symbolic_map[n], (0, 1, 1, 1))
+        self.assertEqual(tilelang.compile(clear, out_idx=[1], target="cpu").prim_func.attrs["tilelang_out_idx"], [1])
+        self.assertNotIn("tilelang_out_idx", clear.attrs)
+        with self.assertRaisesRegex(TypeError, "T.copy has no argument 'fast'"):
+            T.copy(None, None, fast=True)
+
     def test_an_asynchronous_copy_from_an_address_of_any_alignment(self):
         @T.prim_func
         def fetch(Addresses: T.Tensor((1,), T.ptr), Y: T.Tensor((64,), "float16")):

@@ -125,6 +125,20 @@ class Tools(unittest.TestCase):
         self.assertRaisesRegex(tilec.Diagnostic, "complex64", axpy, x.to(torch.complex64), x)
         self.assertRaisesRegex(TypeError, "'meta'", axpy, x.to("meta"), x)
 
+    def test_a_float4_output_has_the_dtype_of_pairs(self):
+        @tilelang.jit
+        def sixes(X, dtype=None):
+            X: T.Tensor((1,), T.float32)
+            Y = T.empty((3, 4), T.dtype(dtype))
+            with T.Kernel(1, threads=32):
+                T.fill(Y, X[0])
+            return Y
+
+        for dtype, width in (("float4_e2m1fn", 2), ("float4_e2m1fnx2", 4)):
+            result = sixes(torch.full((1,), 6.0, device=DEVICE), dtype)
+            self.assertEqual(result.dtype, torch.float4_e2m1fn_x2)
+            self.assertEqual(result.view(torch.uint8).tolist(), [[0x77] * width] * 3)
+
     def test_the_simulator_takes_tensors_of_any_device(self):
         with mock.patch.dict(os.environ, TILEC_ENGINE="sim"):
             x = numbers(3, 9)

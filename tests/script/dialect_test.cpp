@@ -3,6 +3,7 @@
 #include "tests/script/script_fixture.h"
 #include "tilec/driver/compile.h"
 #include "tilec/ir/op.h"
+#include "tilec/ir/rewrite.h"
 
 namespace tilec::testing {
 namespace {
@@ -51,7 +52,7 @@ Names names_of(const std::string& vendor) {
   if (vendor == "metal") return names;
   const Names others = words(
       vendor == "rocm" ? "mfma mfma_store rdna_wmma rdna_wmma_store MatrixCoreIntrinEmitter WMMAIntrinEmitter "
-                         "MatrixCorePreshuffleIntrinEmitter make_mfma_swizzle_layout get_mma_micro_size"
+                         "MatrixCorePreshuffleIntrinEmitter make_mfma_swizzle_layout"
                        : "ClusterKernel CUDASourceCodeKernel pdl_trigger pdl_sync rng_init cluster_sync tma_copy ws "
                          "print device_assert wgmma_mma tcgen05_mma ldg128 sts32 TensorCoreIntrinEmitter "
                          "WGMMATensorCoreIntrinEmitter TCGEN05TensorCoreIntrinEmitter");
@@ -171,7 +172,7 @@ TEST_F(Dialect, AnInstructionWithoutALoweringIsRefusedWhenEmitted) {
 
 TEST_F(Dialect, AReservedNameIsRefusedAtItsLine) {
   for (const char* use : {"T.tma_gather4(A, Out, 0, [0, 1, 2, 3])", "tiles = T.PersistentTileScheduler(4, 4)",
-                          "Out[0] = common.add2(tx, tx)"}) {
+                          "Out[0] = common.call_packed(tx)"}) {
     EXPECT_THAT(outcome(use), AllOf(HasSubstr("is not supported yet"), HasSubstr("k.py:14"))) << use;
   }
 }
@@ -206,27 +207,40 @@ if tx == 0:
 }
 
 TEST_F(Dialect, UnsupportedTypesSaySo) {
-  EXPECT_THAT(outcome("T.alloc_local((8,), T.float6_e2m3fn)"), HasSubstr("T.float6_e2m3fn is not supported yet"));
+  EXPECT_THAT(outcome("T.alloc_reducer((8,), T.float16x2)"), HasSubstr("the dtype of a scalar, not float16x2"));
+  EXPECT_THAT(outcome("Out[0] = T.add2(tx, tx)"), HasSubstr("not on int32 and int32"));
   EXPECT_THAT(refusal(std::string(kImports) + "@T.prim_func\ndef main(A: T.ptr): pass"),
               HasSubstr("the pointer 'A' needs a T.make_tensor"));
 }
 
-TEST(IgnoredOptions, ThoseThatChangeValuesAreRefused) {
-  EXPECT_THAT(outcome("Out[0] = T.cast(A[0], 'float16', round='rz')"), HasSubstr("rounds to nearest only"));
-  EXPECT_THAT(outcome("Out[0] = T.cast(A[0], 'float8_e5m2', sat=False)"), HasSubstr("always saturates"));
+TEST(Casts, OptionsAreChecked) {
+  EXPECT_THAT(outcome("Out[0] = T.cast(A[0], 'float16', round='up')"), HasSubstr("not 'up'"));
+  EXPECT_THAT(outcome("Out[0] = T.cast(A[0], 'float16', round='rs')"), HasSubstr("rbits"));
+  EXPECT_THAT(outcome("Out[0] = T.cast(A[0], 'float16', rbits=1)"), HasSubstr("rbits"));
+  EXPECT_THAT(outcome("Out[0] = T.cast(A[0], 'float8_e5m2', sat='no')"), HasSubstr("True or False"));
 }
 
-TEST(IgnoredOptions, ASharedLayoutIsAHintOnlyWhileNothingSeesTheBytes) {
+TEST(SharedLayouts, ASwizzleIsFollowed) {
+  const PrimFunc func = entry_of(load_source(kernel_file(R"(S = T.alloc_shared((8, 16), 'int32')
+T.annotate_layout({S: tilelang.layout.make_half_bank_swizzled_layout(S)})
+Out[0] = S[1, 2])"),
+                                             {})
+                                     .module);
+  std::vector<SharedLayout> layouts;
+  for_each<Alloc>(func, [&](const Alloc& made, const Object&) { layouts.push_back(made.buffer->shared_layout); });
+  EXPECT_THAT(layouts, ::testing::ElementsAre(SharedLayout{16, 4, 2, 4}));
+}
+
+TEST(SharedLayouts, OneThatCannotBeFollowedIsRefusedIfTheBytesAreSeen) {
   const auto with = [](const std::string& layout, const std::string& use) {
     return outcome("S = T.alloc_shared((8, 8), 'int32')\nT.annotate_layout({S: " + layout + "})\n" + use);
   };
   const std::string transposed = "T.Layout((8, 8), lambda i, j: (j, i))";
-  EXPECT_EQ(with(transposed, "Out[0] = S[0, 1]"), "(accepted)");
+  EXPECT_EQ(with(transposed, "T.cumsum(S)"), "(accepted)");
   EXPECT_EQ(with(transposed, "Out[0] = T.reshape(S, (64,))[1]"), "(accepted)");
   for (const char* use : {"Out[0] = T.view(S, (128,), 'int16')[1]", "Out[0] = T.Tensor((64,), 'int32', S.data)[1]",
                           "T.call_extern('', 'f', T.address_of(T.reshape(S, (64,))[0]))",
-
-                          "T.call_extern('', 'f', T.address_of(S[0, 0]))", "T.call_extern('', 'f', S.data)"}) {
+                          "T.call_extern('', 'f', S.data); T.cumsum(S)"}) {
     EXPECT_THAT(with(transposed, use), AllOf(HasSubstr("layout annotation"), HasSubstr("k.py:16"))) << use;
     EXPECT_THAT(with("tilelang.layout.make_swizzled_layout(S)", use), HasSubstr("layout annotation")) << use;
     EXPECT_EQ(with("lambda i, j: (i, j)", use), "(accepted)") << use;

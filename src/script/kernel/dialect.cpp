@@ -219,23 +219,30 @@ NativeTables native_tables() {
   return all_native_tables();
 }
 
-/// Every name but the dtypes, with its dialect.
-std::map<std::string, std::string> all_names() {
-  std::map<std::string, std::string> names{{"GemmWarpPolicy", "common"}};
+/// Every name but the dtypes, with its dialect. Two dialects may each have their own of one name.
+std::multimap<std::string, std::string> all_names() {
+  std::multimap<std::string, std::string> names{{"GemmWarpPolicy", "common"}};
   for (const auto& [dialect, table] : native_tables()) {
     for (const Native& native : table) names.emplace(native.name, dialect);
   }
-  for (const Op* op : all_ops()) names.emplace(op->name, op->dialect);
+  const std::vector<const Op*> ops = all_ops();
   const std::scoped_lock lock(registry().mutex);
   for (const auto& [name, entry] : registry().names) names.emplace(name, entry.dialect);
-  names.insert(registry().reserved.begin(), registry().reserved.end());
+  for (const Op* op : ops) {
+    if (!names.contains(op->name)) names.emplace(op->name, op->dialect);
+  }
+  for (const auto& entry : registry().reserved) {
+    if (!names.contains(entry.first)) names.insert(entry);
+  }
   return names;
 }
 
 void add(const std::string& name, Registered entry) {
   const auto tables = native_tables();
-  const bool is_native =
-      std::ranges::any_of(tables, [&](const auto& table) { return find_native(table.second, name) != nullptr; });
+  const bool is_native = std::ranges::any_of(tables, [&](const auto& table) {
+    const bool meet = table.first == entry.dialect || table.first == "common" || entry.dialect == "common";
+    return meet && find_native(table.second, name) != nullptr;
+  });
   const std::scoped_lock lock(registry().mutex);
   if (is_native || !registry().names.emplace(name, std::move(entry)).second)
     throw UsageError(fmt::format("the name T.{} is already taken", name));
@@ -372,7 +379,8 @@ std::optional<Value> dialect_attribute(Evaluator& ev, const std::string& dialect
   if (const auto dtype = parse_dtype(name)) return *dtype;
   if (const auto vector = parse_vector_type(name)) return dtype_value(ev, *vector);
   for (const auto& [home, table] : native_tables()) {
-    if (const Native* native = find_native(table, name)) return if_visible(home, *native);
+    const Native* native = find_native(table, name);
+    if (const auto found = native != nullptr ? if_visible(home, *native) : std::nullopt) return found;
   }
   if (const auto entry = find_registered(name)) {
     if (entry->function) return if_visible(entry->dialect, kRegistered);

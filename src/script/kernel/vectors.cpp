@@ -78,9 +78,12 @@ ElementType element_type_of(Evaluator& ev, Args args, ElementType otherwise) {
 
 Value dtype_value(Evaluator& ev, ElementType type) {
   if (type.lanes == 1) return type.lane;
-  const Value name = ev.text(fmt::format("{}x{}", name_of(type.lane), type.lanes));
-  name.as<Text>()->is_dtype = true;
-  return name;
+  const std::string name = fmt::format("{}x{}", name_of(type.lane), type.lanes);
+  return ev.interned("dtype " + name, [&] {
+    const Value made = ev.text(name);
+    made.as<Text>()->is_dtype = true;
+    return made;
+  });
 }
 
 ElementType element_type_of(const Evaluator& ev, const Buffer& buffer) {

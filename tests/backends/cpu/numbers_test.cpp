@@ -11,7 +11,8 @@ namespace {
 
 using CpuNumbers = NativeTest;
 
-constexpr DType kNarrowFloats[] = {DType::Float16, DType::BFloat16, DType::Float8E4M3, DType::Float8E5M2, DType::Float8E5M2FNUZ, DType::Float8E8M0, DType::Float6E3M2};
+constexpr DType kNarrowFloats[] = {DType::Float16,        DType::BFloat16,   DType::Float8E4M3, DType::Float8E5M2,
+                                   DType::Float8E5M2FNUZ, DType::Float8E8M0, DType::Float6E3M2};
 
 /// Applies `formula`, an expression in `x`, to each value in native code.
 Tensor apply_natively(const std::string& formula, const std::vector<Scalar>& values, DType result,

@@ -14,7 +14,7 @@ from ._exports import EXPORTS
 from ._unsupported import Unsupported
 
 # The release of TileLang whose interface this is, as programs compare it.
-VERSION = "0.1.13"
+VERSION = "0.1.16"
 
 # Modules that Tilec keeps elsewhere. All that lies below one with a final dot is that same module.
 MOVED = {

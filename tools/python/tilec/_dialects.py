@@ -67,7 +67,7 @@ def become_dialect(module: dict[str, Any], dialect: str) -> None:
 
     def find(name: str) -> object:
         if name == "__all__":
-            return sorted({*evaluate("names", dialect), *OWN})
+            return sorted({*evaluate("names", dialect), *OWN, *_dtypes.OTHER_SPELLINGS})
         if name in SUBMODULES or name == PRIVATE_TABLE:
             return other_names(module["__name__"], PRIVATE_TABLE)(name)
         module[name] = _dtypes.dtype(name) if _dtypes.canonical(name) else library_name(path, name)

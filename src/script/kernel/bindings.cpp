@@ -263,7 +263,7 @@ Value index_tile(Evaluator& ev, const Value& base, const Value& index) {
   for (const Value& item : items) {
     const auto* slice = item.as<Bounds>();
     if (slice != nullptr && !slice->step.is_none() && slice->step.integer() != 1)
-      throw ev.raised("NotImplementedError", "a slice of a buffer cannot have a step");
+      throw_as(ev, "NotImplementedError", ev.fail("a slice of a buffer cannot have a step"));
     const auto bound = [&](const Value& value) { return value.is_none() ? Expr() : ev.to_expr(value); };
     indices.push_back(slice != nullptr ? T::Index(bound(slice->start), bound(slice->stop))
                                        : T::Index(ev.to_expr(item)));

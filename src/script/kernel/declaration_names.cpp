@@ -146,7 +146,7 @@ Value alloc_reducer(Evaluator& ev, Args args) {
   if (!known.contains(op))
     throw ev.fail("a reducer's op is 'sum', 'max', 'min', 'bitand', 'bitor' or 'bitxor', not '{}'", op);
   const Combiner combiner = known.at(op);
-  if (combiner >= Combiner::BitAnd && is_float(args.dtype("dtype"))) throw ev.fail("a reducer of bits needs integers");
+  if (combiner >= Combiner::BitAnd && is_float(args.dtype("dtype"))) throw_as(ev, "AssertionError", ev.fail("a reducer of bits needs an integer dtype, not {}", args.text("dtype")));
   return ev.tile(
       ev.builder().alloc_reducer(args.target_or("reducer"), ev.to_exprs(args["shape"]), args.dtype("dtype"), combiner));
 }
@@ -161,7 +161,12 @@ Value view(Evaluator& ev, Args args) {
                                              strides_in_lanes(ev, strides_of(ev, args), type), source->byte_offset);
     return typed_buffer(ev, window, type);
   }
-  const Buffer result = ev.builder().view(name, source, shape_in_lanes(shape, type), type.lane);
+  Buffer result;
+  try {
+    result = ev.builder().view(name, source, shape_in_lanes(shape, type), type.lane);
+  } catch (const Diagnostic& misfit) {
+    throw_as(ev, "AssertionError", misfit);
+  }
   const auto row_bits = [](const Buffer& buffer) {
     return buffer->shape.empty() ? 0 : constant_of(buffer->shape.back()).value_or(0) * bits_of(buffer->dtype);
   };

@@ -283,9 +283,8 @@ Value call_op(Evaluator& ev, Args args) {
 }
 
 Value call_reserved(Evaluator& ev, Args args) {
-  Raised refusal = ev.raised("NotImplementedError", fmt::format("{} is not supported yet", args.callee));
-  refusal.help("docs/language.md lists what each dialect supports");
-  throw std::move(refusal);
+  throw_as(ev, "NotImplementedError",
+           ev.fail("{} is not supported yet", args.callee).help("docs/language.md lists what each dialect supports"));
 }
 
 constexpr Native kUnsupported{"unsupported", "* **", call_reserved};
@@ -396,6 +395,11 @@ std::optional<Value> dialect_attribute(Evaluator& ev, const std::string& dialect
   Values names;
   for (const std::string& each : dialect_names(dialect)) names.push_back(ev.text(each));
   return ev.list(names);
+}
+
+void throw_as(Evaluator& ev, std::string_view type, const Diagnostic& misuse) {
+  if (ev.host == nullptr) throw Diagnostic(misuse);
+  throw Raised(misuse, ev.raised(type, misuse.message()).exception);
 }
 
 Diagnostic missing_name(Evaluator& ev, const std::string& dialect, const std::string& name) {

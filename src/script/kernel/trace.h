@@ -155,6 +155,8 @@ Value read_in_kernel(Evaluator& ev, std::string_view name, const Value& value);
 /// The dialect of a module such as "tilelang.rocm.language", or nothing.
 std::optional<std::string> dialect_of(std::string_view path);
 std::optional<Value> dialect_attribute(Evaluator& ev, const std::string& dialect, const std::string& name);
+/// Throws a misuse of the language, which a running Python sees under the class that TileLang raises for it.
+[[noreturn]] void throw_as(Evaluator& ev, std::string_view type, const Diagnostic& misuse);
 Diagnostic missing_name(Evaluator& ev, const std::string& dialect, const std::string& name);
 std::span<const Native> declaration_names();
 std::span<const Native> control_names();

@@ -205,12 +205,10 @@ Arguments::Arguments(Evaluator& evaluator, const Builtin& function, const Invoca
       std::vector<std::string> names;
       names.reserve(named_.size());
       for (const auto& entry : named_) names.emplace_back(entry.first);
-      Raised mistake =
-          evaluator.raised("TypeError", fmt::format("{} has no argument '{}'{}", callee, name, near_miss(name, names)));
+      Diagnostic mistake = evaluator.fail("{} has no argument '{}'{}", callee, name, near_miss(name, names));
       mistake.help("its arguments are: " + join(names));
-      // A function of Python's own may have keywords that Tilec's lacks.
-      if (callee.starts_with("T.") && evaluator.host != nullptr) throw std::move(mistake);
-      throw Diagnostic(mistake);
+      if (callee.starts_with("T.")) throw_as(evaluator, "TypeError", mistake);
+      throw std::move(mistake);
     }
   }
   for (const size_t index : required) {

@@ -124,7 +124,7 @@ def cases(rng):
 
     for (generator, seed), rows in CURAND.items():
         expect = {"Words": np.array(rows)[:, :2].astype(np.uint32), "Reals": np.array(rows)[:, 2:]}
-        yield {"kernel": "other_streams", "defines": {"generator": generator, "seed": seed}, "expect": expect, "rtol": 0, "atol": 1e-5}
+        yield {"kernel": "other_streams", "defines": {"generator": generator, "seed": seed}, "expect": expect, "rtol": 0, "atol": 1e-5, "targets": ["cpu", "cuda", "rocm"]}
 
     x, y = rng.uniform(-4, 4, 64).astype(np.float32), rng.uniform(1, 9, 64).astype(np.float32)
     a, b = x.astype(np.float64), y.astype(np.float64)

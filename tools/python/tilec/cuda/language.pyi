@@ -195,6 +195,9 @@ def fence_proxy_global(*args: Any, **kwargs: Any) -> Any:
 def get_ldmatrix_offset(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 
+def get_mma_micro_size(dtype: Any) -> Any:
+    """The shape of one matrix instruction for a dtype."""
+
 def get_swizzle_layout(row_idx: Any, col_idx: Any, row_size: Any, dtype: Any, swizzle_bytes: Any = ...) -> Any:
     """The panel, row and column at which the hardware's swizzle stores an element."""
 

@@ -901,6 +901,24 @@ float8_e4m3fnx64: _dtypes.dtype
 float8_e4m3fnx8: _dtypes.dtype
 """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
+float8_e4m3x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+float8_e4m3x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
 float8_e5m2: _dtypes.dtype
 """A narrow floating-point dtype. Calling it casts to it."""
 
@@ -1077,6 +1095,9 @@ def grid(*args: Any) -> Any:
 
 half: _dtypes.dtype
 """A floating-point dtype. Calling it casts to it."""
+
+handle: _dtypes.dtype
+"""The dtype of an address, and that of no value."""
 
 def handle_add_byte_offset(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
@@ -1573,6 +1594,27 @@ def tanh(x: Any) -> Any:
 def target(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 
+tfloat32: _dtypes.dtype
+"""A floating-point dtype. Calling it casts to it."""
+
+tfloat32x16: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+tfloat32x2: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+tfloat32x32: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+tfloat32x4: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+tfloat32x64: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+tfloat32x8: _dtypes.dtype
+"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
 def thread_binding(start: Any, stop: Any = ..., thread: Any = ..., annotations: Any = ...) -> Any:
     """Binds an index of the thread or the block."""
 
@@ -1812,6 +1854,9 @@ def vectorlow(dtype: Any, vec: Any) -> Any:
 
 def view(src: Any, shape: Any = ..., dtype: Any = ..., strides: Any = ...) -> Any:
     """The same bytes in another shape or dtype."""
+
+void: _dtypes.dtype
+"""The dtype of an address, and that of no value."""
 
 def vscale(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""

@@ -146,7 +146,8 @@ Value alloc_reducer(Evaluator& ev, Args args) {
   if (!known.contains(op))
     throw ev.fail("a reducer's op is 'sum', 'max', 'min', 'bitand', 'bitor' or 'bitxor', not '{}'", op);
   const Combiner combiner = known.at(op);
-  if (combiner >= Combiner::BitAnd && is_float(args.dtype("dtype"))) throw_as(ev, "AssertionError", ev.fail("a reducer of bits needs an integer dtype, not {}", args.text("dtype")));
+  if (combiner >= Combiner::BitAnd && is_float(args.dtype("dtype")))
+    throw_as(ev, "AssertionError", ev.fail("a reducer of bits needs an integer dtype, not {}", args.text("dtype")));
   return ev.tile(
       ev.builder().alloc_reducer(args.target_or("reducer"), ev.to_exprs(args["shape"]), args.dtype("dtype"), combiner));
 }

@@ -32,6 +32,15 @@ class Numbers(unittest.TestCase):
         kernel = mapping(lambda x: tilelang.cdiv(x, 4), 4, "int32", "int32")
         self.assertEqual(kernel(np.array([0, 1, 4, 5], np.int32)).tolist(), [0, 1, 1, 2])
 
+    def test_the_descriptor_of_a_swizzled_matrix(self):
+        tile = T.decl_buffer((16, 256), "float16", scope="shared")
+        layout = tilelang.layout.make_half_bank_swizzled_layout(tile)
+        self.assertEqual(T.compute_gmma_descriptor(layout, tile, False)[1:], (1, 32, 32, 2, 2, True, 0, 512))
+        transposed = T.compute_gmma_descriptor(layout, tile, True)
+        self.assertEqual((transposed.swizzle_mode.wgmma_layout_type(), *transposed[1:3]), (2, 64, 32))
+        with self.assertRaisesRegex(NotImplementedError, "swizzled"):
+            T.compute_gmma_descriptor(layout, T.view(tile, (512, 8)), False)
+
     def test_packed_integers(self):
         for bits, is_signed in itertools.product((1, 2, 4), (False, True)):
             values = np.arange(16).reshape(2, 8) % (1 << bits) - is_signed * (1 << bits - 1)

@@ -169,7 +169,7 @@ def _skip_recurrence(values, weights, modulus, sequence, offset):
 
 @T.macro
 def _step_recurrence(values, weights, modulus):
-    newest = sum(values[n] * (weights[n] % modulus) % modulus for n in range(3)) % modulus
+    newest = sum((values[n] if weight > 0 else modulus - values[n]) * abs(weight) for n, weight in enumerate(weights)) % modulus
     values[0], values[1], values[2] = values[1], values[2], newest
 
 

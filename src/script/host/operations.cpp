@@ -173,6 +173,13 @@ Value canonical_dtype(Evaluator& ev, Args args) {
   return dtype ? ev.text(name_of(*dtype)) : Value();
 }
 
+/// The bytes of the rows within which a layout permutes a buffer, or None if it is no swizzle of the hardware's.
+Value swizzle_bytes(Evaluator& ev, Args args) {
+  const Buffer buffer = args.buffer("buffer");
+  const auto swizzle = as_swizzle(buffer, &ev.require<LayoutValue>(args["layout"], "a layout"));
+  return swizzle ? Value(swizzle->panel * bytes_of(buffer->dtype)) : Value();
+}
+
 Value next(Evaluator& ev, Args args) {
   const auto item = ev.next(args["iterator"]);
   return ev.tuple(item ? Values{*item} : Values());
@@ -214,6 +221,7 @@ constexpr Native kOperations[] = {
     {"set_attribute", "object name value", set_attribute},
     {"set_item", "object index value", set_item},
     {"signature", "program", signature},
+    {"swizzle_bytes", "layout buffer", swizzle_bytes},
     {"text", "object", text_of},
     {"trace", "function is_eager values tensors target", trace},
     {"truth", "object", [](Evaluator& ev, Args args) -> Value { return ev.truth(args["object"]); }},

@@ -116,6 +116,9 @@ Value allocate(Evaluator& ev, Args args) {
   if (!scope) throw ev.fail("there is no scope '{}'", args.text("scope"));
   const ElementType type = element_type_of(ev, args, {});
   const Exprs shape = shape_of(ev, args, type);
+  // Outside a kernel it only describes a buffer, to make a layout of for instance.
+  if (ev.trace == nullptr && args.callee == "T.decl_buffer" && type.lanes == 1)
+    return ev.tile(T::Builder().alloc(args.text("name", "buffer"), shape, type.lane, *scope));
   return typed_buffer(ev, ev.builder().alloc(args.target_or("buffer"), shape, type.lane, *scope), type);
 }
 
@@ -157,6 +160,12 @@ Value view(Evaluator& ev, Args args) {
   const ElementType type = element_type_of(ev, args, element_type_of(ev, source));
   const Exprs shape = args.has("shape") ? ev.to_exprs(args["shape"]) : shape_in_elements(ev, source);
   const std::string name = args.target_or(source->name + "_view");
+  if (ev.trace == nullptr && type.lanes == 1 && !args.has("strides")) {  // of what T.decl_buffer describes
+    T::Builder scratch;
+    BufferNode fields = *scratch.view(name, scratch.alloc(source->name, source->shape, source->dtype, source->scope), shape, type.lane);
+    fields.data = source->data;
+    return ev.tile(Buffer(std::move(fields), ev.here()));
+  }
   if (args.has("strides")) {
     const Buffer window = ev.builder().alias(name, source->data, shape_in_lanes(shape, type), type.lane,
                                              strides_in_lanes(ev, strides_of(ev, args), type), source->byte_offset);

@@ -17,23 +17,6 @@ bool agrees(const T::Placement& given, const SharedLayout& layout, const std::ve
   return true;
 }
 
-/// The hardware's swizzle that the annotation stands for, if there is one.
-std::optional<SharedLayout> as_swizzle(const Buffer& buffer, const LayoutValue* given) {
-  if (given == nullptr || !is_shared(buffer->scope) || buffer->shape.size() < 2) return std::nullopt;
-  const std::vector<int64_t> shape = constant_extents(buffer->shape);
-  const int64_t element = bytes_of(buffer->dtype);
-  const int64_t row_bytes = shape.back() * element;
-  const auto placement = T::placement_of(buffer, given->indices, given->stored_at);
-  for (int64_t bytes = 128; bytes >= 32 && element <= 4; bytes /= 2) {
-    if (row_bytes % bytes != 0) continue;
-    const SharedLayout layout{bytes / element, 16 / element, 128 / bytes, bytes / 16};
-    const bool is_named = bytes == given->most_swizzle ||
-                          (bytes == row_bytes && bytes >= given->least_swizzle && bytes < given->most_swizzle);
-    if (is_named || (placement && agrees(*placement, layout, shape))) return layout;
-  }
-  return std::nullopt;
-}
-
 /// Whether every tile op on the buffer can be a loop over elements, and so can work with any layout.
 bool is_used_by_element(const Stmt& body, const Buffer& buffer) {
   return !is_four_bit(buffer->dtype) && !contains(body, [&](const Object& node) {
@@ -58,6 +41,22 @@ bool follow(T::Builder& builder, const Buffer& buffer, const LayoutValue& given)
 }
 
 }  // namespace
+
+std::optional<SharedLayout> as_swizzle(const Buffer& buffer, const LayoutValue* given) {
+  if (given == nullptr || !is_shared(buffer->scope) || buffer->shape.size() < 2) return std::nullopt;
+  const std::vector<int64_t> shape = constant_extents(buffer->shape);
+  const int64_t element = bytes_of(buffer->dtype);
+  const int64_t row_bytes = shape.back() * element;
+  const auto placement = T::placement_of(buffer, given->indices, given->stored_at);
+  for (int64_t bytes = 128; bytes >= 32 && element <= 4; bytes /= 2) {
+    if (row_bytes % bytes != 0) continue;
+    const SharedLayout layout{bytes / element, 16 / element, 128 / bytes, bytes / 16};
+    const bool is_named = bytes == given->most_swizzle ||
+                          (bytes == row_bytes && bytes >= given->least_swizzle && bytes < given->most_swizzle);
+    if (is_named || (placement && agrees(*placement, layout, shape))) return layout;
+  }
+  return std::nullopt;
+}
 
 void follow_memory_layouts(Trace& trace) {
   if (trace.rearranged.empty()) return;

@@ -168,6 +168,8 @@ std::span<const Native> library_names();
 T::GemmOptions gemm_options_of(Evaluator& ev, Args args);
 /// `Layout`, `Fragment`, `annotate_layout`, and the functions of `tilelang.layout`.
 std::span<const Native> layout_names();
+/// The hardware's swizzle that a layout of the buffer stands for, if there is one.
+std::optional<SharedLayout> as_swizzle(const Buffer& buffer, const LayoutValue* given);
 /// Applies the layouts of shared and local buffers. One that cannot be followed is refused if the kernel could tell.
 void follow_memory_layouts(Trace& trace);
 std::optional<FragmentLayout> loop_layout_of(Args args);

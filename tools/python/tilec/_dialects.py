@@ -1,6 +1,7 @@
 """Modules whose names are the evaluator's."""
 
 import enum
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -30,6 +31,7 @@ OWN: dict[str, object] = {
     "Var": _values.Var,
     "meta_class": lambda kind: kind,
 }
+DESCRIPTOR_NAMES = ("WGMMADescriptorParams", "compute_gmma_descriptor")  # which the file loader refuses
 SUBMODULES = ("common", "dtypes", "fp8", "intrinsics", "tir")
 PRIVATE_TABLE = "_VALID_CAST_ROUNDING_MODES"
 _names: dict[str, _values.Name] = {}
@@ -70,6 +72,8 @@ def become_dialect(module: dict[str, Any], dialect: str) -> None:
             return sorted({*evaluate("names", dialect), *OWN, *_dtypes.OTHER_SPELLINGS})
         if name in SUBMODULES or name == PRIVATE_TABLE:
             return other_names(module["__name__"], PRIVATE_TABLE)(name)
+        if dialect == "cuda" and name in DESCRIPTOR_NAMES:
+            return getattr(importlib.import_module("tilec._wgmma_intrinsics"), name)
         module[name] = _dtypes.dtype(name) if _dtypes.canonical(name) else library_name(path, name)
         return module[name]
 

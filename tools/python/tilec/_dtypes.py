@@ -23,8 +23,8 @@ UNPACKED = ("float4_e2m1_unpacked", "custom[float4_e2m1_unpacked]8")
 def canonical(name: str) -> str | None:
     """None if it is no dtype's name."""
     known: str | None = evaluate("canonical_dtype", name)
-    if name == UNPACKED[1]:
-        return UNPACKED[0]
+    if "unpacked" in name:
+        return UNPACKED[0] if name in UNPACKED else None
     return known or (name.replace("_x", "x") if SPELLING.fullmatch(name) else None)
 
 

@@ -13,6 +13,13 @@ class SwizzleMode(enum.Enum):
     SWIZZLE_64B = 64
     SWIZZLE_128B = 128
 
+    def swizzle_byte_size(self) -> int:
+        return max(self.value, 1)
+
+    def wgmma_layout_type(self) -> int:
+        """Its number in a descriptor."""
+        return (0, 128, 64, 32).index(self.value)
+
 
 __getattr__ = library_names(
     __name__,

@@ -12,6 +12,8 @@ namespace {
 constexpr int64_t kLongestRun = 16;
 /// A loop that touches no registers is unrolled only up to this many steps.
 constexpr int64_t kMostUnrolledSteps = 16;
+/// A loop that needs no register numbers is not written out beyond this size, on which a toolchain spends seconds.
+constexpr int64_t kMostUnrolledNodes = 8192;
 
 bool is_fragment(const Access& access) { return access.buffer->scope == Scope::Fragment; }
 
@@ -66,9 +68,12 @@ Stmt lower_by_layout(const Parallel& parallel, const Site& site) {
   const auto writes_local = [](const Access& access) { return access.writes && access.buffer->scope == Scope::Local; };
   const int64_t run = run_of(layout);
   const int64_t steps = layout.register_count() / run;
-  const bool unrolls = steps <= kMostUnrolledSteps || std::ranges::any_of(accesses, is_fragment);
+  const bool has_fragments = std::ranges::any_of(accesses, is_fragment);
+  const bool is_short = has_fragments || count_nodes(body, kMostUnrolledNodes) * run * steps < kMostUnrolledNodes;
+  const bool unrolls = has_fragments || (is_short && steps <= kMostUnrolledSteps);
   // Iterations that share a thread's variable are independent only in the sense that any order will do.
-  const LoopKind inner = std::ranges::any_of(accesses, writes_local) ? LoopKind::Unrolled : LoopKind::Vectorized;
+  const LoopKind in_order = is_short ? LoopKind::Unrolled : LoopKind::Serial;
+  const LoopKind inner = std::ranges::any_of(accesses, writes_local) ? in_order : LoopKind::Vectorized;
 
   const Stmt nest = loop("r", steps, unrolls ? LoopKind::Unrolled : LoopKind::Serial, [&](const Expr& step) {
     return loop("v", run, inner, [&](const Expr& lane) {

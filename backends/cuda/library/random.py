@@ -154,17 +154,16 @@ def _multiply(matrix, columns, modulus):
     T.copy(product, columns)
 
 
-@T.macro
 def _skip_recurrence(values, weights, modulus, sequence, offset):
-    matrix = _array([0, 0, weights[0] % modulus, 1, 0, weights[1], 0, 1, weights[2]], T.uint64)
-    rest = T.alloc_var(T.uint64, offset)
-    # A sequence is 2**76 numbers long.
-    for bit in T.serial(76):
-        if rest & 1 == 1:
-            _multiply(matrix, values, modulus)
-        _multiply(matrix, matrix, modulus)
-        rest >>= 1
-    _jump(sequence, lambda: _multiply(matrix, values, modulus), lambda: _multiply(matrix, matrix, modulus))
+    def skip(count, power):
+        matrix = _array(power, T.uint64)
+        _jump(count, lambda: _multiply(matrix, values, modulus), lambda: _multiply(matrix, matrix, modulus))
+
+    power = [0, 0, weights[0] % modulus, 1, 0, weights[1], 0, 1, weights[2]]
+    skip(offset, power)
+    for _ in range(76):  # a sequence is 2**76 numbers long
+        power = [sum(power[3 * k + n % 3] * power[n // 3 * 3 + k] for k in range(3)) % modulus for n in range(9)]
+    skip(sequence, power)
 
 
 @T.macro

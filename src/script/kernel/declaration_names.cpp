@@ -162,7 +162,8 @@ Value view(Evaluator& ev, Args args) {
   const std::string name = args.target_or(source->name + "_view");
   if (ev.trace == nullptr && type.lanes == 1 && !args.has("strides")) {  // of what T.decl_buffer describes
     T::Builder scratch;
-    BufferNode fields = *scratch.view(name, scratch.alloc(source->name, source->shape, source->dtype, source->scope), shape, type.lane);
+    BufferNode fields =
+        *scratch.view(name, scratch.alloc(source->name, source->shape, source->dtype, source->scope), shape, type.lane);
     fields.data = source->data;
     return ev.tile(Buffer(std::move(fields), ev.here()));
   }

@@ -41,7 +41,8 @@ Value construct_vector(Evaluator& ev, ElementType type, const Invocation& call) 
     lanes.insert(lanes.end(), part.begin(), part.end());
   }
   // With no argument it is a new variable, as for the dtype of a scalar.
-  while (call.positional.empty() && std::ssize(lanes) < type.lanes) lanes.push_back(ev.to_expr(ev.invoke(type.lane, call)));
+  while (call.positional.empty() && std::ssize(lanes) < type.lanes)
+    lanes.push_back(ev.to_expr(ev.invoke(type.lane, call)));
   if (lanes.size() == 1) lanes.resize(type.lanes, Expr(lanes[0]));
   if (std::ssize(lanes) != type.lanes || !call.keywords.empty())
     throw ev.fail("{}x{} has {} lanes, but is given {}", name_of(type.lane), type.lanes, type.lanes, lanes.size());
@@ -56,7 +57,9 @@ std::optional<ElementType> parse_vector_type(std::string_view name) {
   int64_t lanes = 0;
   const bool has_count = std::from_chars(name.data() + cut + 1, name.end(), lanes).ptr == name.end();
   const auto lane = parse_dtype(name.substr(0, name[cut - 1] == '_' ? cut - 1 : cut));
-  if (!has_count || lanes < 2 || lanes > kMostLanes || !lane || *lane < DType::Bool || lane == DType::Float4E2M1Unpacked) return std::nullopt;
+  if (!has_count || lanes < 2 || lanes > kMostLanes || !lane || *lane < DType::Bool ||
+      lane == DType::Float4E2M1Unpacked)
+    return std::nullopt;
   return ElementType{*lane, lanes};
 }
 

@@ -40,7 +40,7 @@ def TensorCoreIntrinEmitterWithLadderTransform(*args: Any, **kwargs: Any) -> Any
     """Not supported yet."""
 
 def WGMMADescriptorParams(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+    """The fields of a descriptor for a swizzled shared matrix."""
 
 def WGMMATensorCoreIntrinEmitter(*args: Any, **kwargs: Any) -> Any:
     """Writes the wgmma instructions of a warp group's gemm."""
@@ -148,7 +148,7 @@ def cluster_wait(*args: Any, **kwargs: Any) -> Any:
     """Waits at the cluster's barrier."""
 
 def compute_gmma_descriptor(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+    """The fields of a descriptor for a swizzled shared matrix."""
 
 def compute_umma_descriptor(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""

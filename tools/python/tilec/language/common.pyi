@@ -712,24 +712,6 @@ float32x8: _dtypes.dtype
 float4_e2m1_unpacked: _dtypes.dtype
 """A narrow floating-point dtype. Calling it casts to it."""
 
-float4_e2m1_unpackedx16: _dtypes.dtype
-"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
-
-float4_e2m1_unpackedx2: _dtypes.dtype
-"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
-
-float4_e2m1_unpackedx32: _dtypes.dtype
-"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
-
-float4_e2m1_unpackedx4: _dtypes.dtype
-"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
-
-float4_e2m1_unpackedx64: _dtypes.dtype
-"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
-
-float4_e2m1_unpackedx8: _dtypes.dtype
-"""A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
-
 float4_e2m1fn: _dtypes.dtype
 """A narrow floating-point dtype. Calling it casts to it."""
 

@@ -70,7 +70,7 @@ class LifetimeFinder {
     const auto found = index_.find(access.storage());
     if (found == index_.end()) return;
     Lifetime& life = lifetimes[found->second];
-    const bool takes_over = access.op != nullptr && access.op->name == "last_user_of";
+    const bool takes_over = access.op != nullptr && access.op->has(Trait::TakesOver);
     if (life.last < 0 || takes_over) life.arm = arm_;
     life.is_in_one_arm = takes_over || (life.is_in_one_arm && life.arm == arm_);
     life.cover(position_, position_, true);

@@ -15,8 +15,7 @@ constexpr int64_t kMostEnumerated = int64_t{1} << 16;
 
 /// How many adjacent elements an op touches at each of its addresses, or 0 if that is not known.
 int64_t width_of(const Call& applied) {
-  const bool is_vector = applied.op->name == "vector_move" || applied.op->name == "vector_atomic_add";
-  return is_vector ? constant_of(applied.args[2]).value_or(0) : 0;
+  return applied.op->has(Trait::MovesRun) ? constant_of(applied.args[2]).value_or(0) : 0;
 }
 
 void add_conjuncts(const Expr& condition, Exprs& conjuncts) {

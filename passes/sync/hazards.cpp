@@ -32,7 +32,7 @@ std::shared_ptr<const Elements> elements_of(const Access& access, const Var& thr
 
 std::optional<Combiner> combiner_of(const Access& access) {
   if (const auto* atomic = access.site.as<Atomic>()) return atomic->op;
-  const bool adds = access.op != nullptr && access.op->name == "vector_atomic_add" && access.writes;
+  const bool adds = access.op != nullptr && access.op->has(Trait::AddsAtomically) && access.writes;
   return adds ? std::optional(Combiner::Sum) : std::nullopt;
 }
 

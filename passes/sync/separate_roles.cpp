@@ -15,7 +15,7 @@ bool signals(const Stmt& stmt) {
     if (applied == nullptr) return false;
     const Op& op = *applied->op;
     if (op.effect == Effect::Barrier) return applied->args.size() > op.args.size();
-    return op.name == "named_barrier_arrive" || (op.effect == Effect::Signal && op.use_of(0) != ArgUse::Value);
+    return op.has(Trait::NumbersBarrier) || (op.effect == Effect::Signal && op.use_of(0) != ArgUse::Value);
   });
 }
 

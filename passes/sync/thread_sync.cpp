@@ -41,7 +41,7 @@ class BarrierPlacer {
     }
     for_each<Call>(body, [&](const Call& applied, const Object&) {
       if (const auto id = barrier_argument(applied, 0)) used_ids_.insert(*id);
-      if (applied.op->name == "named_barrier_arrive") used_ids_.insert(constant_of(applied.args[0]).value_or(-1));
+      if (applied.op->has(Trait::NumbersBarrier)) used_ids_.insert(constant_of(applied.args[0]).value_or(-1));
     });
   }
 
@@ -86,7 +86,7 @@ class BarrierPlacer {
     }
     for_each<Call>(part, [&](const Call& applied, const Object&) {
       if (applied.op->effect == Effect::Wait) summary.pending.add(awaited_);
-      if (applied.op->name == "tma_store_wait") summary.pending.add(stored_);
+      if (applied.op->has(Trait::AwaitsStores)) summary.pending.add(stored_);
     });
     return summary;
   }
@@ -214,7 +214,7 @@ class BarrierPlacer {
     const auto* applied = stmt.as<Evaluate>() != nullptr ? stmt.as<Evaluate>()->value.as<Call>() : nullptr;
     if (applied != nullptr && applied->op->effect == Effect::Barrier) {
       // On some targets a barrier for shared memory orders nothing else.
-      const auto* named_scope = applied->op->name == "tvm_storage_sync" ? applied->args[0].as<StringImm>() : nullptr;
+      const auto* named_scope = !applied->op->args.empty() ? applied->args[0].as<StringImm>() : nullptr;
       const bool orders_scope = !global_ || named_scope == nullptr || named_scope->value == name_of(scope_);
       return {.stmt = stmt,
               .always_syncs = orders_scope && barrier_argument(*applied, 1).value_or(group.count) == group.count};

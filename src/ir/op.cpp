@@ -1,5 +1,6 @@
 #include "tilec/ir/op.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
@@ -85,6 +86,18 @@ Expr call(std::string_view op, Exprs args, DType dtype, const Span& span) {
     if (Expr folded = constant(result, span); scalar_of(folded) == result) return folded;
   }
   return {Call{dtype, found, std::move(args)}, span};
+}
+
+bool Op::has(Trait trait) const { return std::ranges::count(traits, trait) > 0; }
+
+Op with_traits(Op op, std::vector<Trait> traits) {
+  op.traits = std::move(traits);
+  return op;
+}
+
+bool is_call_with(const Object& expr, Trait trait) {
+  const auto* applied = expr.as<Call>();
+  return applied != nullptr && applied->op->has(trait);
 }
 
 const Call* as_call(const Object& expr, std::string_view op) {

@@ -113,17 +113,19 @@ Op statement(const char* name, Effect effect, std::vector<ArgUse> args, bool var
 
 std::vector<Op> thread_ops() {
   using enum ArgUse;
-  Op vector_move = statement("vector_move", Effect::Memory, {Writes, Reads, Value}, false, model_vector_move);
+  Op vector_move = with_traits(
+      statement("vector_move", Effect::Memory, {Writes, Reads, Value}, false, model_vector_move), {Trait::MovesRun});
   vector_move.is_narrow = true;
   return {
       // tvm_storage_sync(scope[, id, count]) is the barrier that the compiler adds; sync_threads([id[, count]]) the
       // user's.
-      statement("tvm_storage_sync", Effect::Barrier, {Value}, true, model_barrier<1>),
-      statement("sync_threads", Effect::Barrier, {}, true, model_barrier<0>),
+      with_traits(statement("tvm_storage_sync", Effect::Barrier, {Value}, true, model_barrier<1>), {Trait::MeetsBlock}),
+      with_traits(statement("sync_threads", Effect::Barrier, {}, true, model_barrier<0>), {Trait::MeetsBlock}),
       // named_barrier_arrive(id, count) counts at a barrier that others wait at, and goes on.
-      statement("named_barrier_arrive", Effect::Signal, {Value, Value}, false, model_barrier_arrival),
+      with_traits(statement("named_barrier_arrive", Effect::Signal, {Value, Value}, false, model_barrier_arrival),
+                  {Trait::NumbersBarrier, Trait::HandsOver}),
       // sync_warp([mask])
-      statement("sync_warp", Effect::Signal, {}, true, model_sync_warp),
+      with_traits(statement("sync_warp", Effect::Signal, {}, true, model_sync_warp), {Trait::HandsOver}),
       shuffle("shfl_sync", model_shuffle<indexed>),
       shuffle("shfl_xor", model_shuffle<butterfly>),
       shuffle("shfl_up", model_shuffle<below>),
@@ -131,10 +133,12 @@ std::vector<Op> thread_ops() {
       // vector_move(dst, src, count) moves adjacent elements of one type at once; both sides are aligned to the whole.
       vector_move,
       // vector_atomic_add(dst, src, count) is a relaxed atomic sum on each of those elements of a global buffer.
-      statement("vector_atomic_add", Effect::Memory, {Updates, Reads, Value}, false, model_vector_atomic_add),
+      with_traits(
+          statement("vector_atomic_add", Effect::Memory, {Updates, Reads, Value}, false, model_vector_atomic_add),
+          {Trait::MovesRun, Trait::AddsAtomically}),
       // last_user_of(shared) does nothing. It promises that the roles before this one in the text have finished with
       // the buffer by the time of this role's last access to it, so that its memory can then serve for another.
-      statement("last_user_of", Effect::Memory, {Reads}, false, [](Machine&) {}),
+      with_traits(statement("last_user_of", Effect::Memory, {Reads}, false, [](Machine&) {}), {Trait::TakesOver}),
       // print_line(text, values...) prints one line for each thread, with the values in place of each "{}".
       statement("print_line", Effect::Memory, {Value}, true, model_print),
       // pointer_at(address, dtype="handle") is the storage of a tensor that is no parameter.

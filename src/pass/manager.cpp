@@ -74,6 +74,8 @@ void verify_result(const Module& module) {
   throw UsageError(fmt::format("this target's pipeline has no pass '{}'; it has {}", name, names));
 }
 
+bool has_part(const Pass& pass, std::string_view name) { return std::ranges::count(pass.parts, name) > 0; }
+
 }  // namespace
 
 Module run_pass(const Pass& pass, const Module& input, PassContext& context) {
@@ -129,6 +131,16 @@ bool is_called(const Pass& pass, std::string_view name) {
 }
 
 void skip_pass(std::vector<Pass>& pipeline, std::string_view name) {
+  if (const auto owner = std::ranges::find_if(pipeline, [&](const Pass& pass) { return has_part(pass, name); });
+      owner != pipeline.end()) {
+    owner->run = [run = owner->run, part = std::string(name)](const Module& module, PassContext& context) {
+      context.skipped_parts.push_back(part);
+      Module result = run(module, context);
+      context.skipped_parts.pop_back();
+      return result;
+    };
+    return;
+  }
   const auto named = [&](const Pass& pass) { return is_called(pass, name); };
   if (std::ranges::none_of(pipeline, named)) throw_not_in_pipeline(pipeline, name);
   if (std::erase_if(pipeline, [&](const Pass& pass) { return named(pass) && pass.skippable; }) == 0) {
@@ -137,7 +149,8 @@ void skip_pass(std::vector<Pass>& pipeline, std::string_view name) {
 }
 
 void insert_pass(std::vector<Pass>& pipeline, Pass pass, std::string_view after) {
-  const auto place = std::ranges::find_if(pipeline, [&](const Pass& other) { return is_called(other, after); });
+  const auto place = std::ranges::find_if(
+      pipeline, [&](const Pass& other) { return is_called(other, after) || has_part(other, after); });
   if (place == pipeline.end()) throw_not_in_pipeline(pipeline, after);
   pipeline.insert(place + 1, std::move(pass));
 }

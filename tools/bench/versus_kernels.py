@@ -267,8 +267,8 @@ def regression_own_float_atomic_extremes():
     column_extremes(16, 512, 1024)(*tensors)
 
 
-@tilelang.jit(out_idx=[2], pass_configs={tilelang.PassConfigKey.TL_DISABLE_WARP_SPECIALIZED: True})
-def gemm_with_own_ring(size, tile=128, tile_depth=64, slots=3):
+@tilelang.jit(out_idx=[2])
+def gemm_with_own_ring(size, tile=128, tile_depth=64, slots=4):
     """A gemm that starts its own tensor copies and waits for them."""
     steps = size // tile_depth
 
@@ -284,18 +284,20 @@ def gemm_with_own_ring(size, tile=128, tile_depth=64, slots=3):
             c = T.alloc_fragment((tile, tile), T.float32)
             filled = T.alloc_barrier([128] * slots)
             emptied = T.alloc_barrier([128] * slots)
-            with T.ws(1):
-                for k in T.serial(steps):
-                    T.mbarrier_wait_parity(emptied[k % slots], (k // slots + 1) % 2)
-                    T.tma_copy(A[by * tile : (by + 1) * tile, k * tile_depth : (k + 1) * tile_depth], a[k % slots, :, :], barrier=filled[k % slots])
-                    T.tma_copy(B[k * tile_depth : (k + 1) * tile_depth, bx * tile : (bx + 1) * tile], b[k % slots, :, :], barrier=filled[k % slots])
-                    T.mbarrier_arrive(filled[k % slots])
             with T.ws(0):
                 T.clear(c)
-                for k in T.serial(steps):
+            for k in T.serial(steps):
+                rows, columns, depth = by * tile, bx * tile, k * tile_depth
+                with T.ws(1):
+                    T.mbarrier_wait_parity(emptied[k % slots], (k // slots + 1) % 2)
+                    T.tma_copy(A[rows : rows + tile, depth : depth + tile_depth], a[k % slots, :, :], barrier=filled[k % slots])
+                    T.tma_copy(B[depth : depth + tile_depth, columns : columns + tile], b[k % slots, :, :], barrier=filled[k % slots])
+                    T.mbarrier_arrive(filled[k % slots])
+                with T.ws(0):
                     T.mbarrier_wait_parity(filled[k % slots], k // slots % 2)
                     T.gemm(a[k % slots, :, :], b[k % slots, :, :], c)
                     T.mbarrier_arrive(emptied[k % slots])
+            with T.ws(0):
                 T.copy(c, C[by * tile, bx * tile])
 
     return kernel

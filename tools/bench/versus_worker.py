@@ -243,7 +243,9 @@ class Session:
             Path(f"{stem}.tilelang.cu").write_text(peer.get_kernel_source())
         with self.peer.as_tilelang():
             expected = results(peer, arguments)
-        found = [difference(*pair) for pair in zip(results(kernel, arguments), expected, strict=True)]
+        # Given a stream, Tilec leaves it to PyTorch to make the outputs, and so to fill them.
+        got = results(functools.partial(kernel, stream=torch.cuda.current_stream()), arguments)
+        found = [difference(*pair) for pair in zip(got, expected, strict=True)]
         row.problem = "; ".join(f"tensor {n} differs: {text}" for n, text in enumerate(found) if text)
         self.to_time.append((row, [functools.partial(each, *arguments) for each in (kernel, peer)]))
 
@@ -257,6 +259,8 @@ class Session:
 def work(pipe: Connection, keep: Path | None) -> None:
     sys.dont_write_bytecode = True
     os.environ |= {"TILEC_AS_TILELANG": "0", "TILEC_CACHE_MB": "0", "TVM_FFI_DISABLE_TORCH_C_DLPACK": "1"}
+    os.environ["CUDA_CACHE_DISABLE"] = "1"
+    sys.argv[1:] = []
     torch.set_num_threads(1)
     session = Session(keep)
     while case := pipe.recv():

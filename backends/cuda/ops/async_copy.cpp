@@ -92,7 +92,9 @@ std::vector<Intrinsic> async_copy_intrinsics() {
   family[0].op.variadic = true;
   family[0].op.is_narrow = true;
   for (Intrinsic& intrinsic : family) intrinsic.op.dialect = "common";
-  family.push_back({effect_op("cp_async_signal", Effect::Signal, {Updates, Value}, model_signal), "tma", emit_signal});
+  family.push_back({with_traits(effect_op("cp_async_signal", Effect::Signal, {Updates, Value}, model_signal),
+                                {Trait::SignalsCopies}),
+                    "tma", emit_signal});
   return family;
 }
 

@@ -76,7 +76,8 @@ std::vector<Intrinsic> grid_intrinsics() {
   Op remote_store = narrow_op(effect_op("store_in_block", Effect::Signal, {Writes, Value, Value}, model_remote_store));
   remote_store.result = stores_its_type;
   return {
-      {effect_op("cluster_arrive", Effect::Signal, {Value}, model_arrive), "cluster", emit_arrive},
+      {with_traits(effect_op("cluster_arrive", Effect::Signal, {Value}, model_arrive), {Trait::HandsOver}), "cluster",
+       emit_arrive},
       {effect_op("cluster_wait", Effect::Signal, {}, model_wait), "cluster",
        [](const Call&, CEmitter&) { return instruction("barrier.cluster.wait"); }},
       {effect_op("cluster_sync", Effect::Barrier, {}, model_sync), "cluster",

@@ -97,19 +97,27 @@ std::string emit_register_limit(const Call& applied, CEmitter& /*out*/) {
 std::vector<Intrinsic> mbarrier_intrinsics() {
   using enum ArgUse;
   std::vector<Intrinsic> family = {
-      {effect_op("mbarrier_init", Effect::Signal, {Updates, Value}, model_init), "tma", emit_init},
+      {with_traits(effect_op("mbarrier_init", Effect::Signal, {Updates, Value}, model_init), {Trait::SetsUpMbarrier}),
+       "tma", emit_init},
       {effect_op("mbarrier_expect_tx", Effect::Signal, {Updates, Value}, model_expect), "tma", emit_expect},
-      {effect_op("mbarrier_arrive", Effect::Signal, {Updates}, model_arrive), "tma", emit_arrive},
-      {effect_op("mbarrier_wait_parity", Effect::Signal, {Updates, Value}, model_wait), "tma", emit_wait},
+      {with_traits(effect_op("mbarrier_arrive", Effect::Signal, {Updates}, model_arrive), {Trait::HandsOver}), "tma",
+       emit_arrive},
+      {with_traits(effect_op("mbarrier_wait_parity", Effect::Signal, {Updates, Value}, model_wait),
+                   {Trait::AwaitsMbarrier}),
+       "tma", emit_wait},
   };
   for (Intrinsic& intrinsic : family) intrinsic.op.dialect = "common";
-  family.push_back({effect_op("fence_proxy_async", Effect::Signal, {}, model_proxy_fence), "tma", emit_proxy_fence});
+  family.push_back(
+      {with_traits(effect_op("fence_proxy_async", Effect::Signal, {}, model_proxy_fence), {Trait::FencesProxy}), "tma",
+       emit_proxy_fence});
   family.push_back(
       {effect_op("fence_proxy_global", Effect::Signal, {}, model_nothing), "tma", emit_global_proxy_fence});
   family.push_back({effect_op("set_max_nreg", Effect::Signal, {Value, Value}, model_register_limit), "setmaxnreg",
                     emit_register_limit});
-  family.push_back({effect_op("mbarrier_arrive_in_block", Effect::Signal, {Updates, Value}, model_remote_arrive),
-                    "cluster", emit_remote_arrive});
+  family.push_back(
+      {with_traits(effect_op("mbarrier_arrive_in_block", Effect::Signal, {Updates, Value}, model_remote_arrive),
+                   {Trait::HandsOver}),
+       "cluster", emit_remote_arrive});
   family.push_back(
       {effect_op("ptx_fence_barrier_init", Effect::Signal, {}, model_nothing), "cluster", emit_init_fence});
   return family;

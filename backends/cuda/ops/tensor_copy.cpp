@@ -171,12 +171,21 @@ std::string emit_tensor_copy(const Call& copy, const std::string& map, CEmitter&
 std::vector<Intrinsic> tensor_copy_intrinsics() {
   using enum ArgUse;
   std::vector<Intrinsic> family = {
-      {effect_op("tma_load", Effect::Issue, {Writes, Reads, Value, Updates}, model_copy<true>), "tma", nullptr},
-      {effect_op("tma_store", Effect::Issue, {Reads, Writes, Value}, model_copy<false>), "tma", nullptr},
-      {effect_op("tma_multicast", Effect::Issue, {Writes, Reads, Value, Updates, Value}, model_multicast), "cluster",
-       nullptr},
-      {effect_op("bulk_load", Effect::Issue, {Writes, Reads, Value, Updates}, model_bulk_load), "tma", emit_bulk_load},
-      {effect_op("tma_store_wait", Effect::Signal, {Value, Value}, model_store_wait), "tma", emit_store_wait},
+      {with_traits(effect_op("tma_load", Effect::Issue, {Writes, Reads, Value, Updates}, model_copy<true>),
+                   {Trait::AsyncProxy}),
+       "tma", nullptr},
+      {with_traits(effect_op("tma_store", Effect::Issue, {Reads, Writes, Value}, model_copy<false>),
+                   {Trait::AsyncProxy}),
+       "tma", nullptr},
+      {with_traits(effect_op("tma_multicast", Effect::Issue, {Writes, Reads, Value, Updates, Value}, model_multicast),
+                   {Trait::AsyncProxy}),
+       "cluster", nullptr},
+      {with_traits(effect_op("bulk_load", Effect::Issue, {Writes, Reads, Value, Updates}, model_bulk_load),
+                   {Trait::AsyncProxy}),
+       "tma", emit_bulk_load},
+      {with_traits(effect_op("tma_store_wait", Effect::Signal, {Value, Value}, model_store_wait),
+                   {Trait::AwaitsStores}),
+       "tma", emit_store_wait},
       {effect_op("tma_store_commit", Effect::Signal, {}, model_commit), "tma", emit_commit},
       {effect_op("tma_store_drain", Effect::Memory, {Reads, Value}, model_drain), "tma", emit_drain},
   };

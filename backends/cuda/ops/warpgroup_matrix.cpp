@@ -177,8 +177,10 @@ std::string emit_block_end(const Call& /*applied*/, CEmitter& out) {
 
 std::vector<Intrinsic> warpgroup_matrix_intrinsics() {
   using enum ArgUse;
-  Op wgmma = effect_op("wgmma_async", Effect::Issue,
-                       {Updates, Reads, Reads, Value, Value, Value, Value, Value, Value, Value, Value}, model_wgmma);
+  Op wgmma = with_traits(
+      effect_op("wgmma_async", Effect::Issue,
+                {Updates, Reads, Reads, Value, Value, Value, Value, Value, Value, Value, Value}, model_wgmma),
+      {Trait::AsyncProxy, Trait::StartsProduct});
   wgmma.variadic = true;
   wgmma.result = [](std::span<const Expr> args) {
     if (args.size() != kStrides && args.size() != kStrides + 4) throw error({}, "takes 11 or 15 arguments");
@@ -186,10 +188,13 @@ std::vector<Intrinsic> warpgroup_matrix_intrinsics() {
   };
   return {
       {wgmma, "wgmma", emit_wgmma},
-      {effect_op("warpgroup_arrive", Effect::Signal, {}, model_arrive), "wgmma", emit_arrive},
+      {with_traits(effect_op("warpgroup_arrive", Effect::Signal, {}, model_arrive), {Trait::OpensProducts}), "wgmma",
+       emit_arrive},
       {effect_op("warpgroup_commit_batch", Effect::Signal, {}, model_commit), "wgmma", emit_commit},
-      {effect_op("wait_wgmma", Effect::Signal, {Value}, model_wait), "wgmma", emit_wait},
-      {effect_op("hold_operand", Effect::Memory, {Reads, Value}, model_nothing), "", emit_hold},
+      {with_traits(effect_op("wait_wgmma", Effect::Signal, {Value}, model_wait), {Trait::AwaitsProducts}), "wgmma",
+       emit_wait},
+      {with_traits(effect_op("hold_operand", Effect::Memory, {Reads, Value}, model_nothing), {Trait::HoldsOperand}), "",
+       emit_hold},
       {effect_op("end_basic_block", Effect::Signal, {}, model_nothing), "", emit_block_end},
   };
 }

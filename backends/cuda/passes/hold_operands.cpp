@@ -7,10 +7,10 @@
 namespace tilec::cuda {
 namespace {
 
-/// A buffer that an asynchronous operation may still be using, and the op that waits for it.
+/// A buffer that an asynchronous operation may still be using, and what waits for it.
 struct Owned {
   Buffer buffer;
-  std::string_view wait;
+  Trait wait;
 };
 using InFlight = std::vector<Owned>;
 
@@ -28,11 +28,11 @@ const Call* call_in(const Stmt& stmt) {
 void note_issue(const Stmt& stmt, InFlight& flying) {
   const auto* copy = stmt.as<Copy>();
   if (copy != nullptr && copy->async && is_shared(copy->src->buffer->scope))
-    add(flying, {copy->src->buffer, "tma_store_wait"});
-  const bool is_instruction = call_in(stmt) != nullptr && call_in(stmt)->op->name == "wgmma_async";
+    add(flying, {copy->src->buffer, Trait::AwaitsStores});
+  const bool is_instruction = call_in(stmt) != nullptr && call_in(stmt)->op->has(Trait::StartsProduct);
   if (!is_instruction && (as_wgmma(stmt) == nullptr || !as_wgmma(stmt)->async)) return;
   for (const Access& access : accesses_of(stmt)) {
-    if (access.site.kind() != NodeKind::Load) add(flying, {access.buffer, "wait_wgmma"});
+    if (access.site.kind() != NodeKind::Load) add(flying, {access.buffer, Trait::AwaitsProducts});
   }
 }
 
@@ -64,12 +64,12 @@ Stmt hold_in(const Stmt& block, InFlight& flying) {
     note_issue(item, flying);
     const bool follows_work =
         !result.empty() && is_tile_op(result.back().kind()) && result.back().kind() != NodeKind::Gemm;
-    if (follows_work && call_in(item) != nullptr && call_in(item)->op->name == "wait_wgmma")
+    if (follows_work && call_in(item) != nullptr && call_in(item)->op->has(Trait::AwaitsProducts))
       result.push_back(with_default_span(perform("end_basic_block"), item.span()));
     result.push_back(hold_within(item, flying));
     if (const Call* applied = call_in(item)) {
       const bool ends_all = !applied->args.empty() && constant_of(applied->args[0]) == 0;
-      hold_those(item.span(), ends_all, [&](const Owned& owned) { return owned.wait == applied->op->name; });
+      hold_those(item.span(), ends_all, [&](const Owned& owned) { return applied->op->has(owned.wait); });
     }
   }
   const auto ends_here = [&](const Owned& owned) {
@@ -80,7 +80,7 @@ Stmt hold_in(const Stmt& block, InFlight& flying) {
   // Memory that is never waited for is in use for as long as it has a name.
   hold_those(block.span(), false, [&](const Owned& owned) {
     return is_shared(owned.buffer->scope) && ends_here(owned) &&
-           !contains(block, [&](const Object& node) { return as_call(node, owned.wait) != nullptr; });
+           !contains(block, [&](const Object& node) { return is_call_with(node, owned.wait); });
   });
   std::erase_if(flying, ends_here);
   return seq(result);
@@ -98,7 +98,7 @@ Pass hold_awaited_operands() {
             InFlight flying;
             const Stmt body = hold_in(func->body, flying);
             const bool holds =
-                contains(body, [](const Object& node) { return as_call(node, "hold_operand") != nullptr; });
+                contains(body, [](const Object& node) { return is_call_with(node, Trait::HoldsOperand); });
             return holds ? with_body(func, body) : func;
           })};
 }

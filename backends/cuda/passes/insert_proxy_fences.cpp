@@ -1,4 +1,3 @@
-#include "backends/cuda/ops/tensor_map.h"
 #include "backends/cuda/passes/cuda_passes.h"
 #include "passes/build.h"
 #include "passes/sync/hazards.h"
@@ -7,9 +6,7 @@
 namespace tilec::cuda {
 namespace {
 
-bool uses_async_proxy(const Op* op) {
-  return op != nullptr && (op->name == "wgmma_async" || op->name == "bulk_load" || is_tensor_copy(*op));
-}
+bool uses_async_proxy(const Op* op) { return op != nullptr && op->has(Trait::AsyncProxy); }
 
 /// The ordinary accesses that a fence must follow.
 enum class Fenced : uint8_t {
@@ -26,12 +23,10 @@ bool is_never_refilled(const Buffer& buffer, const Stmt& body) {
         accesses_of(root), [&](const Access& access) { return access.buffer.same_as(buffer) && matches(access); });
   };
   const auto fills = [](const Access& access) { return access.writes && uses_async_proxy(access.op); };
-  const auto marks_ring = [](const Access& access) {
-    return access.op != nullptr && access.op->name == "last_user_of";
-  };
+  const auto marks_ring = [](const Access& access) { return access.op != nullptr && access.op->has(Trait::TakesOver); };
   const auto refills = [&](const Object& node) {
     if (node.kind() != NodeKind::For || count_ops(node, fills) == 0) return false;
-    return contains(node, [](const Object& inner) { return as_call(inner, "mbarrier_wait_parity") != nullptr; });
+    return contains(node, [](const Object& inner) { return is_call_with(inner, Trait::AwaitsMbarrier); });
   };
   return count_ops(body, marks_ring) > 0 && count_ops(body, fills) == 1 && !contains(body, refills);
 }
@@ -48,7 +43,7 @@ class FencePlacer {
     for (const Access& access : accesses_of(body)) {
       waits_write_ = waits_write_ || (is_watched(access) && access.op != nullptr && access.op->effect == Effect::Issue);
       is_ordered_by_hand_ = is_ordered_by_hand_ || access.buffer->unordered;
-      signals_copies_ = signals_copies_ || (access.op != nullptr && access.op->name == "cp_async_signal");
+      signals_copies_ = signals_copies_ || (access.op != nullptr && access.op->has(Trait::SignalsCopies));
     }
   }
 
@@ -58,9 +53,9 @@ class FencePlacer {
       return map_child_stmts(stmt, [&](const Stmt& item) { return place(item, unfenced); });
     if (const auto* evaluated = stmt.as<Evaluate>(); evaluated != nullptr && evaluated->value.as<Call>() != nullptr) {
       const Op& op = *evaluated->value.as<Call>()->op;
-      if (op.name == "fence_proxy_async") unfenced = false;
+      if (op.has(Trait::FencesProxy)) unfenced = false;
       if (op.effect == Effect::Wait && waits_write_) unfenced = true;
-      if (op.name == "mbarrier_wait_parity" && waits_write_ && signals_copies_) unfenced = true;
+      if (op.has(Trait::AwaitsMbarrier) && waits_write_ && signals_copies_) unfenced = true;
       if (needs_fence_before(op) && std::exchange(unfenced, false))
         return with_default_span(seq({perform("fence_proxy_async"), stmt}), stmt.span());
     }
@@ -85,12 +80,10 @@ class FencePlacer {
  private:
   bool needs_fence_before(const Op& op) const {
     if (op.effect == Effect::Barrier) return true;
-    const bool hands_over = op.name.find("_arrive") != std::string::npos || op.name == "sync_warp";
-    if (fenced_ == Fenced::Reads)
-      return op.name != "warpgroup_arrive" && op.name != "wgmma_async" && (hands_over || uses_async_proxy(&op));
-    if (op.name == "warpgroup_arrive" || (uses_async_proxy(&op) && op.name != "wgmma_async"))
-      return is_ordered_by_hand_ || signals_copies_;
-    return hands_over && !is_ordered_by_hand_;
+    const bool copies = op.has(Trait::AsyncProxy) && !op.has(Trait::StartsProduct);
+    if (fenced_ == Fenced::Reads) return op.has(Trait::HandsOver) || copies;
+    if (op.has(Trait::OpensProducts) || copies) return is_ordered_by_hand_ || signals_copies_;
+    return op.has(Trait::HandsOver) && !is_ordered_by_hand_;
   }
 
   bool is_watched(const Access& access) const {

@@ -15,7 +15,7 @@ const Op* plain_barrier(const Stmt& stmt) {
 bool only_initialises(const Stmt& stmt) {
   const std::vector<Access> accesses = accesses_of(stmt);
   return stmt.kind() == NodeKind::If && !accesses.empty() && std::ranges::all_of(accesses, [](const Access& access) {
-           return access.op != nullptr && access.op->name == "mbarrier_init";
+           return access.op != nullptr && access.op->has(Trait::SetsUpMbarrier);
          });
 }
 

@@ -1,6 +1,5 @@
 #include <unordered_map>
 
-#include "backends/cuda/ops/tensor_map.h"
 #include "backends/cuda/passes/cuda_passes.h"
 #include "passes/build.h"
 #include "src/analysis/accesses.h"
@@ -9,9 +8,7 @@
 namespace tilec::cuda {
 namespace {
 
-bool uses_copy_engine(const Access& access) {
-  return access.op != nullptr && (access.op->name == "bulk_load" || is_tensor_copy(*access.op));
-}
+bool uses_copy_engine(const Access& access) { return access.op != nullptr && access.op->has(Trait::AsyncProxy); }
 
 /// How a launch uses one tensor.
 struct Use {
@@ -34,8 +31,9 @@ Stmt order(const Launch& launch, const Stmt& unchanged) {
     return entry.second.engine_writes && (entry.second.is_read || entry.second.threads_touch);
   });
   return rewrite_bottom_up<Evaluate>(unchanged, [&](const Evaluate& step, const Stmt& stmt) {
-    if (const Call* wait = as_call(step.value, "tma_store_wait"); wait != nullptr && returns_to_stored)
-      return with_default_span(perform("tma_store_wait", {wait->args[0], make_bool(false)}), stmt.span());
+    if (is_call_with(step.value, Trait::AwaitsStores) && returns_to_stored)
+      return with_default_span(perform("tma_store_wait", {step.value.as<Call>()->args[0], make_bool(false)}),
+                               stmt.span());
     const auto follows_threads = [&](const Access& access) {
       if (!uses_copy_engine(access) || access.buffer->scope != Scope::Global) return false;
       const Use& use = uses.at(access.storage());

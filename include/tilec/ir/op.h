@@ -26,6 +26,27 @@ enum class Effect : uint8_t {
   Opaque,      ///< anything; the interpreter answers "inconclusive"
 };
 
+/// What an op has to do with the order of threads and of asynchronous work, beyond its Effect. Passes read these, never
+/// an op's name.
+enum class Trait : uint8_t {
+  MeetsBlock,      ///< a Barrier of the block's threads, or of those that its optional number and count name
+  NumbersBarrier,  ///< counts at the barrier whose number is its first argument
+  HandsOver,       ///< may let other threads go on, which then use what this one has accessed
+  SetsUpMbarrier,
+  AwaitsMbarrier,
+  SignalsCopies,  ///< makes an mbarrier wait for the thread's queued copies
+  AsyncProxy,     ///< reaches memory by a path that ordinary accesses must be fenced from
+  FencesProxy,    ///< is that fence, for shared memory
+  OpensProducts,  ///< comes before a batch of asynchronous matrix products
+  StartsProduct,
+  AwaitsProducts,  ///< its first argument is the number of batches that may remain, as for AwaitsStores
+  AwaitsStores,    ///< of the copy engine
+  HoldsOperand,    ///< does nothing, but keeps its buffer in use
+  TakesOver,       ///< does nothing, but promises that this role is the last to use its buffer
+  MovesRun,        ///< touches as many adjacent elements at each address as its third argument says
+  AddsAtomically,
+};
+
 /// A scalar or hardware intrinsic. It is written `T.<name>(args...)` in its dialect.
 struct Op {
   std::string name;
@@ -44,7 +65,9 @@ struct Op {
   void (*model)(Machine& machine) = nullptr;
   /// Whether it keeps within the aligned 16 bytes at each Address, so that it cannot tell how a buffer is swizzled.
   bool is_narrow = false;
+  std::vector<Trait> traits;
 
+  bool has(Trait trait) const;
   ArgUse use_of(size_t arg) const { return arg < args.size() ? args[arg] : ArgUse::Value; }
 };
 
@@ -60,6 +83,11 @@ Expr call(std::string_view op, Exprs args, DType dtype = DType::Void, const Span
 
 /// The Call in `expr` if it applies the op of that name, else null.
 const Call* as_call(const Object& expr, std::string_view op);
+
+/// The same op with those traits.
+Op with_traits(Op op, std::vector<Trait> traits);
+/// Whether `expr` is a Call of an op with that trait.
+bool is_call_with(const Object& expr, Trait trait);
 
 /// Typing rules that many ops share.
 DType returns_void(std::span<const Expr> args);

@@ -60,9 +60,10 @@ Module run_pass(const Pass& pass, const Module& input, PassContext& context);
 /// The context of a module for a target, with the entry function's own configs and flags.
 PassContext make_pass_context(const Module& module, Target target);
 
-/// Removes every pass called `name`. Throws UsageError if there is none or if it is not skippable.
+/// Removes every pass called `name`, or turns off that part of a pass. Throws UsageError if there is none or if it is
+/// not skippable.
 void skip_pass(std::vector<Pass>& pipeline, std::string_view name);
-/// Puts `pass` after the first one called `after`. Throws UsageError if there is none.
+/// Puts `pass` after the first one that is, or has a part, called `after`. Throws UsageError if there is none.
 void insert_pass(std::vector<Pass>& pipeline, Pass pass, std::string_view after);
 /// "ThreadSync" and "ThreadSync(shared)" both name the pass `ThreadSync(shared)`.
 bool is_called(const Pass& pass, std::string_view name);

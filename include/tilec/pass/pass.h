@@ -25,7 +25,10 @@ struct PassContext {
   std::vector<std::string> compile_flags;
   /// The remarks of the running pass. The pass manager takes them after each one.
   std::vector<Remark> remarks;
+  /// The parts of the running pass that are to be left out.
+  std::vector<std::string> skipped_parts;
 
+  bool skips(std::string_view part) const { return std::ranges::count(skipped_parts, part) > 0; }
   bool enabled(std::string_view config) const { return constant_of(configs.get(config)).value_or(0) != 0; }
   void remark(Span span, std::string text) { remarks.push_back({std::move(span), std::move(text)}); }
 };
@@ -44,6 +47,8 @@ struct Pass {
   /// Whether it may reorder sums or change precision, so that results agree only within a tolerance.
   bool changes_rounding = false;
   std::function<Module(const Module&, PassContext&)> run;
+  /// The names of things that it does, each of which can be skipped like a pass.
+  std::vector<std::string> parts;
 };
 
 /// Makes the `run` of a pass that treats each function of a module alone.

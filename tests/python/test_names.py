@@ -6,12 +6,13 @@ import importlib
 import re
 import unittest
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).parent
 DIALECTS = re.findall(r"^\[(.*)\]\n([^[]*)", (HERE / "tilelang_names.txt").read_text(), re.M)
 
 
-def is_refused(name, value):
+def is_refused(name: str, value: Any) -> bool:
     with contextlib.suppress(Exception):
         try:
             value()
@@ -20,13 +21,13 @@ def is_refused(name, value):
     return False
 
 
-def documented_refusals():
+def documented_refusals() -> list[str]:
     section = (HERE.parents[1] / "docs/language.md").read_text().partition("### Refused names")[2].partition("\n#")[0]
     return re.findall(r"`([\w*]+)`", "".join(row.split("|")[2] for row in section.splitlines() if row.startswith("|")))
 
 
 class Names(unittest.TestCase):
-    def test_each_is_supported_or_refused_by_name(self):
+    def test_each_is_supported_or_refused_by_name(self) -> None:
         refused = set()
         for path, names in DIALECTS:
             module = importlib.import_module(f"tilec.{path}")

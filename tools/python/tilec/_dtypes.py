@@ -10,7 +10,9 @@ from ._native import evaluate
 # Programs name these in their tables even where no kernel uses them, so all exist, whether or not Tilec has them.
 SPELLING = re.compile(r"(bool|(?:u?int|[bt]?float)(\d+)(?:_e\dm\d\w*?)?)(?:_?x(\d+))?")
 OTHER_SPELLINGS = ["double", "float", "half", "handle", "int", "long", "short", "uint", "void"]
-OTHER_SPELLINGS += [lane + lanes for lane in ("float8_e4m3", "tfloat32") for lanes in ",x2,x4,x8,x16,x32,x64".split(",")]
+OTHER_SPELLINGS += [
+    lane + lanes for lane in ("float8_e4m3", "tfloat32") for lanes in ",x2,x4,x8,x16,x32,x64".split(",")
+]
 PYTHON_TYPES: dict[object, str] = {int: "int32", float: "float32", bool: "bool"}
 # What PyTorch stores a dtype as, where it has none of that name.
 TORCH_STORAGE = {"int4": "int8", "uint4": "uint8", "float4_e2m1fn": "float4_e2m1fn_x2"}

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from . import _native
 from ._calls import CALLEES, Call, Callee
 from ._dtypes import dtype
 from ._pytorch import torch

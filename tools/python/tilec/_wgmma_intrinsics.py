@@ -33,7 +33,9 @@ def compute_gmma_descriptor(
     """For a whole shared matrix under a swizzle. Its depth runs along its rows unless it is transposed."""
     width = evaluate("swizzle_bytes", tl_layout, buffer)
     if width is None or len(buffer.shape) != 2 or region is not None:
-        raise NotImplementedError("compute_gmma_descriptor takes a whole shared matrix, swizzled by 32, 64 or 128 bytes")
+        raise NotImplementedError(
+            "compute_gmma_descriptor takes a whole shared matrix, swizzled by 32, 64 or 128 bytes"
+        )
     (rows, columns), size = buffer.shape, buffer.dtype.bytes
     # The matrix is stored as panels of `width` bytes. A step that it has no room for is given as 0.
     next_panel = rows * width if columns * size > width else 0

@@ -10,9 +10,6 @@ def Add(a: Any, b: Any) -> Any:
 def And(a: Any, *args: Any) -> Any:
     """Whether all the conditions hold."""
 
-def Any(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
-
 def AnyDType(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 

@@ -98,7 +98,9 @@ bool note_rebinding_in_kernel(Evaluator& ev, Frame& owner, std::string_view name
   if (block == nullptr) return true;
   if (value && is_same(ev, *old->value, *value)) return false;
   RunTimeBlock::Rebinding change{&owner, std::string(name), ev.here(), advice_for(name, value)};
-  if (is_carried(*ev.trace, old->made_at, old->read_at)) {
+  // Code that used a buffer could not go on with a scalar, so that is never meant for the next trip.
+  const bool is_unrelated = old->value->is<TileValue>() && value && value->is<Device>();
+  if (!is_unrelated && is_carried(*ev.trace, old->made_at, old->read_at)) {
     change.unless_read =
         ev.fail("'{}' is read in a run-time loop and then bound again, but a name carries nothing to the next trip",
                 name)

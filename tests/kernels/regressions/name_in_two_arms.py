@@ -1,4 +1,4 @@
-"""In a loop, one arm of a branch reads a name, and the other uses that name for a value of its own."""
+"""Names that a loop reads and binds again, but not for its next trip."""
 
 import numpy as np
 import tilelang.language as T
@@ -20,8 +20,19 @@ def kernel(carries=""):
     return main
 
 
+@T.prim_func
+def name_of_a_tensor(scale: T.Tensor((6,), T.int32), B: T.Tensor((6,), T.int32)):
+    with T.Kernel(1, threads=1):
+        for i in T.serial(6):
+            B[i] = scale[i]
+            if i > 2:
+                scale = B[i] + 1
+                B[i] *= scale
+
+
 def cases(rng):
     a = rng.integers(0, 99, 6, np.int32)
     yield {"inputs": {"A": a}, "expect": {"B": np.where(np.arange(6) % 2 == 0, a - a[0], a + np.roll(a, 1))}}
+    yield {"kernel": "name_of_a_tensor", "inputs": {"scale": a}, "expect": {"B": np.where(np.arange(6) > 2, a * (a + 1), a)}}
     for carries in ("into the condition", "and nothing else"):
         yield {"defines": {"carries": carries}, "error": ["base", "next trip"], "at": "here"}

@@ -33,6 +33,6 @@ def name_of_a_tensor(scale: T.Tensor((6,), T.int32), B: T.Tensor((6,), T.int32))
 def cases(rng):
     a = rng.integers(0, 99, 6, np.int32)
     yield {"inputs": {"A": a}, "expect": {"B": np.where(np.arange(6) % 2 == 0, a - a[0], a + np.roll(a, 1))}}
-    yield {"kernel": "name_of_a_tensor", "inputs": {"scale": a}, "expect": {"B": np.where(np.arange(6) > 2, a * (a + 1), a)}}
+    yield {"kernel": "name_of_a_tensor", "inputs": {"scale": a, "B": 0 * a}, "expect": {"B": np.where(np.arange(6) > 2, a * (a + 1), a)}}
     for carries in ("into the condition", "and nothing else"):
         yield {"defines": {"carries": carries}, "error": ["base", "next trip"], "at": "here"}

@@ -121,11 +121,6 @@ TEST(Rocm, LoadsAndStoresMayBeOrdered) {
   expect_same_as(module, "rocm:gfx942", module);
 }
 
-TEST(Rocm, AmdsOwnFloat8IsRefused) {
-  EXPECT_THAT(refusal_on("rocm:gfx942", kernel_of("X: T.Tensor((64,), 'float8_e4m3fnuz')", 64, "X[tx] = 0")),
-              HasSubstr("float8_e4m3fnuz"));
-}
-
 TEST(Rocm, TheSameSourceGivesTheSameCodeObject) {
   const Module module = load_for("rocm", kernel_of("X: T.Tensor((64,), 'float32')", 64, "X[tx] = 1"));
   const CompileOptions options{.target = "rocm:gfx942", .use_cache = false};

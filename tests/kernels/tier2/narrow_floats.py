@@ -78,6 +78,19 @@ def packed_tile(Src: T.Tensor((256, 512), T.float4_e2m1fn), Dst: T.Tensor((256, 
         T.copy(held[7, :], Row)
 
 
+def product(dtype):
+    @T.prim_func
+    def main(A: T.Tensor((64, 64), dtype), C: T.Tensor((64, 64), T.float32)):
+        with T.Kernel(1, threads=128):
+            a = T.alloc_shared((64, 64), dtype)
+            total = T.alloc_fragment((64, 64), T.float32)
+            T.copy(A, a)
+            T.gemm(a, a, total, transpose_B=True, clear_accum=True)
+            T.copy(total, C)
+
+    return main
+
+
 def magnitudes(dtype):
     """In the order of their codes, and then the one that would come next."""
     digits, bias, largest, _ = FORMATS[dtype]
@@ -108,6 +121,9 @@ def rounding_case(rng, dtype):
 def cases(rng):
     for dtype in FORMATS:
         yield rounding_case(rng, dtype)
+
+    for dtype, a in {"float8_e4m3fnuz": rng.integers(-9, 10, (64, 64)), "float8_e8m0fnu": 2 ** rng.integers(20, 24, (64, 64))}.items():
+        yield {"kernel": "product", "defines": {"dtype": dtype}, "inputs": {"A": a.astype(np.float32)}, "expect": {"C": (a @ a.T).astype(np.float32)}, "rtol": 0, "atol": 0}
 
     x = np.array([0, 1, 1.25, 1.5, -3, 2.0**-126, 3e38, np.nan], np.float32)
     codes = np.array([0, 127, 128, 128, 129, 1, 254, 255])

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "src/runtime/argument_kinds.h"
+#include "src/runtime/host_tensors.h"
 #include "src/support/errors.h"
 #include "tilec/driver/jit.h"
 
@@ -162,7 +163,7 @@ void describe_output(const Kernel& kernel, const Arguments& arguments, size_t po
     std::ranges::copy(shape, &required(tensor.shape, "shape"));
     std::ranges::copy(strides, &required(tensor.strides, "strides"));
   }
-  tensor.device = kernel.device().id();
+  tensor.device = place_for_callers(kernel.device());
   tensor.ndim = static_cast<int>(shape.size());
   tensor.dtype = to_dlpack(buffer->dtype);
   tensor.byte_offset = 0;

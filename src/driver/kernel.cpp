@@ -5,6 +5,7 @@
 #include "src/driver/input_copies.h"
 #include "src/driver/lowering.h"
 #include "src/runtime/argument_kinds.h"
+#include "src/runtime/host_tensors.h"
 #include "src/runtime/recent_table.h"
 #include "src/runtime/replay.h"
 #include "src/support/errors.h"
@@ -66,7 +67,10 @@ std::string device_name(DLDevice device) {
     case kDLCPU: return "cpu";
     case kDLCUDA: return fmt::format("cuda:{}", device.device_id);
     case kDLROCM: return fmt::format("rocm:{}", device.device_id);
-    default: return fmt::format("DLPack device ({}, {})", static_cast<int>(device.device_type), device.device_id);
+    default:
+      return device.device_type == kWebGpuDevice.device_type
+                 ? "webgpu"
+                 : fmt::format("DLPack device ({}, {})", static_cast<int>(device.device_type), device.device_id);
   }
 }
 
@@ -117,6 +121,17 @@ struct Kernel::State {
     return *general;
   }
 
+  bool stages(std::span<const Argument> arguments) const {
+    return takes_host_tensors(*device) && std::ranges::any_of(arguments, is_host_tensor);
+  }
+
+  void launch_from_host(std::span<const Argument> arguments, Stream stream) {
+    InterpreterDevice host;
+    if (const auto copied = with_inputs_copied(parameters, arguments, host, stream)) return launch(*copied, stream);
+    bind_arguments(parameters, arguments);  // the copies would hide an overlap
+    launch_on_copies(parameters, arguments, *device, [&](std::span<const Argument> copies) { launch(copies, stream); });
+  }
+
   void launch(std::span<const Argument> arguments, Stream stream) {
     thread_local std::vector<uint64_t> key;
     describe_arguments(arguments, alignment, key);
@@ -129,6 +144,7 @@ struct Kernel::State {
       return;
     }
     try {
+      if (stages(arguments)) return launch_from_host(arguments, stream);
       if (is_replayed) return replay->run(addresses_of(arguments), *device, stream);
       check_and_launch(usual, arguments, stream, std::vector(key));
     } catch (Diagnostic& refusal) {
@@ -214,9 +230,11 @@ std::vector<Tensor> Kernel::operator()(Arguments inputs, Stream stream) const {
   check_kinds_given(parameters(), arguments);
   HostValues sizes = solve_sizes(parameters(), arguments);
   std::vector<Tensor> results;
+  InterpreterDevice host;
+  Device& home = state_->stages(arguments) ? host : device();
   for (const size_t n : outputs()) {
     const Buffer& buffer = parameters()[n].buffer;
-    results.push_back(device().empty(buffer->dtype, sizes.evaluate(buffer->shape), sizes.choose_strides(buffer)));
+    results.push_back(home.empty(buffer->dtype, sizes.evaluate(buffer->shape), sizes.choose_strides(buffer)));
     arguments[n] = results.back();
   }
   launch(arguments, stream);

@@ -7,6 +7,7 @@
 
 #include "src/driver/lowering.h"
 #include "src/runtime/argument_kinds.h"
+#include "src/runtime/host_tensors.h"
 #include "tilec/c_api.h"
 #include "tilec/driver/jit.h"
 #include "tilec/ir/rewrite.h"
@@ -173,7 +174,7 @@ Reference describe(PyObject* arguments) {
                       sizes_of(buffer ? buffer->strides : Exprs(), variables).release(), int{each.written},
                       int{!buffer && sizes_a_tensor(each.var, kernel.parameters())});
   });
-  const DLDevice device = kernel.device().id();
+  const DLDevice device = place_for_callers(kernel.device());
   return make_value("(ON(ii))", parameters.get(), make_tuple_of(kernel.outputs(), make_integer).release(),
                     static_cast<int>(device.device_type), device.device_id);
 }
@@ -209,7 +210,7 @@ Reference output_layouts(PyObject* arguments) {
     const Extents shape = sizes.evaluate(buffer->shape);
     const Extents strides = sizes.choose_strides(buffer);
     Tensor::span_bytes(buffer->dtype, shape, strides);
-    return make_layout(buffer->dtype, shape, strides, kernel.device().id());
+    return make_layout(buffer->dtype, shape, strides, place_for_callers(kernel.device()));
   });
 }
 

@@ -5,6 +5,7 @@
 #include "backends/cuda/backend.h"
 #include "backends/metal/backend.h"
 #include "backends/rocm/backend.h"
+#include "backends/webgpu/backend.h"
 #include "passes/passes.h"
 #include "src/debug/stage_checker.h"
 #include "src/driver/extensions.h"
@@ -21,6 +22,7 @@ void register_builtins() {
   cuda::register_backend();
   rocm::register_backend();
   metal::register_backend();
+  webgpu::register_backend();
 }
 
 [[gnu::constructor]] void offer_builtins() {

@@ -18,7 +18,7 @@ namespace {
 /// TileLang's names for targets, and the kinds that they stand for.
 constexpr std::pair<std::string_view, std::string_view> kKinds[] = {
     {"cpu", "cpu"},   {"llvm", "cpu"}, {"c", "cpu"},       {"cuda", "cuda"},
-    {"rocm", "rocm"}, {"hip", "rocm"}, {"metal", "metal"},
+    {"rocm", "rocm"}, {"hip", "rocm"}, {"metal", "metal"}, {"webgpu", "webgpu"},
 };
 
 bool has_device(const Backend& backend) {
@@ -55,7 +55,8 @@ Target resolve_target(std::string_view name) {
   initialize();
   if (name == "auto") {
     for (const Backend* backend : all_backends()) {
-      if (backend->kind() != "cpu" && has_device(*backend)) return backend->target("");
+      // WebGPU may be a software driver, and it is never the fastest way to a GPU that has a back end of its own.
+      if (backend->kind() != "cpu" && backend->kind() != "webgpu" && has_device(*backend)) return backend->target("");
     }
     name = "cpu";
   }
@@ -66,7 +67,8 @@ Target resolve_target(std::string_view name) {
   if (known != std::end(kKinds)) kind = known->second;
   if (const Backend* backend = find_backend(kind)) return backend->target(arch);
   if (known != std::end(kKinds)) return {.kind = std::string(kind), .arch = std::string(arch)};
-  throw UsageError(fmt::format("there is no target '{}'; the targets are auto, cpu, cuda, rocm and metal", name));
+  throw UsageError(
+      fmt::format("there is no target '{}'; the targets are auto, cpu, cuda, rocm, metal and webgpu", name));
 }
 
 Target target_for(const CompileOptions& options) {
@@ -81,7 +83,8 @@ PassContext context_for(const Module& module, const Target& target, const Compil
 
 void check_options(const Module& module, const Target& target, const CompileOptions& options) {
   const PassContext context = context_for(module, target, options);
-  if (!options.warn || options.engine != Engine::Native || (target.kind != "cpu" && target.kind != "metal")) return;
+  const bool takes_no_flags = target.kind == "cpu" || target.kind == "metal" || target.kind == "webgpu";
+  if (!options.warn || options.engine != Engine::Native || !takes_no_flags) return;
   for (const ToolchainFlag& flag : parse_flags(context.compile_flags)) {
     if (!flag.changes_arithmetic()) continue;
     options.warn(format_message(entry_of(module).span(), "warning",

@@ -37,13 +37,13 @@ function(tilec_add_sources)
   target_sources(tilec PRIVATE ${sources})
 endfunction()
 
-# Makes each script library of the calling folder, such as library/x.py, a string literal in "library/x.inc", for
+# Makes each named text of the calling folder, such as library/x.py, a string literal in "library/x.inc", for
 # the source file `includer`.
 function(tilec_embed_scripts includer)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
   foreach(script IN LISTS ARGN)
     file(READ ${script} text)
-    string(REGEX REPLACE "\\.py$" ".inc" name ${script})
+    string(REGEX REPLACE "\\.[a-z]+$" ".inc" name ${script})
     file(CONFIGURE OUTPUT ${name} CONTENT "R\"script(@text@)script\"" @ONLY)
   endforeach()
   set_property(SOURCE ${includer} TARGET_DIRECTORY tilec APPEND PROPERTY INCLUDE_DIRECTORIES

@@ -21,7 +21,8 @@ constexpr const char* kRunExamples = R"(Examples:
 constexpr const char* kCompileExamples = R"(Examples:
   tilec compile softmax.py --emit ir -o softmax.tir
   tilec compile softmax.py --target cuda:sm_90a --emit binary -o softmax.cubin
-  tilec compile matmul.py -D M=512 -D N=512 -D K=512 --target cpu:avx2 --emit object -o matmul.o    # and matmul.h)";
+  tilec compile matmul.py -D M=512 -D N=512 -D K=512 --target cpu:avx2 --emit object -o matmul.o    # and matmul.h
+  tilec compile softmax.py --target webgpu --emit module -o softmax.js    # and softmax.d.ts)";
 
 constexpr const char* kTuneExamples = R"(Examples:
   tilec tune matmul.py -D M=1024 -D N=1024 -D K=1024 -S block_M=64,128 -S block_K=32,64 --records matmul.jsonl
@@ -42,7 +43,8 @@ void add_kernel_options(CLI::App& app, Options& options) {
   app.add_option("--kernel", options.kernel, "The function or factory, if the file has several")->type_name("NAME");
   add_repeated(app, "-D", options.defines, "NAME=VALUE", "A compile-time value, as a Python expression");
   add_repeated(app, "-I", options.import_paths, "DIR", "A folder in which to look for imports");
-  app.add_option("--target", options.target, "auto, cpu, cuda[:sm_80], rocm[:gfx942] or metal")->type_name("TARGET");
+  app.add_option("--target", options.target, "auto, cpu, cuda[:sm_80], rocm[:gfx942], metal or webgpu[:core]")
+      ->type_name("TARGET");
   add_repeated(app, "--plugin", options.plugins, "LIB.so", "Load passes, variants or a back end");
 }
 
@@ -85,7 +87,7 @@ CLI::App* add_compile(CLI::App& parent, Options& options) {
   add_kernel_options(app, options);
   app.get_option("FILE")->required();
   app.add_option("--emit", options.emit, "What to write; source by default")
-      ->check(CLI::IsMember({"ir", "lowered", "json", "source", "plan", "asm", "binary", "object"}));
+      ->check(CLI::IsMember({"ir", "lowered", "json", "source", "plan", "asm", "binary", "object", "module"}));
   app.add_option("-o,--output", options.output, "Where to write; text goes to standard output by default");
   app.add_option("--name", options.function, "The name of an object's C function; the kernel's by default");
   app.add_option("--depfile", options.depfile, "Write a Make rule that names the files read")->type_name("FILE");

@@ -3,6 +3,7 @@
 #include "src/support/errors.h"
 #include "src/support/files.h"
 #include "tilec/backends/common/plan_json.h"
+#include "tilec/driver/es_module.h"
 #include "tilec/ir/json.h"
 #include "tilec/ir/printer.h"
 #include "tools/tilec/common.h"
@@ -27,6 +28,15 @@ void write_object(const Options& options, const Module& module, const CompileOpt
   const ObjectFile built = build_object(module, options.function, how);
   write_file_atomically(header, built.header);
   write_file_atomically(options.output, built.object);
+}
+
+void write_es_module(const Options& options, const Module& module, const CompileOptions& how) {
+  std::filesystem::path types = options.output;
+  if (types.extension() != ".js" && types.extension() != ".mjs")
+    throw UsageError("--emit module needs -o FILE.js or FILE.mjs, and writes the TypeScript types beside it");
+  const EsModule built = build_es_module(module, how);
+  write_file_atomically(types.replace_extension(types.extension() == ".js" ? ".d.ts" : ".d.mts"), built.types);
+  write_file_atomically(options.output, built.script);
 }
 
 std::string as_make_word(const std::string& path) {
@@ -54,11 +64,14 @@ ExitStatus compile_command(const Options& options) {
   }
   if (options.output.empty() && !options.depfile.empty()) throw UsageError("--depfile needs -o FILE");
   if (!options.function.empty() && options.emit != "object") throw UsageError("--name is for --emit object");
-  const Target target = prepare(options);
+  Target target = prepare(options);
+  if (options.emit == "module" && options.target == "webgpu") target = resolve_target(kEsModuleTarget);
   std::vector<std::string> files_read;
   const Module module = load_kernel(options, target, {}, &files_read);
   if (options.emit == "object") {
     write_object(options, module, compile_options(options, target));
+  } else if (options.emit == "module") {
+    write_es_module(options, module, compile_options(options, target));
   } else {
     write_output(options, produce(options.emit, module, compile_options(options, target)));
   }

@@ -1855,6 +1855,9 @@ def warp_reduce_min(value: Any) -> Any:
 def warp_reduce_sum(value: Any) -> Any:
     """Reduces a value over the warp."""
 
+def webgpu_uniform(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def where(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 

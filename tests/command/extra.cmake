@@ -65,3 +65,21 @@ tilec_add_random_test(metal sim 800 20 --shared 20)
 add_test(NAME random.mistakes COMMAND ${TILEC_PYTHON} ${PROJECT_SOURCE_DIR}/tests/random/mistakes.py
                                       --tilec $<TARGET_FILE:tilec_command> --count 200)
 set_tests_properties(random.mistakes PROPERTIES PROCESSORS 2)
+
+# WebGPU runs on this machine's adapter, in CI a software one. Tint then judges each shader that wgpu was given.
+set(kernels ${PROJECT_SOURCE_DIR}/tests/kernels)
+set(webgpu ${PROJECT_SOURCE_DIR}/tests/backends/webgpu)
+set(shaders ${PROJECT_BINARY_DIR}/webgpu_shaders)
+tilec_add_kernel_test(webgpu native ${kernels}/tier1 ${kernels}/tier2 ${kernels}/regressions ${webgpu}/kernels)
+tilec_add_kernel_test(webgpu:portable native ${webgpu}/kernels/barriers.py ${kernels}/tier1/softmax_rows.py
+                      ${kernels}/tier1/transpose.py ${kernels}/tier2/cumsum.py)
+tilec_add_kernel_test(webgpu:subgroups32 sim ${webgpu}/kernels/barriers.py ${kernels}/tier1/reduce_rows.py)
+tilec_add_random_test(webgpu native 0 12 --shared 20)
+add_test(NAME webgpu.no_old_shaders COMMAND ${CMAKE_COMMAND} -E rm -rf ${shaders})
+add_test(NAME webgpu.tint COMMAND ${TILEC_PYTHON} -B ${webgpu}/in_browser.py shaders ${shaders})
+add_test(NAME webgpu.modules COMMAND ${TILEC_PYTHON} -B ${webgpu}/in_browser.py modules $<TARGET_FILE:tilec_command>)
+set_tests_properties(webgpu.no_old_shaders PROPERTIES FIXTURES_SETUP no_old_shaders)
+set_tests_properties(kernels.webgpu.native kernels.webgpu_portable.native random.webgpu.native PROPERTIES
+                     FIXTURES_REQUIRED no_old_shaders FIXTURES_SETUP shaders ENVIRONMENT TILEC_EDIT_SOURCE=${shaders})
+set_tests_properties(webgpu.tint PROPERTIES FIXTURES_REQUIRED shaders)
+set_tests_properties(webgpu.tint webgpu.modules PROPERTIES SKIP_RETURN_CODE 69 TIMEOUT 300)

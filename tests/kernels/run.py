@@ -7,6 +7,8 @@ A kernel file defines a generator `cases(rng)`, which yields dicts with these ke
     defines           compile-time values, for -D
     inputs, expect    parameter names to arrays (or scalars, for inputs)
     rtol, atol        tolerances for floats; integers compare exactly
+    check             if true, the reference engine gives what is expected
+    refused           target prefixes to the words of the refusal that takes the place of a result there
     error, fault      words in the message of a refusal (exit status 1) or of a fault (3)
     at                the message points at a line that ends in `# <- ` and this label
     targets, engines  the target prefixes and the engines that the case is for; all if absent
@@ -60,7 +62,13 @@ class Case:
             words += ["--in", f"{name}={scratch / name}.in.npy" if isinstance(value, np.ndarray) else f"{name}={value}"]
         for name in self.fields.get("expect", {}):
             words += ["--out", f"{name}={scratch / name}.out.npy"]
+        if self.fields.get("check"):
+            words += ["--check", f"--rtol={self.fields.get('rtol', 0)}", f"--atol={self.fields.get('atol', 0)}"]
         return words
+
+    def on(self, target: str) -> "Case":
+        refusals = [words for prefix, words in self.fields.get("refused", {}).items() if target.startswith(prefix)]
+        return Case(self.path, self.number, self.fields | {"error": refusals[0]}) if refusals else self
 
     def check_result(self, name: str, got: Array, want: Array) -> str | None:
         if got.shape != want.shape or (got.dtype.kind == "f") != (want.dtype.kind == "f"):
@@ -111,7 +119,8 @@ class Case:
                 return f"exit status {done.returncode}, not {status}: {done.stderr}"
             if status != 0:
                 return self.check_message(self.fields["error" if status == BAD_INPUT else "fault"], done.stderr)
-            for name, want in self.fields["expect"].items():
+            expected = {} if self.fields.get("check") else self.fields["expect"]
+            for name, want in expected.items():
                 if problem := self.check_result(name, np.load(Path(folder) / f"{name}.out.npy"), want):
                     return problem
         return None
@@ -141,7 +150,7 @@ def main() -> int:
     paths = options.paths or sorted(path for path in Path(__file__).parent.iterdir() if path.is_dir())
     files = [file for path in paths for file in (sorted(path.glob("*.py")) if path.is_dir() else [path])]
     loaded = [case for file in files for case in load_cases(file)[: options.cases]]
-    cases = [case for case in loaded if case.applies_to(options.target, options.engine)]
+    cases = [case.on(options.target) for case in loaded if case.applies_to(options.target, options.engine)]
     command = [options.tilec, "run", "--verify", "--target", options.target, "--engine", options.engine]
     command += [f"--plugin={plugin}" for plugin in options.plugin]
     with ThreadPoolExecutor(options.jobs) as pool:

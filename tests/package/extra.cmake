@@ -17,3 +17,5 @@ foreach(name IN ITEMS command jit pytorch)
   # The debug allocator stops a program that calls Python without the interpreter's lock.
   set_tests_properties(package.python.${name} PROPERTIES ENVIRONMENT PYTHONMALLOC=debug)
 endforeach()
+add_test(NAME package.python.webgpu COMMAND ${python} ${PROJECT_SOURCE_DIR}/tests/python/test_webgpu.py)
+set_tests_properties(package.python.webgpu PROPERTIES SKIP_RETURN_CODE 69)

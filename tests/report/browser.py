@@ -4,6 +4,7 @@ import base64
 import json
 import subprocess
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,10 @@ FLAGS = "--headless --no-sandbox --disable-gpu --disable-dev-shm-usage --disable
 
 
 class Browser:
-    def __init__(self, program: str, profile: Path) -> None:
+    def __init__(self, program: str, profile: Path, flags: Sequence[str] = ()) -> None:
         # Chromium reads commands from descriptor 3 and answers on 4.
         command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", program, *FLAGS.split()]
-        command += ["--remote-debugging-pipe", f"--user-data-dir={profile}", "about:blank"]
+        command += [*flags, "--remote-debugging-pipe", f"--user-data-dir={profile}", "about:blank"]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         self.errors: list[str] = []
         self.unread = b""
@@ -53,8 +54,8 @@ class Browser:
             "result"
         ].get("value")
 
-    def wait_for(self, condition: str) -> None:
-        deadline = time.monotonic() + 30
+    def wait_for(self, condition: str, seconds: int = 30) -> None:
+        deadline = time.monotonic() + seconds
         while not self.value(f"Boolean({condition})"):
             if time.monotonic() > deadline:
                 raise TimeoutError(f"{condition}; errors: {self.errors}")

@@ -34,8 +34,9 @@ def by_copy():
 
 
 def cases(rng):
+    in_float64 = {"rtol": 0, "atol": 0, "refused": {"webgpu": ["float64"]}}
     a = 1 + (2 * np.arange(32) + 1) * 2.0**-11 + 2.0**-40  # just above each tie
-    yield {"inputs": {"A": a}, "expect": {"B": a.astype(np.float16)}, "rtol": 0, "atol": 0}
+    yield {"inputs": {"A": a}, "expect": {"B": a.astype(np.float16)}} | in_float64
 
     def near_ties(source, target, digits, scale, nudge):
         """Values a hair above and below the ties of a type with so many digits after the point."""
@@ -48,7 +49,7 @@ def cases(rng):
         return case | {"inputs": {"A": np.array(a, source)}, "expect": {"B": want}}
 
     for target, digits in (("bfloat16", 7), ("float8_e4m3fn", 3), ("float8_e5m2", 2)):
-        yield near_ties("float64", target, digits, 1, 2.0**-40)
+        yield near_ties("float64", target, digits, 1, 2.0**-40) | in_float64
     for source, bits in (("int32", 30), ("uint32", 31), ("int64", 36), ("int64", 62), ("uint64", 63)):
         yield near_ties(source, "bfloat16", 7, 2**bits, 1)
     yield near_ties("int64", "float32", 23, 2**62, 1)
@@ -57,4 +58,4 @@ def cases(rng):
     a = np.r_[edges, rng.standard_normal(240) * 2.0 ** rng.integers(-155, 130, 240)]
     with np.errstate(over="ignore"):
         want = np.pad(a, (0, 6)).astype(np.float32)
-    yield {"kernel": "by_copy", "inputs": {"A": a}, "expect": {"B": want}, "rtol": 0, "atol": 0}
+    yield {"kernel": "by_copy", "inputs": {"A": a}, "expect": {"B": want}} | in_float64

@@ -30,4 +30,4 @@ def cases(rng):
     a[0] = 0.1 + 1e-12
     rows = [a * 0.1, np.full(32, 0.1), np.maximum(a, 0.1), np.where(a > 0, a, 0.1), a * np.where(a > 0, 0.1, 0.3)]
     rows += [np.full(32, 0.7), np.clip(a, -0.1, 0.3), np.where(a > 0.1, 0.1, 0.7), np.minimum(a, 0.1)]
-    yield {"inputs": {"A": a}, "expect": {"B": np.stack(rows)}, "rtol": 0, "atol": 0}
+    yield {"inputs": {"A": a}, "expect": {"B": np.stack(rows)}, "rtol": 0, "atol": 0, "refused": {"webgpu": ["float64"]}}

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <map>
-
 #include "src/pass/origin_marks.h"
 
 namespace tilec::webgpu {
@@ -61,6 +59,11 @@ std::string operand(const std::string& expression) {
 }
 
 void Code::line(const std::string& text) {
+  recent_.clear();
+  write(text);
+}
+
+void Code::write(const std::string& text) {
   text_ += origin_marks(origin);
   text_ += text.empty() ? "\n" : fmt::format("{:{}}{}\n", "", depth_ * 2, text);
 }
@@ -86,8 +89,8 @@ std::string Code::function(const std::string& name, const std::string& signature
 
 std::string Code::named(const std::string& value) {
   if (value.find_first_of("([ ") == value.npos) return value;
-  std::string name = fmt::format("t{}", ++temporaries_);
-  line(fmt::format("let {} = {};", name, value));
+  std::string& name = recent_[value];
+  if (name.empty()) write(fmt::format("let {} = {};", name = fmt::format("t{}", ++temporaries_), value));
   return name;
 }
 

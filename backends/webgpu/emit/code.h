@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 
@@ -20,7 +21,8 @@ class Code {
   /// Defines a function unless one of that name is there, and returns the name.
   std::string function(const std::string& name, const std::string& signature, FunctionRef<void()> body);
 
-  /// A name for the value, which can be written more than once. A name or a literal stays as it is.
+  /// A name for the value, which can be written more than once. A name or a literal stays as it is, and
+  /// a value that one statement repeats is computed once.
   std::string named(const std::string& value);
 
   /// The names of the program all end in an underscore, which no keyword or built-in of WGSL does.
@@ -33,9 +35,12 @@ class Code {
   Span origin;  ///< which each line is marked with, unless it is null
 
  private:
+  void write(const std::string& text);
+
   Identifiers names_;
   std::set<std::string> directives_;
   std::set<std::string> function_names_;
+  std::map<std::string, std::string> recent_;  ///< the values named since the last statement, which nothing has changed
   std::string globals_;
   std::string functions_;
   std::string text_;

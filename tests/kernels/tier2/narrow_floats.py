@@ -133,7 +133,7 @@ def cases(rng):
     x, counts = np.array([-2.5, -0.75, 0, 0.5, 1.5, 3.25], np.float32), np.array([2**24 + 1, -(2**24) - 3], np.int32)
     expect = {"Whole": np.stack([np.rint(x), np.trunc(x), np.ceil(x), np.floor(x)]).astype(np.int32), "Real": np.array([[2.0**24 + 2, -(2**24) - 2], [2**24, -(2**24) - 2]])}
     expect["Steps"] = np.stack([np.nextafter(x, np.float32(0.5)), np.ldexp(x, 50 * np.arange(6) - 149), x * np.float32(2.0**120)])
-    yield {"kernel": "wide", "inputs": {"X": x, "Counts": counts}, "expect": expect, "rtol": 0, "atol": 0}
+    yield {"kernel": "wide", "inputs": {"X": x, "Counts": counts}, "expect": expect, "rtol": 0, "atol": 0, "refused": {"webgpu": ["float64"]}}
 
     src = rng.integers(0, 256, (256, 256), np.uint8)
     values = np.concatenate([magnitudes("float4_e2m1fn")[:8], -magnitudes("float4_e2m1fn")[:8]])

@@ -65,7 +65,7 @@ Owned Queue::create_module(std::string_view wgsl) {
   const std::scoped_lock lock(mutex_);
   const std::string watched = loop_watch_ ? with_loop_watch(std::string(wgsl)) : "";
   if (loop_watch_) wgsl = watched;
-  const wgpu::WgslSource source{.code = {wgsl.data(), wgsl.size()}};
+  const wgpu::WgslSource source{.code = wgpu::Text::of(wgsl)};
   const wgpu::Head descriptor{&source};
   Owned module(api_.DeviceCreateShaderModule(device_, &descriptor), api_.ShaderModuleRelease);
   check("compile the shader");
@@ -83,7 +83,7 @@ Pipeline Queue::create_pipeline(wgpu::Handle module, std::string_view entry, std
   const wgpu::ListDescriptor of_pipeline{.count = 1, .items = static_cast<const void*>(&group)};
   const Owned layout(api_.DeviceCreatePipelineLayout(device_, &of_pipeline), api_.PipelineLayoutRelease);
   const wgpu::PipelineDescriptor descriptor{
-      .layout = layout.get(), .module = module, .entry_point = {entry.data(), entry.size()}};
+      .layout = layout.get(), .module = module, .entry_point = wgpu::Text::of(entry)};
   Pipeline made{{group, api_.BindGroupLayoutRelease},
                 {api_.DeviceCreateComputePipeline(device_, &descriptor), api_.ComputePipelineRelease}};
   check("load the kernel");

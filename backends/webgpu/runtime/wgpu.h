@@ -17,6 +17,8 @@ struct Text {
   const char* data = nullptr;
   size_t size = 0;
 
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it.
+  static Text of(std::string_view text) { return {text.data(), text.size()}; }
   std::string_view view() const { return {data, size}; }
 };
 

@@ -77,7 +77,7 @@ class FloatCast {
       case Rounding::Up: return value_ > lower;
       case Rounding::Down: return -value_ > lower;
       case Rounding::Default: return size_ > lower;
-      case Rounding::Nearest: return size_ - lower >= lower * real(0.5);  // powers of two, whose ties go up
+      case Rounding::Nearest: return size_ >= lower * real(1.5);  // powers of two, whose ties go up
       case Rounding::Stochastic: break;
     }
     // The random bits are added below the last place, and a carry out of them rounds up.

@@ -10,8 +10,12 @@ bool is_host_tensor(const Argument& argument) {
 void launch_on_copies(std::span<const Parameter> parameters, std::span<const Argument> arguments, Device& device,
                       FunctionRef<void(std::span<const Argument>)> launch) {
   Arguments copies(arguments.begin(), arguments.end());
-  for (Argument& copy : copies) {
-    if (is_host_tensor(copy)) copy = device.upload(std::get<Tensor>(copy));
+  for (size_t n = 0; n < copies.size(); ++n) {
+    if (!is_host_tensor(arguments[n])) continue;
+    const auto& own = std::get<Tensor>(arguments[n]);
+    // One that only gives sizes may have no memory.
+    const bool is_used = parameters[n].read || parameters[n].written;
+    copies[n] = is_used ? device.upload(own) : Tensor(own.dtype(), own.shape(), own.strides(), nullptr, device.id());
   }
   launch(copies);
   for (size_t n = 0; n < copies.size(); ++n) {

@@ -86,6 +86,12 @@ TEST_F(WebGpuAdapter, TensorsMayLieOnTheHost) {
   EXPECT_THAT(values_of(both), ::testing::ElementsAre(5, 4, 3, 2, 1));
 }
 
+TEST_F(WebGpuAdapter, ATensorThatOnlyGivesASizeNeedsNoMemory) {
+  const Kernel kernel =
+      compiled("A: T.Tensor((T.dynamic('n'),), 'int8'), B: T.Tensor((1,), 'int8')", "if tx == 0:\n  B[0] = A.shape[0]");
+  EXPECT_EQ(kernel({Tensor(DType::Int8, {77}, {1}, nullptr, kHostDevice)})[0].get(0).as_int(), 77);
+}
+
 TEST_F(WebGpuAdapter, TheGapsOfAHostTensorAreLeftAlone) {
   const std::string strided = "T.StridedTensor((5,), (2,), 'int8')";
   const Kernel kernel = compiled("A: " + strided + ", B: " + strided, "for i in T.Parallel(5):\n  A[i], B[i] = 20, 30");

@@ -81,7 +81,8 @@ class Place(NamedTuple):
         if target == "auto" and device and device[0] in KINDS:
             target = KINDS[device[0]]
         kind = full_target(target, 0).partition(":")[0]
-        number = device[1] if device and KINDS.get(device[0]) == kind else 0 if kind == "cpu" else _current_gpu()
+        is_single = kind in ("cpu", "webgpu")
+        number = device[1] if device and KINDS.get(device[0]) == kind else 0 if is_single else _current_gpu()
         return Place(full_target(kind if target == "auto" else target, number), number)
 
     def dlpack_device(self) -> tuple[int, int] | None:

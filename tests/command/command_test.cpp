@@ -125,7 +125,8 @@ TEST_F(Command, ExplainsItself) {
   EXPECT_EQ(tilec("run --help"), 0);
   EXPECT_THAT(printed, HasSubstr("tilec run "));
   EXPECT_EQ(tilec("--version"), 0);
-  EXPECT_THAT(printed, ::testing::StartsWith("tilec "));
+  // A driver may have written to the standard error first.
+  EXPECT_THAT(printed, ::testing::ContainsRegex("(^|\n)tilec [0-9]"));
   EXPECT_EQ(tilec(""), 2);
 }
 

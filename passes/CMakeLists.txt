@@ -1,1 +1,1 @@
-tilec_add_sources(layout sync variants)
+tilec_add_sources(layout schedule sync variants)

@@ -34,18 +34,37 @@ void note_sizes(const Buffer& buffer, int64_t alignment, SizeFactors& sizes) {
 
 PrimFunc assume_aligned(const PrimFunc& func, PassContext& context) {
   const int64_t alignment = context.target.vector_bytes;
-  SizeFactors sizes;
-  for (const auto& [param, buffer] : func->buffer_map) note_sizes(buffer, alignment, sizes);
+  const List waived = downcast<List>(func->attrs.get(kWaivedAssumptionsAttr));
+  int64_t number = 0;
+  const auto is_made = [&] {
+    const int64_t own = number++;
+    return !waived || std::ranges::none_of(waived->items, [&](const Object& item) { return constant_of(item) == own; });
+  };
   Stmts body;
-  for (const auto& [size, factor] : sizes) {
-    body.emplace_back(Assume{logical_and(size >= 1, size <= kLargestOrdinarySize)}, func.span());
-    if (factor > 1) body.emplace_back(Assume{equal(floormod(size, factor), 0)}, func.span());
+  for (const Expr& condition : usual_sizes(func, alignment)) {
+    if (is_made()) body.emplace_back(Assume{condition}, func.span());
   }
   body.push_back(func->body);
-  return with_aligned_tensors(with_body(func, seq(body)), alignment, [](const Buffer&) { return true; });
+  std::unordered_set<const Node*> unaligned;
+  for (const Var& param : func->params) {
+    if (!is_made() && buffer_of(func, param)) unaligned.insert(buffer_of(func, param)->data.get());
+  }
+  return with_aligned_tensors(with_body(func, seq(body)), alignment,
+                              [&](const Buffer& buffer) { return !unaligned.contains(buffer->data.get()); });
 }
 
 }  // namespace
+
+Exprs usual_sizes(const PrimFunc& func, int64_t alignment) {
+  SizeFactors sizes;
+  for (const auto& [param, buffer] : func->buffer_map) note_sizes(buffer, alignment, sizes);
+  Exprs conditions;
+  for (const auto& [size, factor] : sizes) {
+    conditions.push_back(logical_and(size >= 1, size <= kLargestOrdinarySize));
+    if (factor > 1) conditions.push_back(equal(floormod(size, factor), 0));
+  }
+  return conditions;
+}
 
 Exprs rows_are_aligned(const Buffer& tensor, int64_t alignment) {
   SizeFactors sizes;
@@ -69,8 +88,8 @@ PrimFunc with_aligned_tensors(const PrimFunc& func, int64_t alignment, FunctionR
 }
 
 /// Specialises a function for the usual arguments: tensors and their rows start on a vector boundary, and run-time
-/// sizes are positive and far from overflow. The launch checks this, and runs a version compiled without the pass when
-/// it fails.
+/// sizes are positive and far from overflow. The launch checks this, and runs a version without the assumptions that
+/// fail.
 Pass passes::assume_aligned_arguments() {
   return {.name = "AssumeAlignedArguments",
           .summary = "specialises for aligned tensors and rows",

@@ -30,12 +30,27 @@ class Guarder final : public ScopedRewriter {
     const Buffer target = write != nullptr ? write->buffer : atomic != nullptr ? atomic->buffer : Buffer();
     if (!target || target->scope != Scope::Global) return rewrite_children(with_guarded_loads(original));
 
+    if (const Stmt branch = as_branch(original, write != nullptr ? write->indices : atomic->indices))
+      return rewrite(branch);
     Stmts steps;
     const Stmt stmt(hoist_shuffles(with_guarded_loads(original), steps).get());
     const Expr inside = guard(target, write != nullptr ? stmt.as<Store>()->indices : stmt.as<Atomic>()->indices);
     const bool needs_result = atomic != nullptr && atomic->result && constant_of(inside) != 1;
     steps.push_back(needs_result ? guard_with_result(*stmt.as<Atomic>(), inside) : only_if(inside, stmt));
     return with_default_span(seq(steps), original.span());
+  }
+
+  /// A write whose one index is negative unless a condition holds, as that condition around a write with a plain index.
+  /// Null for any other.
+  static Stmt as_branch(const Stmt& write, const Exprs& indices) {
+    const auto* choice = indices.size() == 1 ? indices[0].as<Select>() : nullptr;
+    const auto has_effect = [](const Object& node) {
+      return node.as<Call>() != nullptr && node.as<Call>()->op->effect != Effect::Pure;
+    };
+    if (choice == nullptr || !is_signed_int(indices[0].dtype()) || constant_of(choice->false_value).value_or(0) >= 0 ||
+        (write.as<Atomic>() != nullptr && write.as<Atomic>()->result) || contains(write, has_effect))
+      return {};
+    return only_if(choice->condition, substitute(write, indices[0], choice->true_value));
   }
 
   Expr guard(const Buffer& buffer, const Exprs& indices) { return simplify(in_bounds(buffer, indices), facts()); }

@@ -1,14 +1,8 @@
 #pragma once
 
-#include <functional>
-
 #include "tilec/passes/standard.h"
 
 // The passes that pipelines are made of, in the order in which they run. Each is described where it is defined.
-
-namespace tilec {
-struct Site;
-}  // namespace tilec
 
 namespace tilec::passes {
 
@@ -22,22 +16,11 @@ Pass widen_blocks();
 Pass fold_clears();
 Pass order_blocks();
 
-Pass lower_reducers();
 Pass place_fragments();
 Pass stage_operands();
 Pass swizzle_shared_tiles();
+Pass lower_reducers();
 Pass infer_layouts();
-
-/// How a target finishes asynchronous copies.
-struct CopyQueue {
-  /// Closes a group of the copies that the thread has issued.
-  std::function<Stmt()> commit;
-  /// Waits for all but the latest `pending` groups.
-  std::function<Stmt(int64_t pending)> wait;
-  /// What only issues the loads of a gather (see passes/prefetch_analysis.h), or null if nothing can.
-  std::function<Stmt(const Parallel& gather, const Site& site)> issue_gather;
-};
-Pass pipeline_loops(CopyQueue queue);
 
 Pass lower_tile_ops();
 Pass guard_accesses();

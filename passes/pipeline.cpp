@@ -14,9 +14,9 @@ std::vector<Pass> passes::gpu_pipeline(const GpuSlots& slots) {
   add({check_launches(), assume_aligned_arguments(), name_deep_indices(), unroll_loop()});
   add({drop_implicit_order(), separate_roles(), simplify(), split_overlapping_copies()});
   add({widen_blocks(), fold_clears(), order_blocks()});
-  add({lower_reducers(), place_fragments(), stage_operands(), swizzle_shared_tiles()});
+  add({place_fragments(), stage_operands(), swizzle_shared_tiles()});
   add(slots.before_layouts);
-  add({infer_layouts()});
+  add({lower_reducers(), infer_layouts()});
   add(slots.schedule);
   add({lower_tile_ops(), guard_accesses(), simplify(), vectorize_loops()});
   add(slots.after_lowering);

@@ -41,7 +41,22 @@ bool picks_register(const For& serial) {
   });
 }
 
-Stmt without_costly_mark(For serial, const Stmt& unchanged) {
+bool picks_fragment_part(const For& serial) {
+  return std::ranges::any_of(accesses_of(serial.body), [&](const Access& access) {
+    const auto follows_loop = [&](const Expr& index) { return mentions(index, serial.var); };
+    return access.buffer->scope == Scope::Fragment && std::ranges::any_of(access.indices(), follows_loop);
+  });
+}
+
+/// Marks a loop that would otherwise keep a fragment out of the registers, and unmarks one that is too long.
+Stmt with_fitting_mark(For serial, const Stmt& unchanged) {
+  const int64_t trips = constant_of(serial.extent).value_or(0);
+  if (serial.kind == LoopKind::Serial && trips > 0 && trips <= kMostHintedNodes && picks_fragment_part(serial) &&
+      !contains(serial.body, [](const Object& node) { return node.kind() == NodeKind::Gemm; }) &&
+      trips * unrolled_size(serial.body) <= kMostHintedNodes) {
+    serial.kind = LoopKind::Unrolled;
+    return {std::move(serial), unchanged.span()};
+  }
   if (serial.kind != LoopKind::Unrolled || !constant_of(serial.extent)) return unchanged;
   const int64_t size = unrolled_size(unchanged);
   if (size <= kMostHintedNodes) return unchanged;
@@ -55,12 +70,7 @@ Stmt without_costly_mark(For serial, const Stmt& unchanged) {
 bool is_worth_unrolling(const For& serial, int64_t trips) {
   if (!contains(serial.body, [](const Object& node) { return is_tile_op(node.kind()); }))
     return serial.kind == LoopKind::Unrolled;
-  const auto picks_part = [&](const Access& access) {
-    const auto follows_loop = [&](const Expr& index) { return mentions(index, serial.var); };
-    return access.buffer->scope == Scope::Fragment && std::ranges::any_of(access.indices(), follows_loop);
-  };
-  return serial.kind != LoopKind::Pipelined && trips <= kMostTileOpCopies &&
-         std::ranges::any_of(accesses_of(serial.body), picks_part);
+  return serial.kind != LoopKind::Pipelined && trips <= kMostTileOpCopies && picks_fragment_part(serial);
 }
 
 Stmt unroll(const For& serial, const Stmt& unchanged) {
@@ -86,7 +96,7 @@ Pass passes::unroll_loop() {
           .skippable = true,
           .run = on_each_function([](const PrimFunc& func, PassContext& /*context*/) {
             return with_body(func,
-                             rewrite_bottom_up<For>(rewrite_bottom_up<For>(func->body, unroll), without_costly_mark));
+                             rewrite_bottom_up<For>(rewrite_bottom_up<For>(func->body, unroll), with_fitting_mark));
           })};
 }
 

@@ -1,7 +1,6 @@
-#include <unordered_set>
-
 #include "passes/passes.h"
 #include "src/analysis/accesses.h"
+#include "src/analysis/liveness.h"
 #include "src/support/errors.h"
 #include "tilec/ir/op.h"
 #include "tilec/ir/rewrite.h"
@@ -9,29 +8,20 @@
 namespace tilec {
 namespace {
 
-/// With more than this in each thread for the gemms alone, the rest of the kernel spills.
-constexpr int64_t kMostGemmRegisters = 224;
+/// With more than this in each thread for fragments alone, the rest of the kernel spills.
+constexpr int64_t kMostRegisters = 216;
+/// With more than this, none are left to overlap one gemm with the work on another.
+constexpr int64_t kMostRegistersToOverlap = 176;
 /// More threads than this would each get fewer registers.
 constexpr int64_t kWidestBlock = 256;
 
-/// The fragments of the gemms, and those that a loop with a gemm adds to.
-int64_t gemm_fragment_bytes(const Launch& launch) {
-  std::unordered_set<const Node*> seen;
-  int64_t bytes = 0;
-  const auto count = [&](const Buffer& buffer) {
-    if (buffer->scope == Scope::Fragment && seen.insert(buffer->data.get()).second) bytes += bytes_of(buffer);
-  };
-  for_each<Gemm>(launch.body, [&](const Gemm& gemm, const Object&) {
-    count(gemm.a->buffer);
-    count(gemm.c->buffer);
+/// Whether twice the threads could each still have whole rows of every gemm, so that no layout gets worse.
+bool has_rows_to_share(const Launch& launch) {
+  return !contains(launch.body, [&](const Object& node) {
+    const auto* gemm = node.as<Gemm>();
+    return gemm != nullptr &&
+           constant_of(gemm->c->extents[gemm->c->extents.size() - 2]).value_or(1) % launch.threads != 0;
   });
-  for_each<For>(launch.body, [&](const For& serial, const Object&) {
-    if (!contains(serial.body, [](const Object& node) { return node.kind() == NodeKind::Gemm; })) return;
-    for_each<Store>(serial.body, [&](const Store& write, const Object&) {
-      if (write.indices.size() > 1 && reads_storage(write.value, write.buffer)) count(write.buffer);
-    });
-  });
-  return bytes;
 }
 
 bool has_atomic_of_each_thread(const Launch& launch) {
@@ -63,13 +53,15 @@ bool depends_on_thread_count(const Launch& launch) {
 }
 
 Stmt widen(const Launch& launch, const Stmt& unchanged, PassContext& context) {
+  if (!contains(launch.body, [](const Object& node) { return node.kind() == NodeKind::Gemm; })) return unchanged;
   Launch wider = launch;
-  const int64_t words = gemm_fragment_bytes(launch) / 4;
-  while (words > kMostGemmRegisters * wider.threads && wider.threads * 2 <= kWidestBlock) wider.threads *= 2;
+  while (wider.threads * 2 <= kWidestBlock && live_registers(launch.body, wider.threads) >
+                                                  (has_rows_to_share(wider) ? kMostRegistersToOverlap : kMostRegisters))
+    wider.threads *= 2;
   if (wider.threads == launch.threads || depends_on_thread_count(launch)) return unchanged;
   context.remark(unchanged.span(),
-                 fmt::format("{} threads run the block: each of {} would need {} registers for the gemms",
-                             wider.threads, launch.threads, words / launch.threads));
+                 fmt::format("{} threads run the block: each of {} would need {} registers", wider.threads,
+                             launch.threads, live_registers(launch.body, launch.threads)));
   return {std::move(wider), unchanged.span()};
 }
 

@@ -164,7 +164,10 @@ void CEmitter::emit_loop(const For& loop) {
     return node.as<For>() != nullptr && node.as<For>()->kind == LoopKind::Unrolled;
   });
   // Unrolling a loop over whole tiles gains nothing and multiplies the toolchain's time.
-  const bool calls_hardware = contains(loop.body, [](const Object& node) { return node.kind() == NodeKind::Evaluate; });
+  const bool calls_hardware = contains(loop.body, [](const Object& node) {
+    const Call* applied = node.as<Evaluate>() != nullptr ? node.as<Evaluate>()->value.as<Call>() : nullptr;
+    return applied != nullptr && !applied->op->has(Trait::MovesRun) && applied->op->effect != Effect::Opaque;
+  });
   if (tests_at_end) {
     line("{");
     ++depth_;

@@ -28,7 +28,7 @@ class CpuBackend final : public Backend, public CpuObjects {
             passes::unroll_loop(),
             passes::simplify(),
             passes::split_overlapping_copies(),
-            passes::lower_reducers(),
+            reduce_updates(),
             passes::fold_clears(),
             bind_parallel_loops(),
             serialize_threads(),

@@ -3,13 +3,13 @@
 #include "backends/cuda/architectures.h"
 #include "backends/cuda/dialect.h"
 #include "backends/cuda/emitter.h"
+#include "backends/cuda/machinery.h"
 #include "backends/cuda/ops/intrinsics.h"
 #include "backends/cuda/passes/cuda_passes.h"
 #include "backends/cuda/runtime/device.h"
 #include "backends/cuda/runtime/nvrtc.h"
 #include "backends/cuda/runtime/object_code.h"
 #include "backends/cuda/variants/variants.h"
-#include "passes/build.h"
 #include "passes/passes.h"
 #include "passes/variants/variants.h"
 #include "src/pass/origin_marks.h"
@@ -21,12 +21,9 @@ namespace {
 constexpr std::string_view kDefaultArch = "sm_80";
 
 passes::GpuSlots own_passes() {
-  const passes::CopyQueue cp_async{[] { return perform("ptx_commit_group"); },
-                                   [](int64_t pending) { return perform("ptx_wait_group", {pending}); }, issue_gather};
-  return {.first = {check_instructions(), merge_barrier_setup()},
+  return {.first = {check_instructions(), merge_barrier_setup(), deepen_handovers()},
           .before_layouts = {require_aligned_tensors(), round_operands()},
-          .schedule = {hold_awaited_operands(), promote_loops(), persist_blocks(), rotate_loops(), specialize_warps(),
-                       passes::pipeline_loops(cp_async), overlap_gemms(), stage_stores()},
+          .schedule = {hold_awaited_operands(), schedule_pass("PipelineLoops", machinery()), stage_stores()},
           .after_lowering = {pack_halves()},
           .after_sync = {order_tensor_copies(), insert_proxy_fences()}};
 }

@@ -4,6 +4,7 @@
 #include "backends/cuda/ops/conversions.h"
 #include "backends/cuda/ops/intrinsics.h"
 #include "backends/cuda/ops/tensor_map.h"
+#include "src/analysis/accesses.h"
 #include "src/ir/arithmetic.h"
 #include "src/support/errors.h"
 #include "tilec/ir/operators.h"
@@ -58,6 +59,23 @@ __device__ __forceinline__ T tl_atomic_update(T* place, Update update) {
   }
 })";
 
+// Floats of one sign order as their bits do, forwards or backwards. That fails for a NaN, which no update leaves
+// behind.
+constexpr std::string_view kFloatExtremum = R"(template <bool IsMax>
+__device__ __forceinline__ float tl_atomic_extremum(float* place, float value) {
+  float seen;
+  asm volatile("ld.relaxed.gpu.f32 %0, [%1];" : "=f"(seen) : "l"(place));
+  if (value != value || (IsMax ? seen > value : seen < value)) return seen;
+  while (seen != seen) {
+    const int found = atomicCAS((int*)place, __float_as_int(seen), __float_as_int(value));
+    if (found == __float_as_int(seen)) return seen;
+    seen = __int_as_float(found);
+  }
+  const int bits = __float_as_int(value);
+  if (bits >= 0) return __int_as_float(IsMax ? atomicMax((int*)place, bits) : atomicMin((int*)place, bits));
+  return __uint_as_float(IsMax ? atomicMin((unsigned*)place, bits) : atomicMax((unsigned*)place, bits));
+})";
+
 /// The toolkit's function for an update, or empty.
 std::string native_atomic(Combiner op, DType dtype) {
   constexpr const char* kNames[] = {"atomicAdd", "atomicMax", "atomicMin", "atomicAnd", "atomicOr", "atomicXor"};
@@ -99,6 +117,16 @@ class CudaEmitter final : public CEmitter {
     const bool has_accumulators = contains(launch.body, [](const Object& node) {
       return std::ranges::any_of(kRegisterHungryOps, [&](const char* op) { return as_call(node, op) != nullptr; });
     });
+    // So are the loads of a loop's next iterations, which ptxas starts early only if it may use more registers.
+    const bool loads_in_loop = contains(launch.body, [](const Object& node) {
+      const auto is_load = [](const Access& access) {
+        return access.buffer->scope == Scope::Global && !access.writes &&
+               (access.op == nullptr || access.op->effect != Effect::Issue);
+      };
+      const auto* loop = node.as<For>();
+      return loop != nullptr && (loop->kind == LoopKind::Serial || loop->kind == LoopKind::Pipelined) &&
+             std::ranges::any_of(accesses_of(node), is_load);
+    });
     std::string cluster;
     const bool has_peers = std::ranges::any_of(launch.cluster, [](int64_t extent) { return extent > 1; });
     for (size_t axis = 0; axis < 3 && has_peers; ++axis) {
@@ -106,7 +134,7 @@ class CudaEmitter final : public CEmitter {
                              axis < launch.cluster.size() ? launch.cluster[axis] : 1, axis == 2 ? ") " : "");
     }
     std::string text = fmt::format("extern \"C\" __global__ void {}__launch_bounds__({}{}) {}(", cluster,
-                                   launch.threads, has_accumulators ? ", 1" : "", name);
+                                   launch.threads, has_accumulators || loads_in_loop ? ", 1" : "", name);
     for (size_t i = 0; i < parameters.size(); ++i) text += fmt::format("{}\n    {}", i == 0 ? "" : ",", parameters[i]);
     return text + ")";
   }
@@ -176,6 +204,10 @@ class CudaEmitter final : public CEmitter {
       const std::string name = device_function(*this, "unsigned short", "tl_atomic_add_" + ptx_type(dtype),
                                                "void* place, unsigned short value", body);
       return fmt::format("{}({}, {})", name, pointer, value);
+    }
+    if (dtype == DType::Float32 && update.order == MemoryOrder::Relaxed) {
+      return fmt::format("{}<{}>({}, {})", helper("tl_atomic_extremum", kFloatExtremum), update.op == Combiner::Max,
+                         pointer, value);
     }
     names().open_scope();
     const Var old("old", dtype);

@@ -109,11 +109,7 @@ class Converter final : public SiteRewriter {
 };
 
 PrimFunc infer(PrimFunc func, PassContext& context) {
-  LayoutSolution solution = solve_layouts(func, context);
-  while (!solution.impossible.empty()) {
-    func = stage_tile_operands(move_to_shared(func, solution.impossible));
-    solution = solve_layouts(func, context);
-  }
+  const LayoutSolution solution = settle_layouts(func, context, Reducers::Shared);
   func = change_buffers(func, [&](const Buffer& buffer, BufferNode& fields) {
     if (buffer->scope == Scope::Fragment) fields.layout = solution.layouts.at(buffer.get());
     return fields.layout != buffer->layout;

@@ -2,6 +2,7 @@
 
 #include "passes/elementwise.h"
 #include "passes/site_rewriter.h"
+#include "src/arith/linear_form.h"
 #include "src/layout/algebra.h"
 #include "src/support/errors.h"
 #include "tilec/ir/rewrite.h"
@@ -20,7 +21,7 @@ struct Use {
 
 class Solver final : public SiteRewriter {
  public:
-  using SiteRewriter::SiteRewriter;
+  Solver(PassContext& context, Reducers reducers) : SiteRewriter(context), reducers_(reducers) {}
 
   LayoutSolution solve(const PrimFunc& func) {
     run(func);
@@ -105,13 +106,33 @@ class Solver final : public SiteRewriter {
       assign(gemm.a->buffer, *needs.a, use.op.span(), why);
   }
 
+  /// The axes along which some loop picks one slice at a time from a fragment of this loop's shape. A slice that was
+  /// with only some of the threads would have to be passed round. None, if too little would be left to share.
+  std::vector<int> picked_axes(const LoopLayouts& loop) const {
+    std::vector<int> axes;
+    int64_t left = loop.size();
+    for (const Use& use : uses_) {
+      if (!use.loop || use.op.kind() != NodeKind::Parallel) continue;
+      for (const Access& access : use.loop->fragment_accesses()) {
+        if (!std::ranges::equal(access.buffer->shape, loop.loop().extents, same_expr)) continue;
+        for (int axis = 0; axis < std::ssize(access.indices()); ++axis) {
+          const auto moves_along = [&](const Var& var) { return mentions(access.indices()[axis], var); };
+          if (std::ranges::any_of(use.loop->loop().vars, moves_along) || std::ranges::count(axes, axis) > 0) continue;
+          axes.push_back(axis);
+          left /= std::max<int64_t>(*constant_of(access.buffer->shape[axis]), 1);
+        }
+      }
+    }
+    return left >= loop.group().count ? axes : std::vector<int>();
+  }
+
   /// Hands a loop's layout on to the fragments in it that have none.
   bool settle_loop(Use& use, int64_t run) {
     use.is_settled = true;
     const auto& accesses = use.loop->fragment_accesses();
     if (std::ranges::all_of(accesses, [&](const Access& access) { return layout_of(access.buffer) != nullptr; }))
       return false;
-    const LoopPlan plan = use.loop->plan(lookup(), run);
+    const LoopPlan plan = use.loop->plan(lookup(), run, picked_axes(*use.loop));
     bool assigned = false;
     for (const Access& access : accesses) {
       if (!plan.layout || layout_of(access.buffer) != nullptr) continue;
@@ -180,12 +201,17 @@ class Solver final : public SiteRewriter {
     for (const Use& use : uses_) {
       for (const Access& access : accesses_of(use.op)) {
         const FragmentLayout* layout = layout_of(access.buffer);
+        if (layout != nullptr && access.is_atomic) {
+          if (reducers_ == Reducers::Shared) give_up(access.buffer, "it is updated atomically");
+          continue;
+        }
         if (layout == nullptr || use.group.covers({layout->first_thread(), layout->thread_count()})) continue;
         give_up(access.buffer, "it is used by threads that do not hold all of it");
       }
     }
   }
 
+  Reducers reducers_;
   std::vector<Use> uses_;
   std::vector<Buffer> fragments_;
   std::unordered_map<const Node*, std::vector<Buffer>> aliases_;
@@ -200,6 +226,12 @@ int64_t run_length(int64_t narrowest_bytes, const Target& target) {
   return narrowest_bytes == 0 ? 1 : std::max<int64_t>(target.vector_bytes / narrowest_bytes, 1);
 }
 
-LayoutSolution solve_layouts(const PrimFunc& func, PassContext& context) { return Solver(context).solve(func); }
+LayoutSolution settle_layouts(PrimFunc& func, PassContext& context, Reducers reducers) {
+  while (true) {
+    LayoutSolution solution = Solver(context, reducers).solve(func);
+    if (solution.impossible.empty()) return solution;
+    func = stage_tile_operands(move_to_shared(func, solution.impossible));
+  }
+}
 
 }  // namespace tilec

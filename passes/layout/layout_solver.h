@@ -14,9 +14,13 @@ struct LayoutSolution {
   StorageSet impossible;
 };
 
+/// What becomes of a fragment that is updated atomically.
+enum class Reducers : uint8_t { Ignored, Shared };
+
 /// Gives every fragment a layout: the user's first, then what gemms need, then what follows through loops and
 /// reductions, and for the rest, largest loop first, an even spread. Conflicts are left for conversions to mend.
-LayoutSolution solve_layouts(const PrimFunc& func, PassContext& context);
+/// A fragment that cannot stay in registers is moved to shared memory in `func`.
+LayoutSolution settle_layouts(PrimFunc& func, PassContext& context, Reducers reducers);
 
 /// How many consecutive iterations a thread should take when the narrowest element streamed has that size.
 int64_t run_length(int64_t narrowest_bytes, const Target& target);

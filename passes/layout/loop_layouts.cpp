@@ -1,5 +1,7 @@
 #include "passes/layout/loop_layouts.h"
 
+#include <numeric>
+
 #include "src/arith/evaluate.h"
 #include "src/arith/linear_form.h"
 #include "src/layout/algebra.h"
@@ -34,11 +36,26 @@ Projection as_projection(Expr index, const Vars& vars) {
   return piece.axis >= 0 ? piece : Projection{};
 }
 
-std::optional<FragmentLayout> project_access(const Access& access, const Vars& vars,
-                                             const FragmentLayout& loop_layout) {
-  std::vector<Projection> pieces;
-  for (const Expr& index : access.indices()) pieces.push_back(as_projection(index, vars));
-  return project(loop_layout, pieces, constant_extents(access.buffer->shape));
+/// An index that is one of the loop's variables plus a multiple of `spacing`, the same in every iteration.
+struct Strip {
+  int var = -1;
+  int64_t spacing = 0;
+};
+
+Strip as_strip(const Expr& index, const Vars& vars) {
+  if (!is_index_type(index.dtype())) return {};
+  const LinearForm form = LinearForm::of(index);
+  Strip strip{.spacing = std::abs(form.constant)};
+  for (const LinearForm::Term& term : form.terms) {
+    if (std::ranges::none_of(vars, [&](const Var& var) { return mentions(term.atom, var); })) {
+      strip.spacing = std::gcd(strip.spacing, term.factor);
+    } else if (strip.var >= 0 || term.factor != 1 || position_of(vars, term.atom) < 0) {
+      return {};
+    } else {
+      strip.var = position_of(vars, term.atom);
+    }
+  }
+  return strip;
 }
 
 bool is_spread_over_threads(const FragmentLayout& layout, int axis) {
@@ -54,7 +71,7 @@ bool holds_storage(const std::vector<Buffer>& buffers, const Access& access) {
 LoopLayouts::LoopLayouts(Parallel loop, ThreadRange group)
     : loop_(std::move(loop)), group_(group), accesses_(accesses_of(loop_.body)) {
   for (const Access& access : accesses_) {
-    if (access.buffer->scope == Scope::Fragment) fragments_.push_back(access);
+    if (access.buffer->scope == Scope::Fragment && !access.is_atomic) fragments_.push_back(access);
   }
   if (!all_constant(loop_.extents)) return;
   size_ = 1;
@@ -80,9 +97,11 @@ int64_t LoopLayouts::narrowest_streamed() const {
 std::vector<int> LoopLayouts::indexing_vars(const Access& access) const {
   std::vector<int> axes;
   for (const Expr& index : access.indices()) {
-    const LinearForm form = LinearForm::of(index);
-    const bool is_unit_step = form.terms.size() == 1 && form.terms[0].factor == 1;
-    axes.push_back(is_unit_step ? position_of(loop_.vars, form.terms[0].atom) : -1);
+    const Strip strip = as_strip(index, loop_.vars);
+    const bool steps_along =
+        strip.var >= 0 && (LinearForm::of(index).terms.size() == 1 ||
+                           strip.spacing >= constant_of(loop_.extents[strip.var]).value_or(INT64_MAX));
+    axes.push_back(steps_along ? strip.var : -1);
   }
   return axes;
 }
@@ -100,16 +119,27 @@ bool LoopLayouts::is_determined(const LayoutLookup& layout_of) const {
   });
 }
 
+std::optional<FragmentLayout> LoopLayouts::layout_under(const Access& access, const FragmentLayout& loop_layout) const {
+  std::vector<Projection> pieces;
+  for (const Expr& index : access.indices()) {
+    const Strip strip = as_strip(index, loop_.vars);
+    const bool is_whole_strip =
+        strip.var >= 0 && strip.spacing > 0 && strip.spacing % loop_layout.padded_extent(strip.var) == 0;
+    pieces.push_back(is_whole_strip ? Projection{strip.var} : as_projection(index, loop_.vars));
+  }
+  return project(loop_layout, pieces, constant_extents(access.buffer->shape));
+}
+
 std::optional<FragmentLayout> LoopLayouts::implied_layout(const Access& access,
                                                           const FragmentLayout& loop_layout) const {
-  auto implied = project_access(access, loop_.vars, loop_layout);
+  auto implied = layout_under(access, loop_layout);
   if (!implied || (access.writes && implied->replicas() != loop_layout.replicas())) return std::nullopt;
   if (implied->register_count() > loop_layout.register_count() + kMostExtraRegisters) return std::nullopt;
   return implied;
 }
 
 bool LoopLayouts::fits(const Access& access, const FragmentLayout& candidate, const FragmentLayout& fragment) const {
-  const auto needed = project_access(access, loop_.vars, candidate);
+  const auto needed = layout_under(access, candidate);
   if (needed && needed->threads() == fragment.threads() && needed->first_thread() == fragment.first_thread()) {
     // A write must reach every holder, so none of them may be busy with another iteration.
     return !access.writes || needed->replicas() == candidate.replicas();
@@ -182,7 +212,7 @@ bool LoopLayouts::replicas_agree(const std::vector<Buffer>& staged) const {
   return agree;
 }
 
-LoopPlan LoopLayouts::plan(const LayoutLookup& layout_of, int64_t run) const {
+LoopPlan LoopLayouts::plan(const LayoutLookup& layout_of, int64_t run, const std::vector<int>& kept_whole) const {
   if (size_ == 0) return {std::nullopt, misfits(std::nullopt, layout_of)};
   const std::vector<int64_t> extents = constant_extents(loop_.extents);
   std::vector<FragmentLayout> candidates;
@@ -195,9 +225,9 @@ LoopPlan LoopLayouts::plan(const LayoutLookup& layout_of, int64_t run) const {
       if (const FragmentLayout* fragment = layout_of(access.buffer))
         consider(loop_over(*fragment, indexing_vars(access), extents));
     }
-    if (!is_determined(layout_of))
-      candidates.insert(candidates.begin(), spread(extents, group_.count, run, group_.first));
-    consider(spread(extents, group_.count, run, group_.first));
+    const FragmentLayout even = spread_others(extents, kept_whole, group_.count, run, group_.first);
+    if (!is_determined(layout_of)) candidates.insert(candidates.begin(), even);
+    consider(even);
   }
 
   LoopPlan best;

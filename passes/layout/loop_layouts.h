@@ -25,6 +25,7 @@ class LoopLayouts {
 
   const Parallel& loop() const { return loop_; }
   const ThreadRange& group() const { return group_; }
+  /// Those that are not atomic.
   const std::vector<Access>& fragment_accesses() const { return fragments_; }
   /// The number of iterations; 0 for run-time extents.
   int64_t size() const { return size_; }
@@ -33,8 +34,11 @@ class LoopLayouts {
 
   /// Whether the user, or a fragment that spans the loop, already says how to share it out.
   bool is_determined(const LayoutLookup& layout_of) const;
-  /// The cheapest plan. Left to itself, a thread takes `run` consecutive iterations.
-  LoopPlan plan(const LayoutLookup& layout_of, int64_t run) const;
+  /// The cheapest plan. Left to itself, a thread takes `run` consecutive iterations, and all the values of the
+  /// variables that are `kept_whole`.
+  LoopPlan plan(const LayoutLookup& layout_of, int64_t run, const std::vector<int>& kept_whole = {}) const;
+  /// The layout under which each thread holds all that its iterations may touch by that access, if there is one.
+  std::optional<FragmentLayout> layout_under(const Access& access, const FragmentLayout& loop_layout) const;
   /// The layout that an accessed fragment should have under the loop's, if the access says.
   std::optional<FragmentLayout> implied_layout(const Access& access, const FragmentLayout& loop_layout) const;
 

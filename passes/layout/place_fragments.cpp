@@ -1,5 +1,6 @@
 #include <unordered_map>
 
+#include "passes/arena.h"
 #include "passes/build.h"
 #include "passes/elementwise.h"
 #include "passes/layout/placement.h"
@@ -25,7 +26,16 @@ struct Usage {
   std::string needs_shared;
   bool holds_thread_values = false;
   bool used_as_tile = false;
+  bool only_passes_tensor = true;
+  bool is_multiplied = false;
 };
+
+bool passes_tensor_to_gemm(const Stmt& op, const Access& access) {
+  if (const auto* gemm = op.as<Gemm>()) return access.site.same_as(gemm->a) && gemm->dispatch.empty();
+  const auto* copy = op.as<Copy>();
+  return copy != nullptr && access.writes && !copy->loop_layout && copy->src->buffer->scope == Scope::Global &&
+         copy->src->buffer->dtype == access.buffer->dtype;
+}
 
 class UsageFinder final : public ScopedRewriter {
  public:
@@ -67,7 +77,10 @@ class UsageFinder final : public ScopedRewriter {
       if (!parallel && access.site.kind() == NodeKind::Load) note_thread_access(access);
       Usage& usage = usages[access.storage()];
       usage.used_as_tile = true;
-      if (access.is_atomic) usage.needs_shared = "it is updated atomically at a computed index";
+      usage.only_passes_tensor = usage.only_passes_tensor && passes_tensor_to_gemm(op, access);
+      usage.is_multiplied = usage.is_multiplied || op.kind() == NodeKind::Gemm;
+      if (access.is_atomic && (op.kind() != NodeKind::Parallel || access.site.as<Atomic>()->result))
+        usage.needs_shared = "it is used as memory";
       if (access.site.kind() == NodeKind::Address) usage.needs_shared = "its address is taken";
     }
     for (const Expr& extent : parallel ? parallel->extents : Exprs()) note_thread_accesses(extent);
@@ -132,6 +145,11 @@ PrimFunc place(const PrimFunc& func, PassContext& context) {
   UsageFinder finder;
   finder.run(func);
   StorageSet to_shared;
+  // What is left once every shared buffer has two slots.
+  int64_t room = context.target.has("cp.async") ? context.target.max_shared_bytes : 0;
+  for_each<Launch>(func->body, [&](const Launch& launch, const Object&) {
+    room = std::min(room, context.target.max_shared_bytes - 2 * plan_arena(launch).bytes);
+  });
   const PrimFunc placed = change_buffers(func, [&](const Buffer& buffer, BufferNode& fields) {
     if (buffer->scope != Scope::Fragment) return false;
     const Usage& usage = finder.usages[buffer->data.get()];
@@ -139,6 +157,14 @@ PrimFunc place(const PrimFunc& func, PassContext& context) {
       context.remark(buffer.span(), fmt::format("'{}' lives in shared memory: {}", buffer->name, usage.needs_shared));
       to_shared.insert(buffer->data.get());
       return false;
+    }
+    if (usage.threads == 0 && usage.only_passes_tensor && usage.is_multiplied && !buffer->layout &&
+        2 * bytes_of(buffer) <= room) {
+      context.remark(
+          buffer.span(),
+          fmt::format("'{}' lives in shared memory, which it can be loaded into ahead of its gemm", buffer->name));
+      to_shared.insert(buffer->data.get());
+      room -= 2 * bytes_of(buffer);
     }
     if (usage.threads == 0 || buffer->layout) return false;
     if (usage.holds_thread_values && !usage.used_as_tile) {

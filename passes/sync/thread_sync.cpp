@@ -3,6 +3,7 @@
 #include "passes/build.h"
 #include "passes/passes.h"
 #include "passes/sync/hazards.h"
+#include "passes/sync/iterations.h"
 #include "passes/sync/subgroups.h"
 #include "src/support/errors.h"
 #include "tilec/ir/rewrite.h"
@@ -191,11 +192,14 @@ class BarrierPlacer {
     Summary result = chain(parts, head.pending, group);
     const bool jumps = jumps_out(body);
     const Hazards carried = jumps ? as_unit(body, group).pending : result.pending;
-    result = chain(parts, carried, group);
+    const auto* serial = stmt.as<For>();
+    const bool needs_no_barrier = !global_ && thread_ && serial != nullptr && !has_tile_op(body) &&
+                                  carried.conflict_with(result.exposed) &&
+                                  keeps_iterations_apart(*serial, thread_, group, uniformity_);
+    if (!needs_no_barrier) result = chain(parts, carried, group);
     result.exposed.add(head.exposed);
     result.pending.add(head.pending);
     if (jumps) result.pending.add(carried);
-    const auto* serial = stmt.as<For>();
     result.always_syncs =
         result.always_syncs && !jumps && serial != nullptr && constant_of(serial->extent).value_or(0) > 0;
     result.stmt = map_child_stmts(stmt, [&](const Stmt&) { return result.stmt; });

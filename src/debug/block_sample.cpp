@@ -80,6 +80,8 @@ class OldBlocks {
           visit(loop->body, missing);
         }
         return;
+      } else if (const auto* roles = stmt.as<If>(); roles != nullptr && roles->else_case) {
+        return visit(roles->else_case, missing);  // a producer's arm has copies of the variables
       }
     }
     Grid& block = found_.emplace_back();

@@ -1,6 +1,8 @@
+#include <map>
 #include <mutex>
 #include <numeric>
 
+#include "passes/assumptions.h"
 #include "src/driver/cache.h"
 #include "src/driver/input_copies.h"
 #include "src/driver/lowering.h"
@@ -15,6 +17,8 @@ namespace tilec {
 namespace {
 
 constexpr size_t kMostRememberedCalls = 64;
+/// Arguments that are unusual in yet another way get the version that assumes nothing.
+constexpr size_t kMostUnusualVersions = 8;
 
 /// The interpreter's device: host memory, and nothing to load.
 class InterpreterDevice final : public Device {
@@ -97,16 +101,17 @@ struct Kernel::State {
   Version usual;
   std::mutex general_mutex;
   std::optional<Version> general;
+  std::map<std::vector<int64_t>, Version> unusual;  ///< by the assumptions that they waive
 
   RecentTable<Replay> replays;
   uint64_t alignment = 1;  ///< the most that any argument's address is tested for
 
-  Version make_version(const CompileOptions& with) {
+  Version make_version(const Module& module, const CompileOptions& with) {
     if (options.engine != Engine::Native) {
-      const Lowering lowering(input, target, with);
+      const Lowering lowering(module, target, with);
       return {lowering.module(), make_launch_plan(lowering.module()), nullptr, lowering.assumes()};
     }
-    const BuiltModule built = build_with_cache(input, target, with, [this] {
+    const BuiltModule built = build_with_cache(module, target, with, [this] {
       if (!device) device = backend_of(target).open_device_at(options.device);
     });
     Version version{built.lowered, make_launch_plan(built.lowered), nullptr, built.assumes};
@@ -117,7 +122,7 @@ struct Kernel::State {
 
   const Version& general_version() {
     const std::scoped_lock lock(general_mutex);
-    if (!general) general = make_version(without_assumptions(options));
+    if (!general) general = make_version(input, without_assumptions(options));
     return *general;
   }
 
@@ -130,6 +135,30 @@ struct Kernel::State {
     if (const auto copied = with_inputs_copied(parameters, arguments, host, stream)) return launch(*copied, stream);
     bind_arguments(parameters, arguments);  // the copies would hide an overlap
     launch_on_copies(parameters, arguments, *device, [&](std::span<const Argument> copies) { launch(copies, stream); });
+  }
+
+  /// The version that makes all the usual assumptions that these arguments meet, or null if there is none to be had.
+  const Version* version_for(std::span<const Argument> arguments) {
+    const PrimFunc entry = entry_of(input);
+    const HostValues values = bind_arguments(parameters, arguments);
+    std::vector<bool> holds;
+    for (const Expr& condition : usual_sizes(entry, target.vector_bytes))
+      holds.push_back(values.evaluate(condition).bits != 0);
+    for (const uint64_t address : addresses_of(arguments)) holds.push_back(address % target.vector_bytes == 0);
+    std::vector<int64_t> waived;
+    for (int64_t number = 0; number < std::ssize(holds); ++number) {
+      if (!holds[number]) waived.push_back(number);
+    }
+    const std::scoped_lock lock(general_mutex);
+    if (const auto known = unusual.find(waived); known != unusual.end()) return &known->second;
+    if (waived.empty() || unusual.size() >= kMostUnusualVersions) return nullptr;
+    ListNode numbers;
+    for (const int64_t number : waived) numbers.items.push_back(Expr(number));
+    ModuleNode module = *input;
+    module.functions.set(module.entry, with_attr(entry, kWaivedAssumptionsAttr, List(std::move(numbers))));
+    CompileOptions unobserved = options;
+    unobserved.instruments.clear();
+    return &unusual.emplace(waived, make_version(Module(std::move(module), input.span()), unobserved)).first->second;
   }
 
   void launch(std::span<const Argument> arguments, Stream stream) {
@@ -166,7 +195,8 @@ struct Kernel::State {
                            : launch_once(version, std::move(values), arguments, stream);
     if (!broken) return;
     if (!version.assumes) throw Diagnostic(*broken);
-    check_and_launch(general_version(), arguments, stream, key);
+    const Version* next = &version == &usual ? version_for(arguments) : nullptr;
+    check_and_launch(next != nullptr ? *next : general_version(), arguments, stream, key);
   }
 
   /// These two launch nothing if they give a broken assumption.
@@ -252,7 +282,7 @@ Kernel compile(const Module& module, const CompileOptions& options) {
   state->parameters = parameters_of(module);
   state->outputs = find_outputs(entry_of(module), options.out_idx);
   if (options.engine != Engine::Native) state->device = std::make_shared<InterpreterDevice>();
-  if (options.engine != Engine::Ref) state->usual = state->make_version(options);
+  if (options.engine != Engine::Ref) state->usual = state->make_version(state->input, options);
   for (const Parameter& parameter : state->usual.plan.parameters) {
     if (!parameter.buffer) continue;
     const int64_t needed = std::max<int64_t>(parameter.buffer->alignment, bytes_of(parameter.buffer->dtype));

@@ -196,6 +196,14 @@ FragmentLayout spread(const Shape& shape, int64_t threads, int64_t run, int64_t 
   return covering(shape, digits, {{last, best_run, 1}}, first_thread);
 }
 
+FragmentLayout spread_others(const Shape& shape, const std::vector<int>& kept_whole, int64_t threads, int64_t run,
+                             int64_t first_thread) {
+  Shape others = shape;
+  for (const int axis : kept_whole) others[axis] = 1;
+  const FragmentLayout slice = spread(others, threads, run, first_thread);
+  return covering(shape, slice.threads(), slice.registers(), first_thread);
+}
+
 FragmentLayout replicate(const Shape& shape, int64_t threads, int64_t first_thread) {
   return covering(shape, {{.radix = threads}}, {}, first_thread);
 }

@@ -42,6 +42,10 @@ FragmentLayout without_replicas(const FragmentLayout& layout);
 /// axis, neighbouring threads taking neighbouring runs.
 FragmentLayout spread(const std::vector<int64_t>& shape, int64_t threads, int64_t run, int64_t first_thread = 0);
 
+/// The same, but each thread holds all of the tile along the axes that are `kept_whole`.
+FragmentLayout spread_others(const std::vector<int64_t>& shape, const std::vector<int>& kept_whole, int64_t threads,
+                             int64_t run, int64_t first_thread = 0);
+
 /// Every thread holds the whole tile.
 FragmentLayout replicate(const std::vector<int64_t>& shape, int64_t threads, int64_t first_thread = 0);
 

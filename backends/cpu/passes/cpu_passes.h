@@ -6,6 +6,7 @@
 
 namespace tilec::cpu {
 
+Pass reduce_updates();
 Pass bind_parallel_loops();
 Pass serialize_threads();
 Pass pack_gemm_tiles();

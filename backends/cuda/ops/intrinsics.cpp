@@ -8,9 +8,10 @@ namespace tilec::cuda {
 const std::vector<Intrinsic>& all_intrinsics() {
   static const std::vector<Intrinsic> all = [] {
     std::vector<Intrinsic> joined;
-    for (const auto& family : {warp_matrix_intrinsics(), warpgroup_matrix_intrinsics(), async_copy_intrinsics(),
-                               tensor_copy_intrinsics(), mbarrier_intrinsics(), conversion_intrinsics(),
-                               grid_intrinsics(), thread_intrinsics(), tensor_memory_intrinsics()}) {
+    for (const auto& family :
+         {warp_matrix_intrinsics(), warpgroup_matrix_intrinsics(), async_copy_intrinsics(), tensor_copy_intrinsics(),
+          mbarrier_intrinsics(), conversion_intrinsics(), half_arithmetic_intrinsics(), grid_intrinsics(),
+          thread_intrinsics(), tensor_memory_intrinsics()}) {
       joined.insert(joined.end(), family.begin(), family.end());
     }
     return joined;

@@ -24,6 +24,7 @@ std::vector<Intrinsic> async_copy_intrinsics();
 std::vector<Intrinsic> tensor_copy_intrinsics();
 std::vector<Intrinsic> mbarrier_intrinsics();
 std::vector<Intrinsic> conversion_intrinsics();
+std::vector<Intrinsic> half_arithmetic_intrinsics();
 std::vector<Intrinsic> grid_intrinsics();
 std::vector<Intrinsic> thread_intrinsics();
 std::vector<Intrinsic> tensor_memory_intrinsics();

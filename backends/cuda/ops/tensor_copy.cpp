@@ -4,6 +4,7 @@
 #include "backends/cuda/ops/intrinsics.h"
 #include "backends/cuda/ops/matrix_model.h"
 #include "backends/cuda/ops/tensor_map.h"
+#include "src/ir/arithmetic.h"
 #include "src/support/errors.h"
 
 namespace tilec::cuda {
@@ -37,8 +38,18 @@ std::vector<BoxAxis> read_axes(Machine& machine, int first, int lane, int64_t el
   return axes;
 }
 
+void add_run(Machine& machine, int lane, Pointer to, Pointer from, int64_t bytes) {
+  const DType dtype = machine.element_type(1);
+  for (int64_t at = 0; at < bytes; at += bytes_of(dtype)) {
+    Scalar addend{dtype, 0};
+    machine.read(lane, from + at, std::as_writable_bytes(std::span(&addend.bits, 1)).first(bytes_of(dtype)));
+    const Scalar old = machine.atomic_read(lane, to + at, /*acquires=*/false);
+    machine.atomic_write(lane, to + at, apply(BinaryOp::Add, old, addend), /*releases=*/false);
+  }
+}
+
 /// The box lies densely in shared memory. Elements outside the tensor load as zero and are not stored.
-void copy_box(Machine& machine, int lane, bool is_load, int32_t rank = -1) {
+void copy_box(Machine& machine, int lane, bool is_load, int32_t rank = -1, bool adds = false) {
   constexpr std::array<std::byte, kChunkBytes> kZeros{};
   const int64_t element = bytes_of(machine.element_type(1));
   const int64_t swizzle = int_arg(machine, 2);
@@ -63,7 +74,8 @@ void copy_box(Machine& machine, int lane, bool is_load, int32_t rank = -1) {
       rest /= axis.box;
     }
     const Pointer shared = swizzled(machine.pointer(0, lane).in_block(rank) + offset, swizzle);
-    if (inside > 0) machine.move(lane, is_load ? shared : global, lane, is_load ? global : shared, inside);
+    if (adds) add_run(machine, lane, global, shared, inside);
+    if (inside > 0 && !adds) machine.move(lane, is_load ? shared : global, lane, is_load ? global : shared, inside);
     if (is_load && inside < kChunkBytes) machine.write(lane, shared + inside, std::span(kZeros).subspan(inside));
   }
 }
@@ -71,6 +83,10 @@ void copy_box(Machine& machine, int lane, bool is_load, int32_t rank = -1) {
 template <bool IsLoad>
 void model_copy(Machine& machine) {
   for (const int lane : machine.lanes()) copy_box(machine, lane, IsLoad);
+}
+
+void model_add(Machine& machine) {
+  for (const int lane : machine.lanes()) copy_box(machine, lane, /*is_load=*/false, -1, /*adds=*/true);
 }
 
 void model_multicast(Machine& machine) {
@@ -136,7 +152,8 @@ std::string emit_store_wait(const Call& applied, CEmitter& /*out*/) {
 }  // namespace
 
 std::string emit_tensor_copy(const Call& copy, const std::string& map, CEmitter& out) {
-  const bool is_load = copy.op->name != "tma_store";
+  const bool adds = copy.op->name == "tma_add";
+  const bool is_load = copy.op->name != "tma_store" && !adds;
   std::vector<std::string> args{shared_address(copy.args[0], out), "&" + map};
   std::string parameters = "unsigned box, const void* map";
   std::string operands = R"("r"(box), "l"(map))";
@@ -146,7 +163,8 @@ std::string emit_tensor_copy(const Call& copy, const std::string& map, CEmitter&
     parameters += fmt::format(", int at{}", rank);
     operands += fmt::format(", \"r\"(at{})", rank);
   }
-  std::string instruction = fmt::format("global.shared::cta.bulk_group [%1, {{{}}}], [%0]", placeholders(2, rank));
+  std::string instruction =
+      fmt::format("global.shared::cta{}.bulk_group [%1, {{{}}}], [%0]", adds ? ".add" : "", placeholders(2, rank));
   if (is_load) {
     args.push_back(shared_address(copy.args[3], out));
     parameters += ", unsigned barrier";
@@ -161,8 +179,8 @@ std::string emit_tensor_copy(const Call& copy, const std::string& map, CEmitter&
     operands += R"(, "h"(ranks))";
     instruction += fmt::format(", %{}", rank + 3);
   }
-  const std::string body = fmt::format("asm volatile(\"cp.async.bulk.tensor.{}d.{};\"\n      :: {} : \"memory\");",
-                                       rank, instruction, operands);
+  const std::string body = fmt::format("asm volatile(\"cp{}.async.bulk.tensor.{}d.{};\"\n      :: {} : \"memory\");",
+                                       adds ? ".reduce" : "", rank, instruction, operands);
   return fmt::format("{}({})",
                      device_function(out, "void", fmt::format("tl_{}_{}d", copy.op->name, rank), parameters, body),
                      comma_separated(args));
@@ -186,6 +204,8 @@ std::vector<Intrinsic> tensor_copy_intrinsics() {
       {with_traits(effect_op("tma_store_wait", Effect::Signal, {Value, Value}, model_store_wait),
                    {Trait::AwaitsStores}),
        "tma", emit_store_wait},
+      {with_traits(effect_op("tma_add", Effect::Issue, {Reads, Writes, Value}, model_add), {Trait::AsyncProxy}), "tma",
+       nullptr},
       {effect_op("tma_store_commit", Effect::Signal, {}, model_commit), "tma", emit_commit},
       {effect_op("tma_store_drain", Effect::Memory, {Reads, Value}, model_drain), "tma", emit_drain},
   };

@@ -11,6 +11,7 @@
 //     tma_load(shared, tensor, swizzle bytes, mbarrier, axes...)
 //     tma_multicast(shared, tensor, swizzle bytes, mbarrier, mask of ranks, axes...)
 //     tma_store(shared, tensor, swizzle bytes, axes...)
+//     tma_add(shared, tensor, swizzle bytes, axes...), which adds each element atomically
 //
 // `tensor` is the address of its first element. Each axis, innermost first, is four arguments: its extent, its stride
 // in elements, the box's extent, and where the box starts.
@@ -32,7 +33,7 @@ struct TensorMap {
 };
 
 inline bool is_tensor_copy(const Op& op) {
-  return op.name == "tma_load" || op.name == "tma_multicast" || op.name == "tma_store";
+  return op.name == "tma_load" || op.name == "tma_multicast" || op.name == "tma_store" || op.name == "tma_add";
 }
 
 /// The different maps that a launch needs. They follow the function's own parameters, in this order.

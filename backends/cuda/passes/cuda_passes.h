@@ -8,16 +8,10 @@ namespace tilec::cuda {
 
 Pass check_instructions();
 Pass merge_barrier_setup();
+Pass deepen_handovers();
 Pass require_aligned_tensors();
 Pass round_operands();
 Pass hold_awaited_operands();
-Pass promote_loops();
-Pass persist_blocks();
-/// Whether the loop is the one in which a persistent block takes the blocks of the original grid in turn.
-bool takes_blocks_in_turn(const For& serial, const Launch& launch, const Target& target);
-Pass rotate_loops();
-Pass specialize_warps();
-Pass overlap_gemms();
 Pass stage_stores();
 Pass pack_halves();
 Pass order_tensor_copies();

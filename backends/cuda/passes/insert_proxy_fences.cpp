@@ -66,6 +66,14 @@ class FencePlacer {
     }
     for_each_child(stmt,
                    [&](const Object& head) { unfenced = unfenced || (is_expr(head.kind()) && touches_watched(head)); });
+    const auto needs_fence = [&](const Object& node) {
+      return node.as<Call>() != nullptr && needs_fence_before(*node.as<Call>()->op);
+    };
+    // One fence before a loop will do for all that came before it.
+    if (repeats && unfenced && contains(stmt, needs_fence) && !touches_watched(stmt)) {
+      unfenced = false;
+      return with_default_span(seq({perform("fence_proxy_async"), place(stmt, unfenced)}), stmt.span());
+    }
     const bool before = unfenced;
     return map_child_stmts(stmt, [&](const Stmt& body) {
       bool after = before;

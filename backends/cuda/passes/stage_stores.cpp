@@ -1,11 +1,16 @@
 #include "backends/cuda/passes/cuda_passes.h"
+#include "backends/cuda/passes/store_forms.h"
+#include "backends/cuda/variants/variants.h"
 #include "passes/build.h"
 #include "passes/elementwise.h"
 #include "passes/layout/placement.h"
-#include "passes/ring_buffers.h"
+#include "passes/schedule/budget.h"
 #include "passes/site_rewriter.h"
 #include "src/analysis/accesses.h"
+#include "src/analysis/dependences.h"
+#include "src/layout/algebra.h"
 #include "src/support/errors.h"
+#include "tilec/ir/rewrite.h"
 
 namespace tilec::cuda {
 namespace {
@@ -20,16 +25,42 @@ class StoreStager final : public SiteRewriter {
   StoreStager(PassContext& context, Staging staging) : SiteRewriter(context), staging_(staging) {}
 
  private:
+  /// A copy or a sum that takes a tile to a tensor.
+  struct Outflow {
+    Region src;
+    Region dst;
+    Stmt op;
+
+    bool is_sum() const { return op.kind() == NodeKind::TileAtomic; }
+    std::string_view variant() const { return is_sum() ? kTmaAddVariant : "cuda.tma-store"; }
+    /// The same for other regions, only issued.
+    Stmt issued(const Region& from, const Region& to) const {
+      if (const auto* sum = op.as<TileAtomic>())
+        return {TileAtomic{sum->op, from, to, sum->order, {}, kTmaAddVariant}, op.span()};
+      return {Copy{.src = from, .dst = to, .async = true, .disable_tma = op.as<Copy>()->disable_tma}, op.span()};
+    }
+  };
+
+  /// A sum from shared memory would be waited for where it stands, and is quicker by the threads' own atomics.
+  static std::optional<Outflow> as_outflow(const Stmt& op) {
+    if (const auto* sum = op.as<TileAtomic>(); sum != nullptr && sum->dispatch.empty() && sum->src->buffer->layout)
+      return Outflow{sum->src, sum->dst, op};
+    if (const auto* copy = op.as<Copy>(); copy != nullptr && !copy->async) return Outflow{copy->src, copy->dst, op};
+    return std::nullopt;
+  }
+
   Stmt rewrite(const Stmt& stmt) override {
-    if (const auto* copy = stmt.as<Copy>(); copy != nullptr && is_only_use_of_tensor(*copy)) {
-      const Stmt staged = stage(stmt, *copy);
-      const auto moves_on = [&](const Stmt& loop) { return stores_elsewhere_each_time(loop, copy->dst); };
-      if (staged.same_as(stmt) || std::ranges::all_of(loops_, moves_on)) return staged;
+    if (const auto flow = as_outflow(as_tile_atomic(stmt)); flow && is_only_use_of_place(stmt, flow->dst->buffer)) {
+      const Stmt staged = stage(*flow);
+      const auto moves_on = [&](const Stmt& loop) { return stores_elsewhere_each_time(loop, flow->dst); };
+      if (!staged) return stmt;
+      if (flow->is_sum() || std::ranges::all_of(loops_, moves_on)) return staged;
       // Tensor stores land in no order, so the one that this may overwrite must be complete.
       const Stmt wait = perform("tma_store_wait", {0, make_bool(false)});
       return with_default_span(seq({Unordered{only_if(equal(launch()->thread_var, group().first), wait)}, staged}),
                                stmt.span());
     }
+    if (stmt.kind() == NodeKind::Parallel) return stage_loop(stmt);
     if ((stmt.kind() != NodeKind::For && stmt.kind() != NodeKind::While) || launch() == nullptr)
       return rewrite_children(stmt);
     loops_.push_back(stmt);
@@ -69,12 +100,38 @@ class StoreStager final : public SiteRewriter {
     return seq({seq(std::exchange(before_loop_, {})), body, seq(std::exchange(after_loop_, {}))});
   }
 
-  /// Nothing orders a tensor store against the block's other accesses to that tensor.
-  bool is_only_use_of_tensor(const Copy& copy) const {
-    if (copy.dst->buffer->scope != Scope::Global || copy.async || launch() == nullptr) return false;
-    const bool has_gemm = contains(launch()->body, [](const Object& node) { return node.kind() == NodeKind::Gemm; });
-    return has_gemm &&
-           std::ranges::count(accesses_of(launch()->body), copy.dst->buffer->data.get(), &Access::storage) == 1;
+  bool has_gemm() const {
+    return launch() != nullptr &&
+           contains(launch()->body, [](const Object& node) { return node.kind() == NodeKind::Gemm; });
+  }
+
+  /// Nothing orders a tensor store against the block's other accesses to the same elements.
+  bool is_only_use_of_place(const Stmt& op, const Buffer& tensor) {
+    if (tensor->scope != Scope::Global || !has_gemm()) return false;
+    const std::vector<Access> accesses = accesses_of(launch()->body);
+    if (std::ranges::count(accesses, tensor->data.get(), &Access::storage) == 1) return true;
+    const Dependences dependences(launch()->body, {}, uniformity());
+    const Dependences::Touches touches = dependences.touches_of(launch()->body);
+    const auto own = std::ranges::find(accesses, accesses_of(op).back().site.get(),
+                                       [](const Access& access) { return access.site.get(); });
+    const Dependences::Touch& stored = touches[own - accesses.begin()];
+    return std::ranges::none_of(touches, [&](const Dependences::Touch& other) {
+      return &other != &stored && dependences.may_meet({stored}, {other});
+    });
+  }
+
+  bool takes_stmatrix(const Stmt& copy) {
+    const Variant* variant = Dispatcher::global().choose(copy, site()).variant;
+    return variant != nullptr && variant->name == "cuda.stmatrix";
+  }
+
+  /// No box describes where such a loop stores, but its threads can still store whole sectors.
+  Stmt stage_loop(const Stmt& stmt) {
+    if (staging_ != Staging::WholeTile || !has_gemm()) return stmt;
+    const Stmts steps = stored_in_runs(*stmt.as<Parallel>(), context().target.vector_bytes);
+    if (steps.empty() || !takes_stmatrix(steps[1])) return stmt;
+    context().remark(stmt.span(), "this loop's results leave through shared memory");
+    return with_default_span(seq(steps), stmt.span());
   }
 
   bool is_served_by(const Stmt& copy, std::string_view variant, const Span& span) {
@@ -89,22 +146,24 @@ class StoreStager final : public SiteRewriter {
     return Unordered{only_if(equal(launch()->thread_var, group().first), wait)};
   }
 
-  Stmt stage(const Stmt& stmt, const Copy& copy) {
-    if (is_shared(copy.src->buffer->scope)) {
-      const Stmt issued(Copy{.src = copy.src, .dst = copy.dst, .async = true, .disable_tma = copy.disable_tma},
-                        stmt.span());
-      return is_served_by(issued, "cuda.tma-store", stmt.span())
-                 ? with_default_span(seq({issued, drain(copy.src->buffer, 0)}), stmt.span())
-                 : stmt;
+  /// Null if it stays as it is.
+  Stmt stage(const Outflow& flow) {
+    const Buffer& tile = flow.src->buffer;
+    const Span& span = flow.op.span();
+    if (is_shared(tile->scope)) {
+      const Stmt issued = flow.issued(flow.src, flow.dst);
+      return is_served_by(issued, flow.variant(), span) ? with_default_span(seq({issued, drain(tile, 0)}), span)
+                                                        : Stmt();
     }
-    const Buffer& fragment = copy.src->buffer;
-    if (staging_ == Staging::None || !fragment->layout || fragment->shape.size() != 2 || !is_whole(copy.src))
-      return stmt;
-    if (spanned_extents(copy.dst).size() != 2 || constant_of(copy.dst->extents.back()) == 1) return stmt;
-    return stage_fragment(stmt, copy);
+    if (staging_ == Staging::None || !tile->layout || tile->shape.size() != 2 || !is_whole(flow.src)) return {};
+    if (spanned_extents(flow.dst).size() != 2 || constant_of(flow.dst->extents.back()) == 1) return {};
+    // Four lanes with two such elements each fill a sector already.
+    if (!flow.is_sum() && bytes_of(flow.dst->buffer->dtype) > 2) return {};
+    return stage_fragment(flow);
   }
 
-  Stmt stage_fragment(const Stmt& stmt, const Copy& copy) {
+  Stmt stage_fragment(const Outflow& copy) {
+    const Stmt& stmt = copy.op;
     const Buffer& fragment = copy.src->buffer;
     const DType dtype = copy.dst->buffer->dtype;
     const int64_t columns = *constant_of(fragment->shape[1]);
@@ -120,11 +179,19 @@ class StoreStager final : public SiteRewriter {
       RegionNode out = *copy.dst;
       out.mins.back() = out.mins.back() + piece * width;
       out.extents.back() = width;
-      const Stmt write(Copy{Region({fragment, {0, piece * width}, {fragment->shape[0], width}}), held}, stmt.span());
-      const Stmt issue(Copy{.src = held, .dst = Region(out), .async = true, .disable_tma = copy.disable_tma},
-                       stmt.span());
-      if (!is_served_by(write, "cuda.stmatrix", stmt.span()) || !is_served_by(issue, "cuda.tma-store", stmt.span()))
-        return stmt;
+      Copy written{Region({fragment, {0, piece * width}, {fragment->shape[0], width}}), held};
+      if (!takes_stmatrix(written)) {
+        written.loop_layout = loop_over(*fragment->layout, {0, 1}, {*constant_of(fragment->shape[0]), width});
+        const auto is_within_piece = [&](const Digit& digit) {
+          return digit.axis != 1 || width % (digit.stride * digit.radix) == 0;
+        };
+        if (bytes_of(dtype) == 2 || !written.loop_layout ||
+            !std::ranges::all_of(fragment->layout->threads(), is_within_piece))
+          return {};
+      }
+      const Stmt write(std::move(written), stmt.span());
+      const Stmt issue = copy.issued(held, Region(out));
+      if (!is_served_by(issue, copy.variant(), stmt.span())) return {};
       steps.insert(steps.end(), {drain(staged, slots - 1), write, issue});
     }
     context().remark(stmt.span(),
@@ -159,7 +226,7 @@ PrimFunc stage_within_budget(const PrimFunc& func, PassContext& context) {
 }  // namespace
 
 /// Sends the results of a gemm kernel to global memory by tensor copies, an accumulator by way of shared memory.
-/// Stored directly, its four bytes for each thread would waste most of each memory transaction.
+/// Sums go the same way. Stored directly, its four bytes for each thread would waste most of each memory transaction.
 Pass stage_stores() {
   return {.name = "StageStores",
           .summary = "stores tiles through stmatrix and tensor copies",

@@ -12,8 +12,12 @@ constexpr int kMaxDynamicSharedBytes = 8;  ///< a function attribute
 constexpr int kLineOf128Bytes = 2;         ///< how a tensor copy fills the L2 cache
 constexpr int64_t kLargestOuterGrid = 65535;
 
-/// Tensor copies only move bits, so each type goes as the unsigned integer of its size.
+/// The copy engine can add three types. Of the others it only moves bits, so each goes as the unsigned integer of its
+/// size.
 inline int element_code(const TensorMap& map) {
+  if (map.tensor->dtype == DType::Float16) return 6;
+  if (map.tensor->dtype == DType::Float32) return 7;
+  if (map.tensor->dtype == DType::BFloat16) return 9;
   const int size = bytes_of(map.tensor->dtype);
   return size == 8 ? 4 : size / 2;
 }

@@ -118,7 +118,7 @@ Verdict fits_boxes(const Copy& copy, const Site& site) {
   return fits ? Verdict::yes() : Verdict::no(fmt::format("'{}' cannot be cut into aligned boxes", tile->name));
 }
 
-Stmt lower(const Copy& copy, const Site& site) {
+Stmt issue_boxes(const Copy& copy, std::string_view op, const Site& site) {
   const Boxes boxes(copy);
   const Buffer& tensor = boxes.tensor->buffer;
   const Buffer& tile = boxes.tile->buffer;
@@ -135,7 +135,7 @@ Stmt lower(const Copy& copy, const Site& site) {
       const int64_t side = axis + 1 == start.size() ? boxes.box_columns : is_spanned ? boxes.box_rows : 1;
       args.insert(args.end(), {tensor->shape[axis], strides[axis], side, start[axis]});
     }
-    return perform(copy.multicast ? "tma_multicast" : copy.barrier ? "tma_load" : "tma_store", args);
+    return perform(op, args);
   };
   const Stmt copies = unrolled("panel", boxes.columns / boxes.box_columns, [&](const Expr& panel) {
     return unrolled("band", boxes.rows / boxes.box_rows,
@@ -147,6 +147,27 @@ Stmt lower(const Copy& copy, const Site& site) {
                           copy.barrier ? Stmt() : perform("tma_store_commit")});
   return Unordered{only_if(equal(site.thread, site.first_thread), issue)};
 }
+
+Stmt lower(const Copy& copy, const Site& site) {
+  return issue_boxes(copy, copy.multicast ? "tma_multicast" : copy.barrier ? "tma_load" : "tma_store", site);
+}
+
+Copy as_store(const TileAtomic& sum) { return {.src = sum.src, .dst = sum.dst, .async = true}; }
+
+/// It is only issued, so it serves only where it is named, and a drain follows.
+Verdict is_issued_sum(const TileAtomic& sum, const Site& site) {
+  if (sum.dispatch != kTmaAddVariant) return Verdict::no({});
+  const DType dtype = sum.dst->buffer->dtype;
+  if (sum.op != Combiner::Sum || sum.order != MemoryOrder::Relaxed || !is_float(dtype) ||
+      (bytes_of(dtype) != 2 && bytes_of(dtype) != 4))
+    return Verdict::no("it is not a relaxed sum of floats");
+  for (const auto check : {is_issued_store, is_enabled, has_tensor_map, fits_boxes}) {
+    if (Verdict verdict = check(as_store(sum), site); !verdict.accepted) return verdict;
+  }
+  return Verdict::yes();
+}
+
+Stmt lower_sum(const TileAtomic& sum, const Site& site) { return issue_boxes(as_store(sum), "tma_add", site); }
 
 }  // namespace
 
@@ -162,6 +183,12 @@ void add_tma_copies(Dispatcher& table) {
   };
   add("cuda.tma-load", predicate("signalled-load", is_signalled_load));
   add("cuda.tma-store", predicate("issued-store", is_issued_store));
+  table.add({.primitive = "atomic",
+             .target_kind = "cuda",
+             .name = kTmaAddVariant,
+             .priority = 30,
+             .when = {predicate("issued-sum", is_issued_sum), needs_feature("tma")},
+             .lower = lowering(lower_sum)});
 }
 
 }  // namespace tilec::cuda

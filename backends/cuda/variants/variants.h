@@ -4,6 +4,8 @@
 
 namespace tilec::cuda {
 
+inline constexpr const char* kTmaAddVariant = "cuda.tma-add";
+
 void add_mma_gemm(Dispatcher& table);
 void add_wgmma_gemm(Dispatcher& table);
 void add_cp_async_copy(Dispatcher& table);

@@ -1,7 +1,5 @@
 #include "backends/cuda/variants/wgmma_gemm.h"
 
-#include <unordered_set>
-
 #include "backends/cuda/variants/variants.h"
 #include "backends/cuda/variants/warp_tiling.h"
 #include "passes/build.h"
@@ -142,19 +140,6 @@ const Gemm* as_wgmma(const Object& stmt) {
 Stmt hold(const Buffer& buffer) {
   const int64_t words = buffer->layout ? words_of(buffer) : buffer->scope == Scope::Local ? bytes_of(buffer) / 4 : 0;
   return perform("hold_operand", {address(buffer, Exprs(buffer->shape.size(), Expr(0))), words});
-}
-
-Stmt hold_operands(const Gemm& gemm) { return seq({hold(gemm.c->buffer), hold(gemm.a->buffer), hold(gemm.b->buffer)}); }
-
-int64_t gemm_registers(const Stmt& body) {
-  std::unordered_set<const Node*> seen;
-  int64_t words = 0;
-  for_each<Gemm>(body, [&](const Gemm& gemm, const Object&) {
-    for (const Buffer& operand : {gemm.a->buffer, gemm.c->buffer}) {
-      if (operand->layout && seen.insert(operand->data.get()).second) words += words_of(operand);
-    }
-  });
-  return words;
 }
 
 void add_wgmma_gemm(Dispatcher& table) {

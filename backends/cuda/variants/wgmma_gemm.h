@@ -14,10 +14,5 @@ const Gemm* as_wgmma(const Object& stmt);
 
 /// Keeps a buffer's registers or memory up to this point.
 Stmt hold(const Buffer& buffer);
-/// What must follow the wait for an asynchronous gemm: it keeps its operands' registers and memory until then.
-Stmt hold_operands(const Gemm& gemm);
-
-/// The 32-bit registers that each thread needs for the fragments of the wgmma gemms in `body`.
-int64_t gemm_registers(const Stmt& body);
 
 }  // namespace tilec::cuda

@@ -237,7 +237,8 @@ for k in T.Pipelined(1, 7, num_stages=3):
 T.copy(total, Out))"));
   expect_same_as(module, "rocm:gfx942", module);
   const Lowering lowering = lower_with_remarks(module, {.target = "rocm:gfx942"});
-  EXPECT_THAT(lowering.remarks, AllOf(HasSubstr("1 copies run one iteration ahead"), Not(HasSubstr("not prefetched"))));
+  EXPECT_THAT(lowering.remarks, AllOf(HasSubstr("'S_next' is loaded into registers 1 iteration ahead"),
+                                      Not(HasSubstr("not prefetched"))));
 }
 
 TEST(PlanJson, ItHasWhatAHostNeedsToLaunch) {

@@ -63,18 +63,20 @@ TEST(Rings, ThreadsFenceTheirReadsBeforeGivingASlotBack) {
 
 TEST(Rings, AResultTakesTheMemoryOfARingThatIsDone) {
   const Product product{.end = "T.copy(c, staged); T.copy(staged, C)", .dtype = "float16"};
-  const int ring_bytes = 2 * (64 * 32 * 2);
-  const int barrier_bytes = 2 * 2 * 8;
+  const int slots = 8;
+  const int ring_bytes = slots * (64 * 32 * 2);
+  const int barrier_bytes = 2 * slots * 8;
   EXPECT_THAT(checked(product.module()).remarks,
               HasSubstr("take " + std::to_string(2 * (ring_bytes + barrier_bytes)) + " bytes"));
 }
 
-TEST(Rings, ABlockWithOneNeighbourGetsAFourthStage) {
-  const auto remarks = [](const std::string& tiles) {
-    return checked(load_kernel("docs/examples/matmul.py", "M=128 N=128 K=192 stages=3 " + tiles)).remarks;
+TEST(Rings, GetMoreSlotsOnlyWhereThatCostsNoResidentBlock) {
+  const auto remarks = [](const std::string& sizes) {
+    const Module module = load_kernel("docs/examples/matmul.py", "K=1024 stages=2 block_M=128 block_N=128 " + sizes);
+    return lower_with_remarks(module, {.target = "cuda:sm_90a"}).remarks;
   };
-  EXPECT_THAT(remarks("block_M=128 block_N=128"), HasSubstr("up to 4 stages"));
-  EXPECT_THAT(remarks("block_M=64 block_N=64"), HasSubstr("up to 3 stages"));
+  EXPECT_THAT(remarks("M=1024 N=1024"), HasSubstr("'a' has 8 slots"));
+  EXPECT_THAT(remarks("M=8192 N=8192"), HasSubstr("'a' has 4 slots"));
 }
 
 TEST(Rings, ALongSerialLoopIsFedToo) {
@@ -88,7 +90,9 @@ TEST(Gathers, RunAheadIfTheyReadAlignedRuns) {
   };
   for (const char* value :
        {"A[Rows[i], k * 32 + j]", "T.if_then_else(Rows[i] > k, A[63 - i, k * 32 + j], T.float16(0))"}) {
-    EXPECT_THAT(checked(gather(value), "cuda:sm_80").remarks, HasSubstr("2 copies run 1 iterations ahead")) << value;
+    EXPECT_THAT(checked(gather(value), "cuda:sm_80").remarks,
+                HasSubstr("'a' has 8 slots, which asynchronous copies fill"))
+        << value;
     EXPECT_THAT(checked(gather(value)).source, AllOf(HasSubstr("cp.async.cg"), HasSubstr("cp.async.bulk"))) << value;
   }
   for (const char* value : {"A[Rows[j], k * 32 + j]", "A[i, k * 32 + j + Rows[i]]", "A[i, k * 32 + 31 - j]",
@@ -100,9 +104,11 @@ TEST(Gathers, RunAheadIfTheyReadAlignedRuns) {
 TEST(Atomics, AreAsWideAsTheElementsThatAThreadHolds) {
   const std::string staged = "T.copy(c, staged); T.atomic_add(C, staged)";
   const auto source = [](const Product& product) { return checked(product.module()).source; };
-  EXPECT_THAT(source({.end = "T.atomic_add(C, c)"}), HasSubstr("red.global.add.v2.f32"));
+  EXPECT_THAT(source({.end = "T.atomic_add(C, c)"}), HasSubstr("cp.reduce.async.bulk.tensor"));
+  const std::string twice = "T.atomic_add(C, c); T.atomic_add(C, c)";
+  EXPECT_THAT(source({.end = twice}), HasSubstr("red.global.add.v2.f32"));
   EXPECT_THAT(source({.end = staged}), HasSubstr("red.global.add.v4.f32"));
-  EXPECT_THAT(source({.end = "T.atomic_add(C, c)", .dtype = "float16"}), HasSubstr("red.global.add.noftz.f16x2"));
+  EXPECT_THAT(source({.end = twice, .dtype = "float16"}), HasSubstr("red.global.add.noftz.f16x2"));
   EXPECT_THAT(source({.end = staged, .dtype = "bfloat16"}), HasSubstr("red.global.add.noftz.v4.bf16x2"));
   EXPECT_THAT(source({.end = "T.atomic_add(C, c, memory_order='release')"}), Not(HasSubstr("red.global.add")));
   EXPECT_THAT(checked(Product{.end = staged}.module(), "cuda:sm_80").source, Not(HasSubstr("red.global.add")));

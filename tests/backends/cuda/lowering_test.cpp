@@ -104,8 +104,8 @@ TEST(Hopper, PersistentBlocksCarryTheirRingsAcrossTiles) {
 }
 
 TEST(Hopper, AttentionOverlapsItsSecondGemm) {
-  const Compiled compiled = compile_example("attention", "batch=1 heads=1 length=328 dim=64 causal=True", kHopper);
-  EXPECT_THAT(compiled.remarks, HasSubstr("the last gemm moves into the next iteration"));
+  const Compiled compiled = compile_example("attention", "batch=1 heads=1 length=456 dim=64 causal=True", kHopper);
+  EXPECT_THAT(compiled.remarks, HasSubstr("of the iteration before"));
   EXPECT_THAT(compiled.source, HasSubstr("wgmma.wait_group.sync.aligned 1"));
 }
 
@@ -117,7 +117,7 @@ TEST(Hopper, AccumulatorsThatWouldSpillGetMoreThreads) {
 TEST(Hopper, EachStepObeysItsSwitch) {
   for (const auto& [key, instruction] : {std::pair{"tl.disable_wgmma", "wgmma"},
                                          {"tl.disable_tma_lower", "bulk.tensor"},
-                                         {"tl.disable_warp_specialized", "mbarrier"}}) {
+                                         {"tl.disable_warp_specialized", "__launch_bounds__(160"}}) {
     CompileOptions options = kHopper;
     options.pass_configs.set(key, make_bool(true));
     EXPECT_THAT(compile_example("matmul", "M=128 N=128 K=128", options).source, Not(HasSubstr(instruction)));

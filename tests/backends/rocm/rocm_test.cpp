@@ -38,7 +38,7 @@ TEST_P(Architecture, AttentionDoesTooAndKeepsItsWeightsInRegisters) {
   const Module module = load_kernel("docs/examples/attention.py", "batch=1 heads=1 length=1024 dim=64");
   expect_tight_code(module);
   EXPECT_THAT(lower_with_remarks(module, {.target = target()}).remarks,
-              AllOf(Not(HasSubstr("is converted")), HasSubstr("run one iteration ahead")));
+              AllOf(Not(HasSubstr("is converted")), HasSubstr("loaded into registers 1 iteration ahead")));
 }
 
 TEST_P(Architecture, NoBankConflictOfAGemmIsWorseThanTwoWay) {

@@ -68,7 +68,7 @@ TEST_F(MockCuda, TensorMapsAreEncodedOnceForEachSetOfArguments) {
   const Kernel kernel = compile(gemm);
   kernel.launch(gemm_arguments(0x1000000, 300), stream);
   const std::vector<std::string> first = mock::take_log();
-  EXPECT_THAT(first, Contains(StartsWith("encode 0x1000000 type 1 swizzle 3 line 2, 256 by 64 stride 0, 300 by")));
+  EXPECT_THAT(first, Contains(StartsWith("encode 0x1000000 type 6 swizzle 3 line 2, 256 by 64 stride 0, 300 by")));
   EXPECT_THAT(first.back(), AllOf(StartsWith("launch on 0 stream 0x55 grid 3x1x1"), HasSubstr("map of 0x1000000")));
 
   kernel.launch(gemm_arguments(0x1800000, 300), stream);
@@ -88,7 +88,8 @@ TEST_F(MockCuda, ARememberedLaunchStillNoticesAliasesAndMisalignment) {
   EXPECT_THAT([&] { kernel.launch(gemm_arguments(0x1000001, 300)); },
               ThrowsMessage<Diagnostic>(HasSubstr("'A' is not aligned")));
   kernel.launch(gemm_arguments(0x1000002, 300));
-  EXPECT_THAT(mock::take_log(), ElementsAre(AllOf(HasSubstr("0x1000002"), Not(HasSubstr("map")))));
+  EXPECT_THAT(mock::take_log().back(),
+              AllOf(HasSubstr("0x1000002"), Not(HasSubstr("map of 0x1000002")), HasSubstr("map of 0x2000000")));
 }
 
 TEST_F(MockCuda, AnInputThatIsAlsoTheOutputIsCopiedOnTheStream) {
@@ -136,12 +137,13 @@ TEST_F(MockCuda, EachDeviceGetsItsOwnCodeAndTheCallersContextIsKept) {
 
 TEST_F(MockCuda, AnObjectLaunchesAsTheLibraryDoes) {
   const Kernel kernel = compile(gemm);
+  const Kernel general = compile(gemm, {.skip_passes = {"AssumeAlignedArguments"}});
   const testing::LinkedObject object(gemm, {.target = "cuda"});
   const auto call = [&](uintptr_t a, int32_t m) {
     return object(pointer(a), pointer(0x2000000), pointer(0x3000000), m, stream);
   };
   for (const auto& [a, m] : {std::pair{0x1000000, 300}, {0x1000002, 129}, {0x1000000, 0}}) {
-    kernel.launch(gemm_arguments(a, m), stream);
+    (a % 16 == 0 ? kernel : general).launch(gemm_arguments(a, m), stream);
     const std::vector<std::string> expected = mock::take_log();
     std::thread([&, a = a, m = m] { EXPECT_EQ(call(a, m), 0) << object.error(); }).join();
     EXPECT_EQ(mock::take_log(), expected);

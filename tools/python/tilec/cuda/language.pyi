@@ -54,8 +54,14 @@ def WarpSpecialize(*args: Any) -> Any:
 def WarpSpecializeFrame(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 
+def add_bfloat16(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def add_bfloat16x2(*args: Any, **kwargs: Any) -> Any:
     """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+def add_float16(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
 
 def add_float16x2(*args: Any, **kwargs: Any) -> Any:
     """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
@@ -273,8 +279,14 @@ def mma_store_index_map(thread_id: Any, local_id: Any) -> Any:
 def mma_sync(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
+def mul_bfloat16(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def mul_bfloat16x2(*args: Any, **kwargs: Any) -> Any:
     """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+def mul_float16(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
 
 def mul_float16x2(*args: Any, **kwargs: Any) -> Any:
     """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
@@ -283,6 +295,12 @@ def pack_bfloat16(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def pack_float16(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def pack_float8_e4m3fn(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def pack_float8_e5m2(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def pdl_sync() -> Any:
@@ -417,8 +435,14 @@ def sts32(*args: Any, **kwargs: Any) -> Any:
 def sts64(*args: Any, **kwargs: Any) -> Any:
     """Writes so many bits to shared memory."""
 
+def sub_bfloat16(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def sub_bfloat16x2(*args: Any, **kwargs: Any) -> Any:
     """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+def sub_float16(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
 
 def sub_float16x2(*args: Any, **kwargs: Any) -> Any:
     """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
@@ -452,6 +476,9 @@ def tcgen05_mma_blockscaled(A: Any, B: Any, C: Any, SFA_tmem: Any, SFB_tmem: Any
 
 def tcgen05_sf_warp_transpose(smem_src: Any) -> Any:
     """A part of Blackwell's tensor cores; see docs/language.md."""
+
+def tma_add(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
 
 def tma_copy(src: Any, dst: Any, *args: Any, barrier: Any = ..., cluster_mask: Any = ..., leader_scope_threads: Any = ..., eviction_policy: Any = ..., annotations: Any = ...) -> Any:
     """Starts a tensor copy, which signals a barrier if it is a load."""

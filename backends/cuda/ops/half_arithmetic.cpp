@@ -1,0 +1,78 @@
+#include "backends/cuda/ops/intrinsics.h"
+#include "src/ir/arithmetic.h"
+#include "src/support/errors.h"
+
+namespace tilec::cuda {
+namespace {
+
+// add_float16(a, b) and its kin are the operators, in one instruction instead of by way of float32.
+
+template <BinaryOp Operator>
+Scalar evaluate_operator(DType /*dtype*/, std::span<const Scalar> args) {
+  return apply(Operator, args[0], args[1]);
+}
+
+std::string emit_operator(const Call& applied, CEmitter& out) {
+  const std::string body = fmt::format(R"(unsigned short result;
+  asm("{}.rn.{} %0, %1, %2;" : "=h"(result) : "h"(a), "h"(b));
+  return result;)",
+                                       applied.op->name.substr(0, 3), ptx_type(applied.dtype));
+  const std::string name =
+      device_function(out, "unsigned short", "tl_" + applied.op->name, "unsigned short a, unsigned short b", body);
+  const std::string first = out.expr(applied.args[0]);
+  return fmt::format("{}({}, {})", name, first, out.expr(applied.args[1]));
+}
+
+template <BinaryOp Operator>
+Intrinsic half_operator(std::string_view verb, DType half) {
+  return {{.name = fmt::format("{}_{}", verb, name_of(half)),
+           .dialect = "cuda",
+           .args = {ArgUse::Value, ArgUse::Value},
+           .result = returns_first_type,
+           .evaluate = evaluate_operator<Operator>},
+          half == DType::BFloat16 ? "bf16x2" : "",
+          emit_operator};
+}
+
+// pack_float8_e4m3fn(low, high) and pack_float8_e5m2 round two float32 values and give their bits side by side.
+
+template <DType Byte>
+Scalar evaluate_byte_pair(DType dtype, std::span<const Scalar> args) {
+  return {dtype, args[0].cast(Byte).bits | args[1].cast(Byte).bits << 8};
+}
+
+template <DType Byte>
+std::string emit_byte_pair(const Call& applied, CEmitter& out) {
+  const std::string body = fmt::format(R"(unsigned short pair;
+  asm("cvt.rn.satfinite.{}x2.f32 %0, %2, %1;" : "=h"(pair) : "f"(low), "f"(high));
+  return pair;)",
+                                       ptx_type(Byte));
+  const std::string name =
+      device_function(out, "unsigned short", "tl_pack_" + ptx_type(Byte), "float low, float high", body);
+  const std::string low = out.expr(applied.args[0]);
+  return fmt::format("{}({}, {})", name, low, out.expr(applied.args[1]));
+}
+
+template <DType Byte>
+Intrinsic byte_pair() {
+  return {{.name = fmt::format("pack_{}", name_of(Byte)),
+           .dialect = "cuda",
+           .args = {ArgUse::Value, ArgUse::Value},
+           .result = [](std::span<const Expr>) { return DType::UInt16; },
+           .evaluate = evaluate_byte_pair<Byte>},
+          "fp8",
+          emit_byte_pair<Byte>};
+}
+
+}  // namespace
+
+std::vector<Intrinsic> half_arithmetic_intrinsics() {
+  std::vector<Intrinsic> family{byte_pair<DType::Float8E4M3>(), byte_pair<DType::Float8E5M2>()};
+  for (const DType half : {DType::Float16, DType::BFloat16}) {
+    family.insert(family.end(), {half_operator<BinaryOp::Add>("add", half), half_operator<BinaryOp::Sub>("sub", half),
+                                 half_operator<BinaryOp::Mul>("mul", half)});
+  }
+  return family;
+}
+
+}  // namespace tilec::cuda

@@ -50,6 +50,10 @@ class Program:
         self.lines: list[str] = []
         self.depth = 2
         self.shared_bytes = 0
+        self.options: dict[str, bool] = {}
+        self.build()
+
+    def build(self) -> None:
         steps = [self.load, self.combine, self.combine, self.reduce, self.multiply, self.pipeline, self.pipeline]
         steps += [self.update, self.slice, self.scan, self.exchange, self.in_place, self.in_place]
         self.load()
@@ -61,6 +65,7 @@ class Program:
     def source(self) -> str:
         parameters = "".join(f"    {tensor.declaration()},\n" for tensor in self.tensors)
         head = f"import tilelang.language as T\n\n\n@T.prim_func\ndef kernel(\n{parameters}):\n"
+        head += f"    T.annotate_pass_configs({self.options})\n" if self.options else ""
         launch = f"    with T.Kernel({self.blocks}, threads={self.threads}) as bx:\n"
         return head + launch + "".join(f"        {line}\n" for line in self.allocations) + "".join(self.lines)
 

@@ -13,15 +13,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from loops import LoopProgram
 from programs import SMALL, Program
 
 UNAVAILABLE = 69
 TRAVELS_AS_FLOAT32 = ("bfloat16", "float8_e4m3fn")
 
 
-def write_case(seed: int, shared_kilobytes: int, folder: Path) -> list[str]:
+def write_case(seed: int, options: argparse.Namespace, folder: Path) -> list[str]:
     """Saves the program and its inputs, and gives the arguments that name them."""
-    program, rng = Program(seed, shared_kilobytes * 1024), np.random.default_rng(seed)
+    kind = LoopProgram if options.loops else Program
+    program, rng = kind(seed, options.shared * 1024), np.random.default_rng(seed)
     (folder / "kernel.py").write_text(program.source())
     arguments = [str(folder / "kernel.py")]
     for tensor in program.tensors:
@@ -38,7 +40,7 @@ def run_case(seed: int, options: argparse.Namespace) -> subprocess.CompletedProc
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep / str(seed) if options.keep else Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        command += write_case(seed, options.shared, folder)
+        command += write_case(seed, options, folder)
         return subprocess.run(command, capture_output=True, text=True, check=False, timeout=options.timeout)
 
 
@@ -49,6 +51,7 @@ def main() -> int:
     parser.add_argument("--engine", default="native", choices=["native", "sim"])
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--loops", action="store_true", help="make programs around one long loop, for the scheduler")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave each program and its inputs")
     parser.add_argument("--plugin", action="append", default=[], help="a plug-in for the command to load")
     parser.add_argument("--shared", type=int, default=56, help="the kilobytes of shared tiles that a program aims for")

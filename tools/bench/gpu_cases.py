@@ -100,6 +100,45 @@ def attention(dim: int, length: int, causal: bool, peer_name: str, tunings: list
     return case
 
 
+def attention_backward(dim: int, length: int, causal: bool, tunings: list[Defines]) -> Case:
+    batch, heads = 16384 // length, 2048 // dim
+    q, k, v = inputs = [random(batch, heads, length, dim).requires_grad_() for _ in range(3)]
+    dout = random(batch, heads, length, dim)
+    out, lse = torch.ops.aten._scaled_dot_product_cudnn_attention(q, k, v, None, True, 0.0, causal)[:2]
+
+    def peer() -> tuple[torch.Tensor, ...]:
+        return tuple(torch.autograd.grad(out, inputs, dout, retain_graph=True))
+
+    sizes: Defines = {"batch": batch, "heads": heads, "length": length, "dim": dim, "causal": causal}
+    operations = 10 * batch * heads * length * length * dim / (2 if causal else 1)
+    expected = torch.stack(peer())
+    tensors = [*inputs, out.contiguous(), dout, lse.contiguous(), torch.empty_like(expected)]
+    path = EXAMPLES / "attention_backward.py"
+    return Case(path, path.stem, sizes, tunings, tensors, expected, "cuDNN", peer, operations, "TFLOP/s")
+
+
+def decode(batch: int, length: int) -> Case:
+    heads, group, dim = 8, 4, 128
+    q, k, v = random(batch, heads, group, dim), random(batch, heads, length, dim), random(batch, heads, length, dim)
+    sizes: Defines = {"batch": batch, "heads": heads, "group": group, "length": length, "dim": dim}
+    tunings = tilings("splits block_N stages", (4, 64, 3), (2, 128, 3), (2, 64, 2), (8, 64, 2))
+    tensors, expected = [q, k, v, torch.empty_like(q)], functional.scaled_dot_product_attention(q, k, v)
+    copy = partial(torch.empty_like(k).copy_, k)
+    return Case(EXAMPLES / "decode.py", "decode", sizes, tunings, tensors, expected, "copy", copy, 2 * k.nbytes, "TB/s")
+
+
+def grouped_gemm() -> Case:
+    (m, n, k), groups, unit = (16384, 4096, 4096), 8, 128
+    a, b, c = random(m, k), random(groups, k, n), random(m, n)
+    group_of_rows = torch.randint(groups, (m // unit,), dtype=torch.int32, device="cuda").sort()[0]
+    parts = a.split((torch.bincount(group_of_rows, minlength=groups) * unit).tolist())
+    expected = torch.cat([part @ weights for part, weights in zip(parts, b, strict=True)])
+    sizes: Defines = {"M": m, "N": n, "K": k, "groups": groups}
+    peer, tunings = partial(torch.matmul, a, b[0], out=torch.empty_like(c)), gemm_tilings((128, 256, 64, 4, 256))
+    path, tensors = EXAMPLES / "grouped_matmul.py", [a, b, group_of_rows, c]
+    return Case(path, path.stem, sizes, tunings, tensors, expected, "one cuBLAS GEMM", peer, 2 * m * n * k, "TFLOP/s")
+
+
 def by_hand(make_automatic: Callable[[], Case], tunings: list[Defines]) -> Case:
     """The hand-scheduled example against the plain one."""
     automatic = make_automatic()
@@ -177,6 +216,14 @@ def hopper_cases() -> Iterator[tuple[str, Callable[[], Case]]]:
                 f"by hand: attention head {dim} length {length}{' causal' * causal}",
                 partial(by_hand, plain, tilings("block_N stages", (128, 2), (160, 2))),
             )
+    for dim, causal in product([64, 128], [False, True]):
+        tunings = attention_tilings((64, 128, 2, 256), *([(128, 128, 2, 256), (64, 64, 2, 128)] if dim == 64 else []))
+        yield (
+            f"backward attention head {dim} length 4096{' causal' * causal}",
+            partial(attention_backward, dim, 4096, causal, tunings),
+        )
+    yield "decode batch 32 length 8192", partial(decode, 32, 8192)
+    yield "grouped gemm 16384x4096x4096 in 8", grouped_gemm
     for shape, paired in product(LARGE_GEMMS[:2], [False, True]):
         plain = partial(gemm, shape, "float16", False, large)
         yield (

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 import torch
 
 PAIRS = 11
+REPEATS = 20
 FLUSHED_BYTES = 128 * 2**20
 # Of the norm of the difference, against the norm of TileLang's result. A float8 step is 6% of a value.
 TOLERANCE = 2e-2
@@ -176,6 +177,11 @@ def difference(ours: torch.Tensor, theirs: torch.Tensor) -> str:
     return "" if error <= TOLERANCE * size else f"a relative error of {error / (size or 1):.2g}"
 
 
+def differences(ours: list[torch.Tensor], theirs: list[torch.Tensor]) -> str:
+    found = [difference(*pair) for pair in zip(ours, theirs, strict=True)]
+    return "; ".join(f"tensor {n} differs: {text}" for n, text in enumerate(found) if text)
+
+
 def device_times(works: list[Callable[[], object]]) -> list[float]:
     """For each work, the median time in which it keeps the device busy, in turns, each after a flush of the cache."""
     flushed = torch.zeros(FLUSHED_BYTES // 2, dtype=torch.int16, device="cuda")
@@ -237,16 +243,17 @@ class Session:
         if self.keep:
             stem = self.keep / f"{row.case}.{row.kernel.partition(':')[0]}"
             self.keep.mkdir(parents=True, exist_ok=True)
-            program = kernel._func.program_for(kernel.target)
+            program = kernel.prim_func.program_for(kernel.target)
             Path(f"{stem}.json").write_text(importlib.import_module("tilec._native").to_json(program))
             Path(f"{stem}.tilec.cu").write_text(kernel.get_kernel_source())
             Path(f"{stem}.tilelang.cu").write_text(peer.get_kernel_source())
-        with self.peer.as_tilelang():
-            expected = results(peer, arguments)
         # Given a stream, Tilec leaves it to PyTorch to make the outputs, and so to fill them.
         got = results(functools.partial(kernel, stream=torch.cuda.current_stream()), arguments)
-        found = [difference(*pair) for pair in zip(got, expected, strict=True)]
-        row.problem = "; ".join(f"tensor {n} differs: {text}" for n, text in enumerate(found) if text)
+        with self.peer.as_tilelang():
+            expected = results(peer, arguments)
+            row.problem = differences(got, expected)
+            if row.problem and any(differences(results(peer, arguments), expected) for _ in range(REPEATS)):
+                row.problem = f"TileLang's own results differ from run to run; {row.problem}"
         self.to_time.append((row, [functools.partial(each, *arguments) for each in (kernel, peer)]))
 
     def time_all(self) -> list[Row]:

@@ -41,8 +41,9 @@ std::string version_text() {
   std::string text = "tilec " TILEC_VERSION;
   for (const Backend* backend : all_backends()) {
     try {
-      backend->open_device();
+      const std::string model = backend->open_device()->model();
       text += fmt::format("\n{}: runs here, as {}", backend->kind(), backend->target("").str());
+      if (!model.empty()) text += fmt::format(" ({})", model);
     } catch (const Unavailable& missing) {
       text += fmt::format("\n{}: does not run here ({})", backend->kind(), missing.what());
     }

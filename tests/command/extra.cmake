@@ -89,3 +89,8 @@ set_tests_properties(kernels.webgpu.native kernels.webgpu_portable.native random
                      FIXTURES_REQUIRED no_old_shaders FIXTURES_SETUP shaders ENVIRONMENT TILEC_EDIT_SOURCE=${shaders})
 set_tests_properties(webgpu.tint PROPERTIES FIXTURES_REQUIRED shaders)
 set_tests_properties(webgpu.tint webgpu.modules PROPERTIES SKIP_RETURN_CODE 69 TIMEOUT 300)
+
+# The check that an owner of a card runs, here on the CPU and for a moment only.
+add_test(NAME checks.hardware COMMAND ${TILEC_PYTHON} -B ${PROJECT_SOURCE_DIR}/tools/checks/hardware --build ${PROJECT_BINARY_DIR}
+                                      --target cpu --seconds 1 --size 128 --report ${PROJECT_BINARY_DIR}/hardware-report.txt)
+set_tests_properties(checks.hardware PROPERTIES PROCESSORS 2)

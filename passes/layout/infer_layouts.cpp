@@ -44,7 +44,8 @@ class Converter final : public SiteRewriter {
 
   /// Runs `op` on `stand_in` in place of `fragment`, with the copies that this takes.
   Stmt through(const Stmt& op, const Buffer& fragment, const Buffer& stand_in, std::string_view why) {
-    context().remark(op.span(), fmt::format("'{}' is converted: {}", fragment->name, why));
+    context().remark(op.span(), fmt::format("'{}' is converted: {}", fragment->name, why), Remark::Topic::Conversion,
+                     stand_in->name);
     const bool is_written = writes_storage(op, fragment);
     const bool is_needed = as_parallel(op) ? !overwrites(op, fragment) : reads_storage(op, fragment);
     Stmts steps{Alloc{stand_in}};
@@ -88,7 +89,8 @@ class Converter final : public SiteRewriter {
       Gemm from_shared = gemm;
       from_shared.a = whole(staged);
       from_shared.async = false;
-      context().remark(op.span(), fmt::format("'{}' is converted: {}", a->name, why));
+      context().remark(op.span(), fmt::format("'{}' is converted: {}", a->name, why), Remark::Topic::Conversion,
+                       staged->name);
       return rewrite(with_default_span(seq({Alloc{staged}, Copy{gemm.a, whole(staged)}, from_shared}), op.span()));
     }
     if (needs.c && c->layout != needs.c) {
@@ -96,7 +98,7 @@ class Converter final : public SiteRewriter {
       awaited.async = false;  // the copies around it do not wait
       return through({std::move(awaited), op.span()}, c, fragment_like(c, *needs.c), why);
     }
-    context().remark(op.span(), "gemm: " + choice.describe());
+    context().remark(op.span(), "gemm: " + choice.describe(), Remark::Topic::Variant);
     return with_dispatch(op, variant.name);
   }
 

@@ -86,7 +86,8 @@ class Solver final : public SiteRewriter {
 
   void give_up(const Buffer& fragment, std::string_view why) {
     if (!solution_.impossible.insert(fragment->data.get()).second) return;
-    context().remark(fragment.span(), fmt::format("'{}' lives in shared memory: {}", fragment->name, why));
+    context().remark(fragment.span(), fmt::format("'{}' lives in shared memory: {}", fragment->name, why),
+                     Remark::Topic::Demotion, fragment->name);
   }
 
   void meet_gemm(const Use& use, bool operand_too) {

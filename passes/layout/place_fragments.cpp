@@ -154,7 +154,8 @@ PrimFunc place(const PrimFunc& func, PassContext& context) {
     if (buffer->scope != Scope::Fragment) return false;
     const Usage& usage = finder.usages[buffer->data.get()];
     if (!usage.needs_shared.empty()) {
-      context.remark(buffer.span(), fmt::format("'{}' lives in shared memory: {}", buffer->name, usage.needs_shared));
+      context.remark(buffer.span(), fmt::format("'{}' lives in shared memory: {}", buffer->name, usage.needs_shared),
+                     Remark::Topic::Demotion, buffer->name);
       to_shared.insert(buffer->data.get());
       return false;
     }

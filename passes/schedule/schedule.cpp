@@ -35,7 +35,8 @@ std::vector<Remark> describe(const Schedule& schedule, const Stmt& launch, const
   std::vector<Remark> remarks;
   const auto add_rings = [&](const std::vector<Ring>& rings) {
     for (const Ring& ring : rings) {
-      for (const SplitLoad& load : ring.loads) remarks.push_back({load.original.span(), describe(ring)});
+      for (const SplitLoad& load : ring.loads)
+        remarks.push_back({load.original.span(), describe(ring), {}, ring.tile->name});
     }
   };
   if (schedule.is_persistent)
@@ -50,6 +51,7 @@ std::vector<Remark> describe(const Schedule& schedule, const Stmt& launch, const
   }
   for (const QueuedLoad& load : schedule.in_place)
     remarks.push_back({load.original.span(), "this load is asynchronous, and is awaited at its first use"});
+  for (Remark& remark : remarks) remark.topic = Remark::Topic::Plan;
   return remarks;
 }
 

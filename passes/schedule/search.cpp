@@ -124,7 +124,12 @@ class Search {
 
  private:
   bool has_producer() const { return !schedule_.fed.empty(); }
-  void explain(const Stmt& stmt, std::string text) { reasons_.push_back({stmt.span(), std::move(text)}); }
+  void explain(const Stmt& stmt, std::string text, Remark::Topic topic = Remark::Topic::Other) {
+    reasons_.push_back({stmt.span(), std::move(text), topic});
+  }
+  void explain_no_prefetch(const Stmt& stmt, std::string text) {
+    explain(stmt, std::move(text), Remark::Topic::NoPrefetch);
+  }
 
   /// Whether loads should run ahead in a loop. Unless the user asks for that, nothing in it may order them.
   bool is_worth_running_ahead(const Stmt& stmt) const {
@@ -176,7 +181,7 @@ class Search {
       if (reason.empty() && (!beside.reaches(load.stmt) || !beside.knows(load.stmt.as<Copy>()->src)))
         reason = "it depends on the thread, or on what the kernel computes";
       if (!reason.empty()) {
-        explain(load.stmt, "no producer issues this copy: " + reason);
+        explain(load.stmt, "no producer issues this copy: " + reason, Remark::Topic::Variant);
         continue;
       }
       auto ring = std::ranges::find(schedule_.fed, load.tile.get(), [](const Ring& known) { return known.tile.get(); });
@@ -225,7 +230,8 @@ class Search {
     const For& loop = *schedule.loop.as<For>();
     if (!is_worth_running_ahead(schedule.loop)) return;
     if (jumps_out(loop.body)) {
-      if (!has_producer()) explain(schedule.loop, "this loop is not pipelined: it has a break, continue or return");
+      if (!has_producer())
+        explain_no_prefetch(schedule.loop, "this loop is not pipelined: it has a break, continue or return");
       return;
     }
     const Foresight ahead(loop);
@@ -243,7 +249,7 @@ class Search {
           continue;
         }
       }
-      if (!reason.empty()) explain(load.stmt, "this copy gets no ring: " + reason);
+      if (!reason.empty()) explain_no_prefetch(load.stmt, "this copy gets no ring: " + reason);
       if (ahead.reaches(load.stmt)) others.push_back(&load);
     }
     if (allowance_.register_loads) choose_register_loads(schedule, others, ahead);
@@ -264,7 +270,8 @@ class Search {
       if (machinery_.queue && std::ranges::any_of(rings, is_unpacked_at_once)) continue;
       int64_t needed = 0;
       for (const Ring& ring : rings) needed += registers_of(ring.tile, launch_.threads);
-      if (needed > room) explain(load->stmt, "this load is not prefetched: there are no registers to hold it");
+      if (needed > room)
+        explain_no_prefetch(load->stmt, "this load is not prefetched: there are no registers to hold it");
       if (needed > room || rings.empty()) continue;
       room -= needed;
       schedule.rings.insert(schedule.rings.end(), rings.begin(), rings.end());

@@ -122,6 +122,10 @@ Module PassManager::run_one(const Pass& pass, const Module& input, PassContext& 
   return result.module;
 }
 
+void PassManager::report_explanation(std::string_view json) const {
+  for (const auto& instrument : instruments_) instrument->explained(json);
+}
+
 void PassManager::report_source(std::string_view source) const {
   for (const auto& instrument : instruments_) instrument->emitted(source);
 }

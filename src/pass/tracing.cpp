@@ -73,6 +73,11 @@ class PassDiff final : public TraceRecorder {
     update_report([&] { report_->complete(trace()); });
   }
 
+  void explained(std::string_view json) override {
+    TraceRecorder::explained(json);
+    update_report([&] { report_->complete(trace()); });
+  }
+
   void finish() override {
     if (terminal_) show(render_summary(trace()));
     update_report([&] { report_->complete(trace()); });
@@ -176,9 +181,13 @@ std::shared_ptr<Instrument> pass_diff_hook() {
   return is_installed ? make_pass_diff_instrument(requested_mode(), pass_diff_folder()) : nullptr;
 }
 
+bool pass_diff_hook_writes_report() {
+  return is_installed && (requested_mode() == PassDiffMode::Html || requested_mode() == PassDiffMode::Both);
+}
+
 void install_pass_diff_hook() {
   is_installed = true;
-  if (requested_mode() != PassDiffMode::Html && requested_mode() != PassDiffMode::Both) return;
+  if (!pass_diff_hook_writes_report()) return;
   std::error_code reported_by_the_first_compilation;
   std::filesystem::create_directories(pass_diff_folder(), reported_by_the_first_compilation);
 }

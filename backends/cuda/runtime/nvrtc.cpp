@@ -173,7 +173,8 @@ void require_nvrtc_to_suit_driver() {
       driver, major, minor, nvrtc_path()));
 }
 
-std::string compile_with_nvrtc(const std::string& source, const PassContext& context, const BuildOptions& options) {
+std::string compile_with_nvrtc(const std::string& source, const PassContext& context, const BuildOptions& options,
+                               std::string* log) {
   const Nvrtc& nvrtc = open_nvrtc();
   std::vector<std::string> flags = flags_for(nvrtc, context, options);
   if (source.find("#include") != std::string::npos) {  // only foreign code does
@@ -192,6 +193,7 @@ std::string compile_with_nvrtc(const std::string& source, const PassContext& con
   if (!compile_program(nvrtc, program, arguments)) {
     throw error({}, "NVRTC refused the generated source or its flags:\n{}", nvrtc.log.text_of(program));
   }
+  if (log != nullptr) *log = nvrtc.log.text_of(program);
   return options.artifact == Artifact::Assembly ? nvrtc.ptx.text_of(program) : nvrtc.cubin.of(program);
 }
 

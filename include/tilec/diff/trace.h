@@ -64,6 +64,9 @@ struct Trace {
   std::vector<Origin> source_origins;
   Facts input_facts;
   std::vector<File> files;
+  /// As JSON, or empty: the result of `explain`, and that of `profile`.
+  std::string explanation;
+  std::string profile;
 
   const std::string& text_before(size_t stage) const { return stage == 0 ? input : stages[stage - 1].text; }
   const Facts& facts_before(size_t stage) const { return stage == 0 ? input_facts : stages[stage - 1].facts; }

@@ -30,6 +30,8 @@ class Instrument {
   /// The back end has made source code of the last pass's result. This follows `finish`.
   virtual void emitted(std::string_view /*source*/) {}
   virtual void finish() {}
+  /// Takes what `tilec explain --json` says of the result. This follows `finish`, and only while a report is written.
+  virtual void explained(std::string_view /*json*/) {}
 };
 
 using Instruments = std::vector<std::shared_ptr<Instrument>>;
@@ -46,6 +48,7 @@ class PassManager {
   Module run(const Module& input, std::span<const Pass> passes, PassContext& context) const;
 
   void report_source(std::string_view source) const;
+  void report_explanation(std::string_view json) const;
 
  private:
   Module run_one(const Pass& pass, const Module& input, PassContext& context) const;

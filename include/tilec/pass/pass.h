@@ -12,8 +12,20 @@ namespace tilec {
 
 /// A pass's reason for something that it did or declined to do.
 struct Remark {
+  /// What `tilec explain` makes of it.
+  enum class Topic : uint8_t {
+    Other,
+    Variant,     ///< which variant a tile op has, and why no faster one
+    Plan,        ///< a part of the schedule; with a `buffer`, that the load at `span` runs ahead into it
+    NoPrefetch,  ///< why a load, or the loads of a loop, cannot run ahead
+    Conversion,  ///< why a fragment passes through `buffer` here
+    Demotion,    ///< why the fragment `buffer` is in shared memory throughout
+  };
+
   Span span;
   std::string text;
+  Topic topic = Topic::Other;
+  std::string buffer;
 };
 
 /// Everything that a pass may know besides the IR. Each compilation has its own.
@@ -30,7 +42,9 @@ struct PassContext {
 
   bool skips(std::string_view part) const { return std::ranges::count(skipped_parts, part) > 0; }
   bool enabled(std::string_view config) const { return constant_of(configs.get(config)).value_or(0) != 0; }
-  void remark(Span span, std::string text) { remarks.push_back({std::move(span), std::move(text)}); }
+  void remark(Span span, std::string text, Remark::Topic topic = Remark::Topic::Other, std::string buffer = {}) {
+    remarks.push_back({std::move(span), std::move(text), topic, std::move(buffer)});
+  }
 };
 
 /// A function from IR to IR, and what the pass manager must know of it.

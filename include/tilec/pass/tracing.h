@@ -14,6 +14,7 @@ class TraceRecorder : public Instrument {
   void after(const Pass& pass, const PassResult& result) override;
   void failed(const Pass& pass, const PassResult& result, std::string_view error) override;
   void emitted(std::string_view source) override;
+  void explained(std::string_view json) override { trace_.explanation = json; }
 
  protected:
   Trace::Stage& last_stage() { return trace_.stages.back(); }
@@ -37,6 +38,9 @@ std::string pass_diff_folder();
 
 /// The instrument that the environment asks for now, or null. Every PassManager adds it.
 std::shared_ptr<Instrument> pass_diff_hook();
+
+/// Whether that instrument writes a report.
+bool pass_diff_hook_writes_report();
 
 /// The hook is installed from the start. Uninstalled, it ignores the environment. Installing it makes the folder for
 /// reports, if any are asked for. Both calls may be repeated.

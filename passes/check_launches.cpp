@@ -58,6 +58,9 @@ class LaunchChecker final : public ScopedRewriter {
     if (launch() != nullptr && contains(stmt, [](const Object& node) { return is_tile_op(node.kind()); })) {
       check_threads_stay_together(stmt);
     }
+    const auto* alloc = stmt.as<Alloc>();
+    if (alloc != nullptr && alloc->buffer->scope == Scope::TensorMemory && !target_.has("tensor memory"))
+      throw error(stmt.span(), "'{}' is in tensor memory, which {} does not have", alloc->buffer->name, target_.str());
     return rewrite_children(stmt);
   }
 

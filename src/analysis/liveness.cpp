@@ -209,6 +209,7 @@ bool is_live_after(const Stmt& stmt, const Buffer& buffer, const Stmt& kernel) {
 }
 
 int64_t registers_of(const Buffer& buffer, int64_t threads) {
+  if (buffer->scope == Scope::TensorMemory) return 0;
   if (buffer->layout) return (buffer->layout->register_count() * bytes_of(buffer->dtype) + 3) / 4;
   const int64_t words = (bytes_of(buffer) + 3) / 4;
   if (buffer->scope == Scope::Fragment) return (words + threads - 1) / threads;

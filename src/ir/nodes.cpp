@@ -6,7 +6,8 @@ namespace {
 
 constexpr std::pair<std::string_view, Scope> kScopes[] = {
     {"global", Scope::Global}, {"shared", Scope::Shared},           {"shared.dyn", Scope::SharedDynamic},
-    {"local", Scope::Local},   {"local.fragment", Scope::Fragment}, {"", Scope::Global},
+    {"local", Scope::Local},   {"local.fragment", Scope::Fragment}, {"shared.tmem", Scope::TensorMemory},
+    {"", Scope::Global},
 };
 
 template <class N>

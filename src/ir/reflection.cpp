@@ -117,7 +117,7 @@ Datum to_datum(const std::optional<FragmentLayout>& value) {
 
 // Stored files hold enumerations by number, so new values go at the end.
 constexpr bool last_of(bool /*type*/) { return true; }
-constexpr Scope last_of(Scope /*type*/) { return Scope::Fragment; }
+constexpr Scope last_of(Scope /*type*/) { return Scope::TensorMemory; }
 constexpr UnaryOp last_of(UnaryOp /*type*/) { return UnaryOp::BitNot; }
 constexpr BinaryOp last_of(BinaryOp /*type*/) { return BinaryOp::Ge; }
 constexpr Combiner last_of(Combiner /*type*/) { return Combiner::BitXor; }

@@ -58,6 +58,7 @@ enum class Scope : uint8_t {
   SharedDynamic,  ///< "shared.dyn": the same; both end up in the block's arena
   Local,          ///< one whole array for each thread; T.alloc_var makes one of shape ()
   Fragment,       ///< one logical tile for each block, spread over registers
+  TensorMemory,   ///< "shared.tmem": one for each block, beside the matrix unit; only copies and gemms reach it
 };
 
 constexpr bool is_shared(Scope scope) { return scope == Scope::Shared || scope == Scope::SharedDynamic; }

@@ -40,6 +40,7 @@ class LoopExpander {
     }
     arrange_steps();
     for (const Ring& ring : schedule_.rings) add_ring(ring);
+    if (expansion_.machinery.awaits_loads_by_count) postpone_register_refills();
     std::ranges::stable_sort(rings_, {}, [](const Stream& ring) { return ring.refills ? ring.last_reader + 1 : 0; });
     for (const Buffer& tile : schedule_.doubled)
       before_.emplace_back(Alloc{doubled_.emplace_back(with_slots(tile, 2))});
@@ -127,6 +128,17 @@ class LoopExpander {
     before_.emplace_back(Let{tilec::load(counter, {}), earlier});
     after_.push_back(store(counter, {}, earlier + cast(DType::UInt32, maximum(loop_.extent, 0))));
     stream.earlier_loads = earlier;
+  }
+
+  /// Where steps in a row take what was loaded into registers, the next loads follow the last of them.
+  void postpone_register_refills() {
+    for (Stream& stream : rings_) {
+      const auto takes_next = [&](const Stream& other) {
+        return other.ring->carrier == Carrier::Registers && other.first_reader == stream.last_reader + 1;
+      };
+      while (stream.ring->carrier == Carrier::Registers && std::ranges::any_of(rings_, takes_next))
+        ++stream.last_reader;
+    }
   }
 
   static Expr count_of(const Stream& stream, const Expr& iteration) {

@@ -60,6 +60,8 @@ struct Machinery {
   std::shared_ptr<const CopyQueue> queue;
   std::shared_ptr<const CopyEngine> engine;
   std::shared_ptr<const MatrixUnit> matrix_unit;
+  /// Whether a wait for a load into registers is also one for later loads that only some paths issue.
+  bool awaits_loads_by_count = false;
 };
 
 /// The scheduler as a pass of that name.

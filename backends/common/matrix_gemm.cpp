@@ -16,7 +16,7 @@ std::vector<Digit> followed_by(std::vector<Digit> digits, const std::vector<Digi
 
 /// Warps take strips of rows in turn, and one block of columns each. Registers run through a tile, then along the
 /// columns, then down the strips.
-FragmentLayout accumulator_layout(const MatrixUnit& unit, const GemmShape& shape, const WarpSplit& split) {
+FragmentLayout accumulator_layout(const MatrixStep& unit, const GemmShape& shape, const WarpSplit& split) {
   const int64_t tile = unit.tile();
   const int64_t width = shape.n / split.columns;
   const int64_t band = tile * split.rows;
@@ -27,7 +27,7 @@ FragmentLayout accumulator_layout(const MatrixUnit& unit, const GemmShape& shape
           split.first_thread};
 }
 
-FragmentLayout operand_layout(const MatrixUnit& unit, const GemmShape& shape, const WarpSplit& split) {
+FragmentLayout operand_layout(const MatrixStep& unit, const GemmShape& shape, const WarpSplit& split) {
   const FragmentLayout& held = unit.held_a ? *unit.held_a : unit.a;
   const int64_t band = unit.tile() * split.rows;
   return {{shape.m, shape.k},
@@ -36,7 +36,7 @@ FragmentLayout operand_layout(const MatrixUnit& unit, const GemmShape& shape, co
           split.first_thread};
 }
 
-WarpSplit split_for(const MatrixUnit& unit, const Gemm& gemm, const Site& site) {
+WarpSplit split_for(const MatrixStep& unit, const Gemm& gemm, const Site& site) {
   return split_warps(gemm, site, {unit.tile(), unit.tile()},
                      [&](const WarpSplit& split) { return accumulator_layout(unit, GemmShape(gemm), split); });
 }
@@ -50,7 +50,7 @@ struct SharedOperand {
 
 class MatrixLowering {
  public:
-  MatrixLowering(MatrixUnit unit, const Gemm& gemm, const Site& site)
+  MatrixLowering(MatrixStep unit, const Gemm& gemm, const Site& site)
       : unit_(std::move(unit)),
         gemm_(gemm),
         site_(site),
@@ -131,7 +131,7 @@ class MatrixLowering {
     });
   }
 
-  MatrixUnit unit_;
+  MatrixStep unit_;
   const Gemm& gemm_;
   const Site& site_;
   GemmShape shape_;
@@ -142,17 +142,33 @@ class MatrixLowering {
   Expr warp_;
 };
 
-Verdict has_unit(const Gemm& gemm, const Site& site, FindMatrixUnit find_unit) {
-  const std::optional<MatrixUnit> unit = find_unit(gemm, site.target());
-  if (!unit) {
+bool divides(const MatrixStep& step, const GemmShape& shape) {
+  return shape.m % step.tile() == 0 && shape.n % step.tile() == 0 && shape.k % step.depth() == 0;
+}
+
+Verdict has_step(const Gemm& gemm, const Site& site, FindMatrixSteps find_steps) {
+  const std::vector<MatrixStep> steps = find_steps(gemm, site);
+  if (steps.empty()) {
     return Verdict::no(fmt::format("{} has no instruction for {} x {} into {}", site.target().str(),
                                    name_of(gemm.a->buffer->dtype), name_of(gemm.b->buffer->dtype),
                                    name_of(gemm.c->buffer->dtype)));
   }
   const GemmShape shape(gemm);
-  if (shape.m % unit->tile() == 0 && shape.n % unit->tile() == 0 && shape.k % unit->depth() == 0) return Verdict::yes();
+  if (std::ranges::any_of(steps, [&](const MatrixStep& step) { return divides(step, shape); })) return Verdict::yes();
+  const MatrixStep& least =
+      *std::ranges::min_element(steps, {}, [](const MatrixStep& step) { return std::pair(step.tile(), step.depth()); });
   return Verdict::no(fmt::format("{0}x{1}x{2} is not a multiple of {3}x{3}x{4}", shape.m, shape.n, shape.k,
-                                 unit->tile(), unit->depth()));
+                                 least.tile(), least.depth()));
+}
+
+MatrixStep choose_step(const Gemm& gemm, const Site& site, FindMatrixSteps find_steps) {
+  const GemmShape shape(gemm);
+  std::vector<MatrixStep> steps = find_steps(gemm, site);
+  std::erase_if(steps, [&](const MatrixStep& step) { return !divides(step, shape); });
+  const auto fitting = std::ranges::find_if(steps, [&](const MatrixStep& step) {
+    return gemm.c->buffer->layout == accumulator_layout(step, shape, split_for(step, gemm, site));
+  });
+  return fitting != steps.end() ? *fitting : steps.front();
 }
 
 Verdict runs_on_whole_warps(const Gemm& gemm, const Site& site) {
@@ -165,14 +181,14 @@ Verdict runs_on_whole_warps(const Gemm& gemm, const Site& site) {
 }  // namespace
 
 Variant matrix_gemm(const std::string& target_kind, const std::string& name, const std::string& feature,
-                    FindMatrixUnit find_unit) {
-  const auto fits = [=](const Stmt& op, const Site& site) { return has_unit(*op.as<Gemm>(), site, find_unit); };
+                    FindMatrixSteps find_steps) {
+  const auto fits = [=](const Stmt& op, const Site& site) { return has_step(*op.as<Gemm>(), site, find_steps); };
   const auto lower = [=](const Stmt& op, const Site& site) {
     const Gemm& gemm = *op.as<Gemm>();
-    return MatrixLowering(*find_unit(gemm, site.target()), gemm, site).lower();
+    return MatrixLowering(choose_step(gemm, site, find_steps), gemm, site).lower();
   };
   const auto layouts = [=](const Gemm& gemm, const Site& site) {
-    const MatrixUnit unit = *find_unit(gemm, site.target());
+    const MatrixStep unit = choose_step(gemm, site, find_steps);
     const WarpSplit split = split_for(unit, gemm, site);
     return GemmLayouts{accumulator_layout(unit, GemmShape(gemm), split), operand_layout(unit, GemmShape(gemm), split)};
   };

@@ -9,7 +9,7 @@
 namespace tilec {
 
 /// One step along the depth. The layouts are over the lanes of a warp, with registers in the instructions' order.
-struct MatrixUnit {
+struct MatrixStep {
   DType a_type;
   DType b_type;
   DType c_type;
@@ -30,12 +30,13 @@ struct MatrixUnit {
   int64_t depth() const { return a.shape()[1]; }
 };
 
-/// The unit for a gemm's types, if there is one. Its `c` must not depend on where A is.
-using FindMatrixUnit = std::optional<MatrixUnit> (*)(const Gemm& gemm, const Target& target);
+/// The steps for a gemm's types, the best first. Their `c` must not depend on where the operands are, or how they lie.
+using FindMatrixSteps = std::vector<MatrixStep> (*)(const Gemm& gemm, const Site& site);
 
-/// The variant for targets of that kind that have `feature`.
+/// The variant for targets of that kind that have `feature`. Of the steps that divide a gemm, it takes the first that
+/// gives the accumulator the layout which it has already, or else the first.
 Variant matrix_gemm(const std::string& target_kind, const std::string& name, const std::string& feature,
-                    FindMatrixUnit find_unit);
+                    FindMatrixSteps find_steps);
 
 /// The narrowest of float16, bfloat16 and float32 that holds every value of both operands, if the gemm is one of floats
 /// that float32 can accumulate.

@@ -14,20 +14,24 @@ std::vector<double> gather(Machine& machine, const MatrixOperand& operand, int r
   const size_t size = bytes_of(dtype);
   std::vector<double> values(static_cast<size_t>(rows) * columns);
   std::vector<std::optional<uint64_t>> seen(values.size());
-  std::vector<std::byte> registers(operand.count * size);
+  std::vector<std::byte> registers(operand.count * size / (operand.holds_float4 ? 2 : 1));
   for (const int lane : machine.lanes()) {
     machine.read(lane, machine.pointer(operand.arg, lane), registers);
     for (int reg = 0; reg < operand.count; ++reg) {
       Scalar element{dtype};
-      std::memcpy(&element.bits, &registers[reg * size], size);
-      const auto [row, column] = operand.place(lane, reg, operand.count);
+      if (operand.holds_float4) {
+        element = {DType::Float4E2M1Unpacked, std::to_integer<uint64_t>(registers[reg / 2]) >> (reg % 2 * 4) & 15};
+      } else {
+        std::memcpy(&element.bits, &registers[reg * size], size);
+      }
+      const auto [row, column] = operand.place(lane, reg);
       const size_t at = static_cast<size_t>(row) * columns + column;
       if (seen[at].value_or(element.bits) != element.bits) {
         machine.fault(
             fmt::format("{} needs the lanes that hold element [{}, {}] of an operand to agree", name, row, column));
       }
       seen[at] = element.bits;
-      values[at] = element.as_double();
+      values[at] = element.as_double() * (operand.scale ? operand.scale({row, column}) : 1);
     }
   }
   return values;
@@ -52,7 +56,7 @@ void model_matrix_product(Machine& machine, const MatrixProduct& product) {
   std::vector<std::byte> registers(product.c.count * size);
   for (const int lane : machine.lanes()) {
     for (int reg = 0; reg < product.c.count; ++reg) {
-      const auto [row, column] = product.c.place(lane, reg, product.c.count);
+      const auto [row, column] = product.c.place(lane, reg);
       double sum = c[row * product.size + column];
       for (int k = 0; k < product.depth; ++k) sum += a[row * product.depth + k] * b[k * product.size + column];
       const Scalar element =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "tilec/ir/machine.h"
@@ -17,7 +18,9 @@ struct MatrixPlace {
 struct MatrixOperand {
   int arg;
   int count;
-  MatrixPlace (*place)(int lane, int reg, int count);
+  std::function<MatrixPlace(int lane, int reg)> place;
+  std::function<double(MatrixPlace)> scale{};  ///< by which each element is multiplied; may be null
+  bool holds_float4 = false;                   ///< two in each byte, the low bits first
 };
 
 struct MatrixProduct {

@@ -1,7 +1,6 @@
 #include "backends/common/portable_passes.h"
 
 #include "passes/elementwise.h"
-#include "passes/schedule/machinery.h"
 #include "src/dispatch/tile_op.h"
 #include "tilec/runtime/backend.h"
 
@@ -19,9 +18,11 @@ Stmt lower_immediately(const Copy& copy, const Site& /*site*/) { return *as_para
 
 }  // namespace
 
-Pass prefetch_to_registers(int64_t (*registers)(const Target& target, int64_t threads)) {
-  return schedule_pass("PrefetchToRegisters", {.registers = registers, .spare_registers = kSpareRegisters});
+Machinery register_machinery(int64_t (*registers)(const Target& target, int64_t threads)) {
+  return {.registers = registers, .spare_registers = kSpareRegisters};
 }
+
+Pass prefetch_to_registers(Machinery machinery) { return schedule_pass("PrefetchToRegisters", std::move(machinery)); }
 
 Pass check_emission() {
   return {.name = "CheckEmission",

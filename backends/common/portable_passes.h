@@ -1,13 +1,15 @@
 #pragma once
 
-#include "tilec/dispatch/dispatcher.h"
+#include "passes/schedule/machinery.h"
 
 // What the back ends without a copy engine add to the shared pipeline.
 
 namespace tilec {
 
 /// `registers` gives the 32-bit registers that each thread of a block of that many may use.
-Pass prefetch_to_registers(int64_t (*registers)(const Target& target, int64_t threads));
+Machinery register_machinery(int64_t (*registers)(const Target& target, int64_t threads));
+/// The scheduler with that alone.
+Pass prefetch_to_registers(Machinery machinery);
 
 /// Refuses what the target's emitter would, so that the simulator runs only kernels that can be built.
 Pass check_emission();

@@ -20,9 +20,9 @@ constexpr int64_t kThreadgroupBytes = 32768;
 constexpr int64_t kTypicalCores = 10;
 
 /// Operands and results have one layout, so a result can be the A of another gemm as it is.
-std::optional<MatrixUnit> find_unit(const Gemm& gemm, const Target& /*target*/) {
+std::vector<MatrixStep> find_steps(const Gemm& gemm, const Site& /*site*/) {
   const std::optional<DType> exact = exact_operand_type(gemm);
-  if (!exact) return std::nullopt;
+  if (!exact) return {};
   const DType type = exact == DType::Float16 ? DType::Float16 : DType::Float32;
   const auto matrix = [](int rows, int columns) {
     return FragmentLayout({8, 8}, {{columns, 2, 2}, {rows, 4, 1}, {columns, 2, 4}, {rows, 2, 4}}, {{columns, 2, 1}});
@@ -30,7 +30,7 @@ std::optional<MatrixUnit> find_unit(const Gemm& gemm, const Target& /*target*/) 
   const auto multiply = [](const Expr& c, const Expr& a, const Expr& b) {
     return perform("simdgroup_multiply_accumulate", {c, a, b, c});
   };
-  return MatrixUnit{type, type, DType::Float32, matrix(0, 1), matrix(1, 0), matrix(0, 1), 1, multiply};
+  return {{type, type, DType::Float32, matrix(0, 1), matrix(1, 0), matrix(0, 1), 1, multiply}};
 }
 
 class MetalBackend final : public Backend {
@@ -76,7 +76,7 @@ class MetalBackend final : public Backend {
 void register_backend() {
   for (const Op& op : simdgroup_ops()) register_op(op);
   register_dialect();
-  Dispatcher::global().add(matrix_gemm("metal", "metal.simdgroup", "simdgroup-matrix", find_unit));
+  Dispatcher::global().add(matrix_gemm("metal", "metal.simdgroup", "simdgroup-matrix", find_steps));
   Dispatcher::global().add(immediate_copy("metal"));
   add_warp_scan(Dispatcher::global(), "metal");
   register_pass(check_metal_types());

@@ -18,7 +18,7 @@ void require_matrix(const Expr& place) {
 
 /// What `thread_elements()` gives on Apple's GPUs: each quad of lanes has 2 x 4 elements, and the quads go down a
 /// quarter of the matrix, then right, then down.
-MatrixPlace place_of(int lane, int reg, int /*count*/) {
+MatrixPlace place_of(int lane, int reg) {
   const int quad = lane / 4;
   return {quad / 4 * 4 + quad % 2 * 2 + lane % 4 / 2, quad / 2 % 2 * 4 + lane % 2 * 2 + reg};
 }
@@ -67,7 +67,7 @@ void model_move(Machine& machine) {
     require_uniform(machine, machine.pointer(1, lane).offset == machine.pointer(1, 0).offset, "address");
     require_uniform(machine, machine.value(2, lane) == machine.value(2, 0), "stride");
     for (int reg = 0; reg < kElementsPerLane; ++reg) {
-      auto [row, column] = place_of(lane, reg, kElementsPerLane);
+      auto [row, column] = place_of(lane, reg);
       if (machine.value(3, 0).bits != 0) std::swap(row, column);
       const Pointer memory = machine.pointer(1, lane) + (row * machine.value(2, lane).as_int() + column) * size;
       const Pointer held = machine.pointer(0, lane) + reg * size;

@@ -1,1 +1,1 @@
-tilec_add_sources(ops runtime)
+tilec_add_sources(ops passes runtime)

@@ -1,13 +1,11 @@
 #include "backends/rocm/dialect.h"
 
 #include "backends/common/script_arguments.h"
-#include "backends/rocm/ops/intrinsics.h"
+#include "backends/rocm/ops/matrix_instructions.h"
 #include "src/support/errors.h"
 
 namespace tilec::rocm {
 namespace {
-
-constexpr const char* kReserved[] = {"MatrixCorePreshuffleIntrinEmitter", "mfma_store_index_map_32x32"};
 
 /// TileLang takes the result's type first or by keyword, and makes no use of it.
 ScriptCall without_result_type(ScriptCall call, size_t parameters) {
@@ -38,7 +36,7 @@ ScriptArgument multiply(const std::string& op, T::Builder& builder, const Script
     throw error({}, "T.{} takes only 'row' as a layout", op);
   const MatrixInstruction* instruction = nullptr;
   try {
-    instruction = &instruction_named(op, args.value("shape"));
+    instruction = &instruction_named(op, args.text("shape"));
   } catch (const Diagnostic& unknown) {
     throw error({}, "T.{} {}", op, unknown.message());
   }
@@ -67,7 +65,6 @@ void register_dialect() {
     register_script_alias("rocm", unit + "_store", op + "_store");
   }
   register_emitter_names();
-  for (const char* name : kReserved) reserve_script_name("rocm", name);
 }
 
 }  // namespace tilec::rocm

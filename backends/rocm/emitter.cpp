@@ -1,8 +1,12 @@
 #include "backends/rocm/emitter.h"
 
+#include "backends/rocm/architectures.h"
 #include "backends/rocm/ops/intrinsics.h"
+#include "backends/rocm/printing.h"
+#include "src/analysis/liveness.h"
 #include "src/support/errors.h"
 #include "tilec/ir/operators.h"
+#include "tilec/ir/rewrite.h"
 
 namespace tilec::rocm {
 namespace {
@@ -24,6 +28,15 @@ constexpr std::string_view kBuiltins[] = {"sqrt", "floor", "ceil", "trunc",    "
                                           "fabs", "fmin",  "fmax", "copysign", "ldexp", "frexp"};
 constexpr std::string_view kFloatBuiltins[] = {"exp", "exp2", "log", "log2", "log10"};
 
+/// A CDNA wave has 256 plain registers, and 256 more that only matrix instructions compute on. Unless it is told to
+/// leave room for a second wave, Clang puts all sums in those, and copies them to and fro in every iteration.
+bool fits_plain_registers(const Launch& launch, const Target& target) {
+  constexpr int64_t kMostForArrays = 200;
+  return target.has("mfma") && registers_per_thread(target, launch.threads) > 256 &&
+         contains(launch.body, [](const Object& node) { return as_call(node, "tvm_mfma") != nullptr; }) &&
+         live_registers(launch.body, launch.threads) <= kMostForArrays;
+}
+
 class HipEmitter final : public PortableEmitter {
  public:
   using PortableEmitter::PortableEmitter;
@@ -43,9 +56,10 @@ class HipEmitter final : public PortableEmitter {
 
   std::string signature(const std::string& name, const Launch& launch, std::vector<std::string> parameters) override {
     enter(launch);
+    formats_ = line_formats(launch.body);
     std::string text =
-        fmt::format("extern \"C\" __global__ __attribute__((amdgpu_flat_work_group_size({0}, {0}))) void {1}(",
-                    launch.threads, name);
+        fmt::format("extern \"C\" __global__ __attribute__(({0}amdgpu_flat_work_group_size({1}, {1}))) void {2}(",
+                    fits_plain_registers(launch, target()) ? "amdgpu_waves_per_eu(2), " : "", launch.threads, name);
     for (size_t i = 0; i < parameters.size(); ++i) text += fmt::format("{}\n    {}", i == 0 ? "" : ",", parameters[i]);
     return text + ")";
   }
@@ -141,13 +155,16 @@ class HipEmitter final : public PortableEmitter {
 
   std::optional<std::string> instruction(const Call& applied) override {
     if (applied.op->name == "load_ordered" || applied.op->name == "store_ordered") return ordered_access(applied);
+    if (applied.op->name == "print_line") return emit_print(applied, formats_, *this);
     for (const Intrinsic& known : all_intrinsics()) {
       if (known.op.name != applied.op->name) continue;
-      if (target().has(known.feature)) return known.emit(applied, *this);
-      throw error({}, "T.{} needs {}, but the target is {}", known.op.name, known.architectures, target().str());
+      require_feature(target(), known.feature, "T." + known.op.name);
+      return known.emit(applied, *this);
     }
     return std::nullopt;
   }
+
+  std::vector<LineFormat> formats_;  ///< of the kernel being emitted
 };
 
 }  // namespace

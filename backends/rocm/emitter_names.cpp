@@ -1,9 +1,11 @@
 // The emitters of "tilec/backends/rocm/intrin_emitters.h" and their helpers, as names of the dialect.
 
 #include "backends/rocm/dialect.h"
+#include "src/analysis/accesses.h"
 #include "src/script/kernel/native_names.h"
 #include "src/script/kernel/trace.h"
 #include "tilec/backends/rocm/intrin_emitters.h"
+#include "tilec/runtime/backend.h"
 
 namespace tilec::rocm {
 namespace {
@@ -25,13 +27,13 @@ const EmitterValue& self_of(Args args) { return *args["self"].as<EmitterValue>()
 
 Value load_a(Evaluator& ev, Args args) {
   self_of(args).base().ldmatrix_a(ev.builder(), args.buffer("A_local_buf"), args.tile("A_shared_buf"), args.expr("ki"),
-                                  args.expr_or("rk", 0));
+                                  args.expr_or("rk", 0), args.expr_or("pid_m", 0));
   return {};
 }
 
 Value load_b(Evaluator& ev, Args args) {
   self_of(args).base().ldmatrix_b(ev.builder(), args.buffer("B_local_buf"), args.tile("B_shared_buf"), args.expr("ki"),
-                                  args.expr_or("rk", 0));
+                                  args.expr_or("rk", 0), args.expr_or("pid_n", 0));
   return {};
 }
 
@@ -57,19 +59,20 @@ Value fragment_layout(Evaluator& ev, Args args) {
       .help("use T.alloc_local with the emitter, or T.gemm with fragments");
 }
 
-constexpr Native kLoadA{"ldmatrix_a", "self A_local_buf A_shared_buf ki rk?", load_a};
-constexpr Native kLoadB{"ldmatrix_b", "self B_local_buf B_shared_buf ki rk?", load_b};
+constexpr Native kLoadA{"ldmatrix_a", "self A_local_buf A_shared_buf ki rk? pid_m? pid_n?", load_a};
+constexpr Native kLoadB{"ldmatrix_b", "self B_local_buf B_shared_buf ki rk? pid_m? pid_n?", load_b};
 constexpr Native kMultiply{"multiply", "self A_local_buf B_local_buf C_local_buf k_inner?", multiply};
 constexpr Native kStore{"stmatrix", "self C_local_buf C_buf pid_m? pid_n?", store};
 constexpr Native kFragmentLayout{"fragment_layout", "* **", fragment_layout};
 
-/// That of a `tvm.target.Target`, a dict or a string such as "hip -mcpu=gfx942", or else that of the compilation.
+/// That of a `tvm.target.Target`, a dict or a string such as "hip -mcpu=gfx942", or else that of the compilation or of
+/// this machine.
 std::string arch_of(Evaluator& ev, Args args, bool is_wmma) {
   const std::string text = args.has("target") ? ev.str(args["target"]) : "";
   if (const size_t start = text.find("gfx"); start != std::string::npos)
     return text.substr(start, text.find_first_not_of("0123456789abcdef", start + 3) - start);
-  const std::optional<Target>& target = ev.target();
-  return target && target->has(is_wmma ? "wmma" : "mfma") ? target->arch : "";
+  const Target target = ev.target().value_or(find_backend("rocm")->target(""));
+  return target.has(is_wmma ? "wmma" : "mfma") ? target.arch : "";
 }
 
 WarpTileOptions options_of(Evaluator& ev, Args args, bool is_wmma) {
@@ -89,15 +92,18 @@ WarpTileOptions options_of(Evaluator& ev, Args args, bool is_wmma) {
   options.arch = arch_of(ev, args, is_wmma);
   if (is_wmma) return options;
   options.is_m_first = args.flag("is_m_first");
-  if (args.integer("reduce_k", 1) != 1 || args.integer("num_elems_per_byte", 1) != 1 || args.flag("b_preshuffle"))
-    throw ev.fail("reduce_k, num_elems_per_byte and b_preshuffle are not supported yet");
+  if (args.integer("reduce_k", 1) != 1 || args.integer("num_elems_per_byte", 1) != 1)
+    throw ev.fail("reduce_k and num_elems_per_byte are not supported yet");
+  if (args.has("mfma_shape")) options.mfma_shape = constant_extents(ev.to_exprs(args["mfma_shape"]));
   return options;
 }
 
-template <class Emitter>
+template <class Emitter, bool ReadsShuffled = false>
 Value make_emitter(Evaluator& ev, Args args) {
   constexpr bool kIsWmma = std::is_same_v<Emitter, WMMAIntrinEmitter>;
-  const WarpTileOptions options = options_of(ev, args, kIsWmma);
+  WarpTileOptions options = options_of(ev, args, kIsWmma);
+  if (!kIsWmma) options.b_preshuffle = args.flag("b_preshuffle");
+  if (ReadsShuffled) options.a_preshuffle = args.flag("a_preshuffle");
   auto* self = ev.make<EmitterValue>();
   self->emitter = Emitter(options);
   const IntrinEmitter& emitter = self->base();
@@ -112,11 +118,11 @@ Value make_emitter(Evaluator& ev, Args args) {
                       {"warp_col_tiles", options.warp_col_tiles},
                       {"chunk", options.chunk},
                       {"k_pack", options.k_pack},
-                      {"M_DIM", kTile},
-                      {"N_DIM", kTile},
+                      {"M_DIM", emitter.micro_size()},
+                      {"N_DIM", emitter.micro_size()},
                       {"WARP_SIZE", kIsWmma ? 32 : 64},
-                      {"micro_size_x", kTile},
-                      {"micro_size_y", kTile},
+                      {"micro_size_x", emitter.micro_size()},
+                      {"micro_size_y", emitter.micro_size()},
                       {"micro_size_k", emitter.micro_size_k()},
                       {"warp_rows", emitter.warp_rows()},
                       {"warp_cols", emitter.warp_cols()},
@@ -138,9 +144,12 @@ Value make_emitter(Evaluator& ev, Args args) {
 }
 
 /// The row and column that a register of a lane holds of a tile that MatrixCoreIntrinEmitter computes.
+template <int64_t Size>
 Value store_index_map(Evaluator& ev, Args args) {
   const Expr lane = args.expr("thread_id");
-  return ev.tuple({ev.size(floormod(lane, kTile)), ev.size(floordiv(lane, kTile) * 4 + args.expr("local_id"))});
+  const Expr reg = args.expr("local_id");
+  const Expr within = Size == kTile ? reg : floordiv(reg, 4) * 8 + floormod(reg, 4);
+  return ev.tuple({ev.size(floormod(lane, Size)), ev.size(floordiv(lane, Size) * 4 + within)});
 }
 
 Value micro_size(Evaluator& ev, Args args) {
@@ -150,8 +159,14 @@ Value micro_size(Evaluator& ev, Args args) {
 constexpr Native kNames[] = {
     {"MatrixCoreIntrinEmitter",
      "a_dtype? b_dtype? accum_dtype? a_transposed? b_transposed? block_row_warps? block_col_warps? warp_row_tiles? "
-     "warp_col_tiles? chunk? reduce_k? num_elems_per_byte? k_pack? is_m_first? b_preshuffle? thread_var? target?",
+     "warp_col_tiles? chunk? reduce_k? num_elems_per_byte? k_pack? is_m_first? b_preshuffle? thread_var? target? "
+     "mfma_shape?",
      make_emitter<MatrixCoreIntrinEmitter>},
+    {"MatrixCorePreshuffleIntrinEmitter",
+     "a_dtype? b_dtype? accum_dtype? a_transposed? b_transposed? block_row_warps? block_col_warps? warp_row_tiles? "
+     "warp_col_tiles? chunk? reduce_k? num_elems_per_byte? k_pack? is_m_first? a_preshuffle? b_preshuffle? thread_var? "
+     "target? mfma_shape?",
+     make_emitter<MatrixCoreIntrinEmitter, true>},
     {"WMMAIntrinEmitter",
      "a_dtype? b_dtype? accum_dtype? a_transposed? b_transposed? block_row_warps? block_col_warps? warp_row_tiles? "
      "warp_col_tiles? chunk? k_pack? thread_var? target?",
@@ -159,7 +174,8 @@ constexpr Native kNames[] = {
     // A hint, as other layouts of shared memory are.
     {"make_mfma_swizzle_layout", "shared_buf vecSize?",
      [](Evaluator& ev, Args) -> Value { return ev.make<LayoutValue>(); }},
-    {"mfma_store_index_map", "thread_id local_id", store_index_map},
+    {"mfma_store_index_map", "thread_id local_id", store_index_map<kTile>},
+    {"mfma_store_index_map_32x32", "thread_id local_id", store_index_map<2 * kTile>},
     {"get_mma_micro_size", "dtype", micro_size},
 };
 

@@ -1,7 +1,7 @@
 #include "tilec/backends/rocm/intrin_emitters.h"
 
 #include "backends/rocm/architectures.h"
-#include "backends/rocm/matrix_units.h"
+#include "backends/rocm/matrix_steps.h"
 #include "passes/build.h"
 #include "passes/layout/layout_exprs.h"
 #include "src/analysis/accesses.h"
@@ -10,7 +10,6 @@
 namespace tilec::rocm {
 namespace {
 
-constexpr int64_t kTile = 16;
 constexpr int64_t kLargestSize = 4096;
 
 const MatrixInstruction& instruction_of(const WarpTileOptions& options, bool is_wmma) {
@@ -20,23 +19,28 @@ const MatrixInstruction& instruction_of(const WarpTileOptions& options, bool is_
   } catch (const UsageError& unknown) {
     throw error({}, "{}", unknown.what());
   }
-  const MatrixInstruction* found = instruction_for(target, options.a_dtype);
-  if (found != nullptr && found->is_wmma() == is_wmma && found->takes(options.b_dtype) &&
-      found->accumulator == options.accum_dtype)
-    return *found;
-  throw error({}, "{} has no {} instruction for {} x {} into {}", target.arch, is_wmma ? "WMMA" : "MFMA",
-              name_of(options.a_dtype), name_of(options.b_dtype), name_of(options.accum_dtype));
+  const std::vector<int64_t>& shape = options.mfma_shape;
+  const MatrixInstruction* least = nullptr;
+  for (const MatrixInstruction* each : instructions_for(target, options.b_dtype, options.a_dtype)) {
+    const bool has_shape =
+        shape.empty() ? each->size == 16 : shape == std::vector<int64_t>{each->size, each->size, each->depth};
+    if (has_shape && each->is_wmma() == is_wmma && each->accumulator() == options.accum_dtype) least = each;
+  }
+  if (least != nullptr) return *least;
+  throw error({}, "{} has no {} instruction{} for {} x {} into {}", target.arch, is_wmma ? "WMMA" : "MFMA",
+              shape.empty() ? "" : " of that shape", name_of(options.a_dtype), name_of(options.b_dtype),
+              name_of(options.accum_dtype));
 }
 
-void check_sizes(const WarpTileOptions& options) {
+void check_sizes(const WarpTileOptions& options, int64_t tile) {
   for (const int64_t size : {options.block_row_warps, options.block_col_warps, options.warp_row_tiles,
                              options.warp_col_tiles, options.chunk, options.k_pack}) {
     if (size < 1 || size > kLargestSize)
       throw error({}, "an emitter's sizes must be from 1 to {}, not {}", kLargestSize, size);
   }
-  if (options.warp_row_tiles % kTile != 0 || options.warp_col_tiles % kTile != 0)
-    throw error({}, "a warp's tile of {} x {} is not a multiple of 16 x 16", options.warp_row_tiles,
-                options.warp_col_tiles);
+  if (options.warp_row_tiles % tile != 0 || options.warp_col_tiles % tile != 0)
+    throw error({}, "a warp's tile of {0} x {1} is not a multiple of {2} x {2}", options.warp_row_tiles,
+                options.warp_col_tiles, tile);
 }
 
 void require_array(const Buffer& buffer, int64_t elements) {
@@ -80,7 +84,7 @@ void for_each_register(T::Builder& builder, const FragmentLayout& layout, const 
 struct IntrinEmitter::State {
   WarpTileOptions options;
   const MatrixInstruction& instruction;
-  MatrixUnit unit;
+  MatrixStep unit;
 
   struct Position {
     Expr lane;
@@ -97,16 +101,27 @@ struct IntrinEmitter::State {
             floormod(column, options.block_col_warps) * options.warp_col_tiles};
   }
 
-  void load(T::Builder& builder, bool is_a, const Buffer& registers, const T::Tile& source, const Expr& depth) const {
+  void load(T::Builder& builder, bool is_a, const Buffer& registers, const T::Tile& source, const Expr& ki,
+            const Expr& rk, const Expr& block) const {
     const FragmentLayout& layout = is_a ? unit.a : unit.b;
-    const int64_t tiles = (is_a ? options.warp_row_tiles : options.warp_col_tiles) / kTile;
+    const int64_t width = is_a ? options.warp_row_tiles : options.warp_col_tiles;
+    const int64_t tiles = width / unit.tile();
     const bool lines_are_rows = is_a ? !options.a_transposed : options.b_transposed;
     require_array(registers, tiles * layout.register_count());
     const Position own = position(builder);
+    const Expr first =
+        block * (width * (is_a ? options.block_row_warps : options.block_col_warps)) + (is_a ? own.row : own.column);
+    const auto ordered = [&](const Expr& line, const Expr& depth) {
+      return lines_are_rows ? Exprs{line, depth} : Exprs{depth, line};
+    };
     unroll(builder, "i", tiles, [&](const Var& tile) {
       for_each_register(builder, layout, own.lane, [&](const Expr& reg, const Exprs& element) {
-        Exprs offsets{(is_a ? own.row : own.column) + tile * kTile + element[0], depth + element[1]};
-        if (!lines_are_rows) std::swap(offsets[0], offsets[1]);
+        Exprs offsets =
+            ordered(first + tile * unit.tile() + element[0], rk * options.chunk + ki * unit.depth() + element[1]);
+        if (is_a ? options.a_preshuffle : options.b_preshuffle) {
+          offsets = ordered(floordiv(first, unit.tile()) + tile, rk * (options.chunk / unit.depth()) + ki);
+          std::ranges::copy(ordered(element[0], element[1]), std::back_inserter(offsets));
+        }
         builder.store(registers, {tile * layout.register_count() + reg},
                       builder.load(source.buffer(), offset_element(source, offsets)));
       });
@@ -115,14 +130,15 @@ struct IntrinEmitter::State {
 };
 
 IntrinEmitter::IntrinEmitter(WarpTileOptions options, bool is_wmma) {
-  check_sizes(options);
   const MatrixInstruction& instruction = instruction_of(options, is_wmma);
-  MatrixUnit unit = make_unit(instruction, options.k_pack, options.k_pack * instruction.operand_count());
+  check_sizes(options, instruction.size);
+  MatrixStep unit = make_step(instruction, options.k_pack, options.k_pack * instruction.operand_count());
   state_ = std::make_shared<State>(State{std::move(options), instruction, std::move(unit)});
 }
 
-int64_t IntrinEmitter::warp_rows() const { return state_->options.warp_row_tiles / kTile; }
-int64_t IntrinEmitter::warp_cols() const { return state_->options.warp_col_tiles / kTile; }
+int64_t IntrinEmitter::warp_rows() const { return state_->options.warp_row_tiles / micro_size(); }
+int64_t IntrinEmitter::warp_cols() const { return state_->options.warp_col_tiles / micro_size(); }
+int64_t IntrinEmitter::micro_size() const { return state_->instruction.size; }
 int64_t IntrinEmitter::micro_size_k() const { return state_->instruction.depth; }
 int64_t IntrinEmitter::local_size_a() const { return state_->instruction.operand_count(); }
 int64_t IntrinEmitter::local_size_out() const { return state_->instruction.accumulator_count(); }
@@ -132,13 +148,13 @@ int64_t IntrinEmitter::threads() const {
 }
 
 void IntrinEmitter::ldmatrix_a(T::Builder& builder, const Buffer& a, const T::Tile& source, const Expr& ki,
-                               const Expr& rk) const {
-  state_->load(builder, /*is_a=*/true, a, source, rk * state_->options.chunk + ki * state_->unit.depth());
+                               const Expr& rk, const Expr& block) const {
+  state_->load(builder, /*is_a=*/true, a, source, ki, rk, block);
 }
 
 void IntrinEmitter::ldmatrix_b(T::Builder& builder, const Buffer& b, const T::Tile& source, const Expr& ki,
-                               const Expr& rk) const {
-  state_->load(builder, /*is_a=*/false, b, source, rk * state_->options.chunk + ki * state_->unit.depth());
+                               const Expr& rk, const Expr& block) const {
+  state_->load(builder, /*is_a=*/false, b, source, ki, rk, block);
 }
 
 void IntrinEmitter::multiply(T::Builder& builder, const Buffer& a, const Buffer& b, const Buffer& c) const {
@@ -166,11 +182,12 @@ void IntrinEmitter::stmatrix(T::Builder& builder, const Buffer& c, const T::Tile
   const bool is_tiled = destination.kind == T::Tile::Kind::Whole && destination.buffer()->shape.size() == 4;
   unroll(builder, "i", warp_rows(), [&](const Var& i) {
     unroll(builder, "j", warp_cols(), [&](const Var& j) {
-      const Expr top = pid_m * (options.block_row_warps * options.warp_row_tiles) + own.row + i * kTile;
-      const Expr left = pid_n * (options.block_col_warps * options.warp_col_tiles) + own.column + j * kTile;
+      const Expr top = pid_m * (options.block_row_warps * options.warp_row_tiles) + own.row + i * micro_size();
+      const Expr left = pid_n * (options.block_col_warps * options.warp_col_tiles) + own.column + j * micro_size();
       for_each_register(builder, state_->unit.c, own.lane, [&](const Expr& reg, const Exprs& element) {
-        const Exprs offsets = is_tiled ? Exprs{floordiv(top, kTile), floordiv(left, kTile), element[0], element[1]}
-                                       : Exprs{top + element[0], left + element[1]};
+        const Exprs offsets =
+            is_tiled ? Exprs{floordiv(top, micro_size()), floordiv(left, micro_size()), element[0], element[1]}
+                     : Exprs{top + element[0], left + element[1]};
         builder.store(destination.buffer(), offset_element(destination, offsets),
                       builder.load(c, {(i * warp_cols() + j) * local_size_out() + reg}));
       });

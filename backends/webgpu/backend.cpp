@@ -31,7 +31,8 @@ class WebGpuBackend final : public Backend {
   }
 
   std::vector<Pass> pipeline(const Target& /*target*/) const override {
-    std::vector<Pass> all = passes::gpu_pipeline({.schedule = {prefetch_to_registers(registers_per_thread)}});
+    std::vector<Pass> all =
+        passes::gpu_pipeline({.schedule = {prefetch_to_registers(register_machinery(registers_per_thread))}});
     all.insert(all.end(), {unroll_marked_loops(), passes::simplify(), shuffle_through_memory(), converge_barriers(),
                            check_emission()});
     return all;

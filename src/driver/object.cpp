@@ -79,7 +79,7 @@ ObjectFile build_object(const Module& module, const std::string& function, const
   const Target target = target_for(options);
   const auto* support = dynamic_cast<const ObjectSupport*>(&backend_of(target));
   if (support == nullptr) {
-    throw UsageError(fmt::format("object files are made for cpu and cuda, not for {}", target.kind));
+    throw UsageError(fmt::format("object files are made for cpu, cuda and rocm, not for {}", target.kind));
   }
   verify(module);
   check_options(module, target, options);

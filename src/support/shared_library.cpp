@@ -19,6 +19,10 @@ SharedLibrary::SharedLibrary(const std::vector<std::string>& names, const std::s
   throw Unavailable(fmt::format("{} is missing: {}", purpose, first_failure));
 }
 
+bool SharedLibrary::is_loaded(const std::string& name) {
+  return dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+}
+
 void* SharedLibrary::find(const char* symbol, bool is_required) const {
   if (void* address = dlsym(handle_, symbol); address != nullptr || !is_required) return address;
   throw Unavailable(fmt::format("{} is too old: it has no {}", name_, symbol));

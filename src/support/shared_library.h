@@ -11,6 +11,9 @@ class SharedLibrary {
   /// Opens the first of `names` that loads. Throws Unavailable, with `purpose` in the message, if none does.
   SharedLibrary(const std::vector<std::string>& names, const std::string& purpose);
 
+  /// Whether the process has a library of that name already.
+  static bool is_loaded(const std::string& name);
+
   /// Throws Unavailable if the library lacks the symbol.
   template <class Function>
   void bind(Function*& function, const char* symbol) const {

@@ -67,6 +67,8 @@ tilec_add_random_test(cuda native 500 50)
 tilec_add_random_test(cuda native 200 50 --loops)
 tilec_add_random_test(rocm:gfx90a sim 600 20)
 tilec_add_random_test(rocm:gfx1100 sim 700 30)
+tilec_add_random_test(rocm:gfx950 sim 900 15 --loops)
+tilec_add_random_test(rocm:gfx1201 sim 1000 15)
 tilec_add_random_test(metal sim 800 20 --shared 20)
 add_test(NAME random.mistakes COMMAND ${TILEC_PYTHON} ${PROJECT_SOURCE_DIR}/tests/random/mistakes.py
                                       --tilec $<TARGET_FILE:tilec_command> --count 200)

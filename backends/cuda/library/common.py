@@ -96,11 +96,17 @@ def _members(mask):
 
 
 def ballot_sync(predicate, mask=0xFFFFFFFF):
+    if _has("wave votes"):
+        return _op("wave_ballot", T.bool(predicate))
     return T.uint64(_op("warp_ballot", T.bool(predicate), _members(mask)))
 
 
 def ballot(predicate):
     return ballot_sync(predicate)
+
+
+def activemask():
+    return ballot(True) if _has("wave votes") else _op("activemask")
 
 
 def any_sync(predicate, mask=0xFFFFFFFF):

@@ -199,19 +199,19 @@ TEST(PortableEmitter, WhatATargetLacksIsRefusedAtItsLine) {
                       "; import tilelang.language as cuda" + kernel_of("X: T.Tensor((64,), 'int32')", 128, body));
   };
   for (const char* target : kTargets) {
-    EXPECT_THAT(refusal(target, "cuda.print(X[0])"), AllOf(HasSubstr("k.py:6"), HasSubstr("cannot print")));
-    for (const char* use : {"X[0] = T.ballot(tx > 1)", "T.alloc_barrier(1)", "T.sync_grid()",
-                            "X[0] = T.ieee_add(T.float32(tx), 1.0, 'rz')"})
+    for (const char* use : {"T.alloc_barrier(1)", "T.sync_grid()", "X[0] = T.ieee_add(T.float32(tx), 1.0, 'rz')"})
       EXPECT_THAT(refusal(target, use), AllOf(HasSubstr("k.py:"), HasSubstr(target))) << use;
-    EXPECT_THAT(refusal(target, "if tx < 64: T.sync_threads(1, 64)"),
-                AllOf(HasSubstr("k.py:6"), HasSubstr("no barrier for part of a block")));
-    EXPECT_THAT(refusal(target, R"(S = T.alloc_shared((64,), 'int32')
+  }
+  EXPECT_THAT(refusal("metal", "cuda.print(X[0])"), AllOf(HasSubstr("k.py:6"), HasSubstr("cannot print")));
+  EXPECT_THAT(refusal("metal", "X[0] = T.ballot(tx > 1)"), AllOf(HasSubstr("k.py:6"), HasSubstr("metal")));
+  EXPECT_THAT(refusal("metal", "if tx < 64: T.sync_threads(1, 64)"),
+              AllOf(HasSubstr("k.py:6"), HasSubstr("no barrier for part of a block")));
+  EXPECT_THAT(refusal("metal", R"(S = T.alloc_shared((64,), 'int32')
 if tx < 64:
   for i in T.serial(X[0]):
     S[tx] = X[i]
     X[tx] = S[63 - tx])"),
-                AllOf(HasSubstr("k.py:"), HasSubstr("no barrier for part of a block")));
-  }
+              AllOf(HasSubstr("k.py:"), HasSubstr("no barrier for part of a block")));
 }
 
 TEST(StandIn, AMissingBarrierGivesWrongResults) {

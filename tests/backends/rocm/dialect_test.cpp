@@ -67,10 +67,9 @@ TEST(RocmDialect, WrongOperandsAreRefused) {
     std::string body = kMfmaByHand;
     return refusal_on("rocm:gfx942", kernel_of(kOneTile, 64, body.replace(body.find(from), from.size(), to)));
   };
-  EXPECT_THAT(with("16x16x16f16", "32x32x8f16"), HasSubstr("the shapes are f32_16x16x16f16"));
-  EXPECT_THAT(with("16x16x16f16", "16x16x32_fp8_fp8"), HasSubstr("AMD's own float8"));
+  EXPECT_THAT(with("16x16x16f16", "4x4x4f16"), AllOf(HasSubstr("the shapes are"), HasSubstr("f32_32x32x8f16")));
   EXPECT_THAT(with("'float16x4'", "'float16x8'"), HasSubstr("A_dtype is 'float16x8'"));
-  EXPECT_THAT(with("'float16x4'", "'bfloat16x4'"), HasSubstr("takes float16 there"));
+  EXPECT_THAT(with("'float16x4'", "'bfloat16x4'"), HasSubstr("not bfloat16 and float16"));
   EXPECT_THAT(with("ab.data", "A.data"), HasSubstr("not a local array"));
 }
 
@@ -104,6 +103,59 @@ for e in T.serial({1}):
   }
 }
 
+TEST(RocmDialect, AScaledProductScalesEachRunOf32) {
+  // Each element of A is a float8, and each byte of B two float4.
+  for (const int size : {16, 32}) {
+    const int depth = 2048 / size;
+    const std::string head = fmt::format(R"(size, depth = {}, {}
+r, g = tx % size, tx // size
+scale = lambda line, run, shift: T.reinterpret(T.uint8(125 + (line + run * shift) % 4), 'float8_e8m0fnu')
+)",
+                                         size, depth);
+    const std::string parameters = fmt::format(
+        "A: T.Tensor(({0}, {1}), 'float8_e5m2'), B: T.Tensor(({0}, {1} // 2), 'uint8'), C: T.Tensor(({0}, {0}), "
+        "'float32')",
+        size, depth);
+    const std::string source = kernel_of(parameters, 64, head + R"(a = T.alloc_local((32,), A.dtype)
+b = T.alloc_local((16,), B.dtype)
+c = T.alloc_local((size * size // 64,), 'float32')
+T.clear(c)
+for e in T.unroll(32):
+  a[e] = A[r, e // 16 * (depth // 2) + g * 16 + e % 16]
+for e in T.unroll(16):
+  b[e] = B[r, g * 16 + e] * 37
+T.mfma_scaled(f'f32_{size}x{size}x{depth}_f8f6f4', a[0], b[0], c[0], scale(r, g, 1), scale(r, g, 3))
+for e in T.unroll(size * size // 64):
+  C[e // 4 * 8 + g * 4 + e % 4, r] = c[e])");
+    const Module meaning = load_for("rocm", kernel_of(parameters, 64, head + R"(for i, j in T.Parallel(size, size):
+  C[i, j] = 0
+  for k in T.serial(depth):
+    code = T.int32(B[j, k // 2] * 37) >> (k % 2 * 4)
+    value = T.if_then_else(code & 6 == 0, (code & 1) * 2, (2 + (code & 1)) << ((code >> 1) & 3)) * (1 - (code & 8) // 4) / 4.0
+    C[i, j] += T.float32(A[i, k]) * T.float32(scale(i, k // 32, 1)) * value * T.float32(scale(j, k // 32, 3)))"));
+    expect_same_as(meaning, "rocm:gfx950", load_for("rocm:gfx950", source));
+    EXPECT_THAT(refusal_on("rocm:gfx942", source), HasSubstr("needs gfx950"));
+  }
+}
+
+TEST(RocmDialect, VotesSpanTheWave) {
+  for (const int lanes : {64, 32}) {
+    const std::string target = lanes == 64 ? "rocm:gfx942" : "rocm:gfx1201";
+    const std::string out = "Out: T.Tensor((4, 128), 'uint64')";
+    const Module votes = load_for(target, kernel_of(out, 128, R"(Out[0, tx] = T.ballot(tx % 4 == 1)
+Out[1, tx] = T.any_sync(tx == 63)
+Out[2, tx] = T.all_sync(tx != 127)
+Out[3, tx] = T.activemask())"));
+    const Module meaning = load_for(target, kernel_of(out, 128,
+                                                      fmt::format(R"(Out[0, tx] = T.uint64(0x2222222222222222 % 2**{0})
+Out[1, tx] = tx // {0} == 63 // {0}
+Out[2, tx] = tx < 128 - {0}
+Out[3, tx] = T.uint64(2**{0} - 1))",
+                                                                  lanes)));
+    expect_same_as(meaning, target, votes);
+  }
+}
+
 struct EmitterCase {
   const char* arch;
   const char* dtype;
@@ -114,9 +166,11 @@ struct EmitterCase {
 TEST(RocmEmitters, AScriptSchedulesAGemmWithThem) {
   for (const auto& [arch, dtype, options, transposed] :
        {EmitterCase{"gfx942", "float16", "k_pack=2, is_m_first=True", false}, EmitterCase{"gfx90a", "int8", "", true},
-        EmitterCase{"gfx1100", "bfloat16", "k_pack=2", true}}) {
+        EmitterCase{"gfx1100", "bfloat16", "k_pack=2", true}, EmitterCase{"gfx1201", "float16", "", false},
+        EmitterCase{"gfx942", "float8_e4m3fnuz", "k_pack=2", true},
+        EmitterCase{"gfx950", "int8", "mfma_shape=(32, 32, 32)", false}}) {
     const std::string target = std::string("rocm:") + arch;
-    const bool is_rdna = target.ends_with("1100");
+    const bool is_rdna = target.starts_with("rocm:gfx1");
     const std::string parameters =
         fmt::format("A: T.Tensor((64, 64), '{0}'), B: T.Tensor((64, 64), '{0}'), C: T.Tensor((64, 64), '{1}')", dtype,
                     *dtype == 'i' ? "int32" : "float32");
@@ -142,6 +196,27 @@ em.stmatrix(c, C, pid_m=0, pid_n=0))",
                                                is_rdna ? "wmma" : "mfma")));
     expect_same_as(plain_product(parameters, transposed ? ", transpose_A=True, transpose_B=True" : ""), target, module);
   }
+}
+
+TEST(RocmEmitters, PreshuffledOperandsAreReadByTilesOfOneStep) {
+  const std::string parameters =
+      "A: T.Tensor((64, 128), 'int8'), B: T.Tensor((128, 64), 'int8'), C: T.Tensor((64, 64), 'int32')";
+  const Module module = load_for("rocm:gfx942", kernel_of(parameters, 128, R"(
+em = T.MatrixCorePreshuffleIntrinEmitter('int8', 'int8', 'int32', False, False, 2, 1, 32, 32, 64, k_pack=2, a_preshuffle=True, b_preshuffle=True)
+As = T.alloc_shared((4, 2, 16, 64), 'int8')
+Bs = T.alloc_shared((2, 4, 64, 16), 'int8')
+for i, k in T.Parallel(64, 128):
+  As[i // 16, k // 64, i % 16, k % 64] = A[i, k]
+  Bs[k // 64, i // 16, k % 64, i % 16] = B[k, i]
+a, b, c = T.alloc_local((32,), 'int8'), T.alloc_local((32,), 'int8'), T.alloc_local((16,), 'int32')
+for block in T.serial(2):
+  T.clear(c)
+  for ki in T.serial(2):
+    em.ldmatrix_a(a, As, 0, rk=ki)
+    em.ldmatrix_b(b, Bs, ki, pid_m=0, pid_n=block)
+    em.mfma(a, b, c)
+  em.stmatrix(c, C, pid_m=0, pid_n=block))"));
+  expect_same_as(plain_product(parameters), "rocm:gfx942", module);
 }
 
 TEST(RocmEmitters, TheyAreMadeOutsideAKernelForTheTargetThatTheyAreGiven) {

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <map>
+
 #include "src/support/files.h"
 #include "tests/backends/common/target_runs.h"
 #include "tests/common/kernel_runs.h"
@@ -9,17 +11,18 @@ namespace tilec::testing {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
 class Architecture : public ::testing::TestWithParam<std::string> {
  protected:
   static std::string target() { return "rocm:" + GetParam(); }
-  static bool is_rdna() { return GetParam() == "gfx1100"; }
+  static bool is_rdna() { return GetParam().starts_with("gfx1"); }
 
   static void expect_tight_code(const Module& module) {
     const std::string assembly = build(module, Artifact::Assembly, {.target = target()});
-    EXPECT_THAT(assembly, HasSubstr(is_rdna() ? "v_wmma_f32_16x16x16_f16" : "v_mfma_f32_16x16x16"));
+    EXPECT_THAT(assembly, HasSubstr(is_rdna() ? "v_wmma_f32_16x16x16_f16" : "v_mfma_f32_"));
     EXPECT_THAT(assembly, Not(HasSubstr(is_rdna() ? "ds_load_u16" : "ds_read_u16")));
     EXPECT_THAT(assembly, HasSubstr(is_rdna() ? "global_load_b128" : "global_load_dwordx4"));
     EXPECT_THAT(assembly, AllOf(HasSubstr(".vgpr_spill_count: 0\n"), HasSubstr(".sgpr_spill_count: 0\n"),
@@ -27,7 +30,7 @@ class Architecture : public ::testing::TestWithParam<std::string> {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(Rocm, Architecture, ::testing::Values("gfx90a", "gfx942", "gfx1100"),
+INSTANTIATE_TEST_SUITE_P(Rocm, Architecture, ::testing::Values("gfx90a", "gfx942", "gfx1100", "gfx1201"),
                          [](const auto& info) { return info.param; });
 
 TEST_P(Architecture, AGemmUsesTheMatrixCoresAndWideLoadsWithoutSpills) {
@@ -60,33 +63,103 @@ TEST_P(Architecture, NoBankConflictOfAGemmIsWorseThanTwoWay) {
   EXPECT_GT(worst_conflict("trans_A=False trans_B=True tile=(64,64,64)", {"SwizzleSharedTiles"}), 2);
 }
 
-TEST_P(Architecture, EachTypeHasItsInstructionFromSharedMemoryAndFromRegisters) {
+class Chip : public Architecture {};
+
+INSTANTIATE_TEST_SUITE_P(Rocm, Chip, ::testing::Values("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"),
+                         [](const auto& info) { return info.param; });
+
+/// Two waves take tiles of 16 x 16 from a result of 32 x 32, and a lone one takes it whole.
+TEST_P(Chip, EachTypeHasItsInstructionsFromSharedMemoryAndFromRegisters) {
   std::vector<std::array<const char*, 3>> types{{"float16", "float16", "float16"},
                                                 {"bfloat16", "bfloat16", "float32"},
                                                 {"float8_e4m3fn", "float8_e5m2", "float32"},
+                                                {"float8_e5m2fnuz", "float8_e4m3fnuz", "float32"},
                                                 {"int8", "int8", "int32"}};
   types.push_back(is_rdna() ? std::array{"uint8", "int8", "int32"} : std::array{"float32", "float32", "float32"});
   std::string parameters;
   std::string body;
   for (const auto& [a, b, c] : types) {
+    const int depth = GetParam() == "gfx950" && (*a == 'i' || std::string(a).ends_with("fn")) ? 128 : 32;
     parameters += fmt::format(
-        "A{0}: T.Tensor((32, 32), '{0}'), B{0}: T.Tensor((32, 32), '{1}'), C{0}: T.Tensor((32, 32), '{2}'), ", a, b, c);
+        "A{0}: T.Tensor((32, {3}), '{0}'), B{0}: T.Tensor((32, {3}), '{1}'), C{0}: T.Tensor((32, 32), '{2}'), ", a, b,
+        c, depth);
     body += fmt::format(R"(a = T.alloc_fragment((32, 32), '{0}')
-s = T.alloc_shared((32, 32), '{0}')
-b = T.alloc_shared((32, 32), '{1}')
+s = T.alloc_shared(A{0}.shape, '{0}')
+b = T.alloc_shared(B{0}.shape, '{1}')
 c = T.alloc_fragment((32, 32), '{2}')
-T.copy(A{0}, a)
+T.copy(A{0}[0, 0], a)
 T.copy(A{0}, s)
 T.copy(B{0}, b)
 T.gemm(s, b, c, transpose_B=True, clear_accum=True)
-T.gemm(a, b, c)
+T.gemm(a, b[:, 0:32], c)
 T.copy(c, C{0})
 )",
                         a, b, c);
   }
-  const Module module = load_for(target(), kernel_of(parameters, 128, body));
-  expect_same_as(module, target(), module);
-  EXPECT_THAT(lower_with_remarks(module, {.target = target()}).remarks, Not(HasSubstr("gemm: loop")));
+  const std::map<std::string, std::vector<std::string>> wanted{
+      {"gfx90a", {"16x16x16i8", "32x32x8i8", "32x32x2f32"}},
+      {"gfx942", {"16x16x32_fp8_bf8", "32x32x16_fp8_bf8", "32x32x8bf16_1k"}},
+      {"gfx950", {"16x16x128_f8f6f4", "32x32x64_f8f6f4", "16x16x32_bf8_fp8", "16x16x32_f16", "32x32x32_i8"}},
+      {"gfx1100", {"iu8_w32"}},
+      {"gfx1201", {"bf8_fp8_w32_gfx12", "iu8_w32_gfx12"}}};
+  std::string scripts;
+  for (const int threads : {128, 64}) {
+    if (is_rdna() && threads == 64) continue;
+    const Module module = load_for(target(), kernel_of(parameters, threads, body));
+    expect_same_as(module, target(), module);
+    const Lowering lowered = lower_with_remarks(module, {.target = target()});
+    EXPECT_THAT(lowered.remarks, Not(HasSubstr("gemm: loop")));
+    scripts += lowered.script;
+  }
+  for (const std::string& shape : wanted.at(GetParam())) EXPECT_THAT(scripts, HasSubstr(shape));
+}
+
+TEST(Rocm, Gfx950LoadsStraightIntoSharedMemoryWhereNoTileIsTransposed) {
+  const auto script = [](const std::string& defines) {
+    const Module module = load_kernel("docs/examples/matmul.py", "M=72 N=40 K=200 block_M=64 block_N=16 " + defines);
+    expect_same_as(module, "rocm:gfx950", module);
+    return lower_with_remarks(module, {.target = "rocm:gfx950"}).script;
+  };
+  for (const char* depth : {"block_K=32", "block_K=128 stages=2"})
+    EXPECT_THAT(script(std::string("transpose_B=True ") + depth), HasSubstr("load_to_shared"));
+  EXPECT_THAT(script("transpose_B=False"), AllOf(HasSubstr("a_next"), Not(HasSubstr("load_to_shared"))));
+}
+
+TEST(Rocm, PaddingNeverMakesAKernelTooLarge) {
+  const Module module = load_kernel("docs/examples/matmul.py", "M=768 N=256 K=64 block_M=768 block_N=256 threads=1024");
+  EXPECT_THAT(emit_source(module, {.target = "rocm:gfx942"}), HasSubstr("arena[65536]"));
+}
+
+TEST(Rocm, PartOfABlockMeetsAtACounter) {
+  const auto source = [](int split) {
+    return kernel_of("X: T.Tensor((4, 256), 'int32'), Y: T.Tensor((4, 256), 'int32')", 256,
+                     fmt::format(R"(S = T.alloc_shared((256,), 'int32')
+if tx < {0}:
+  for k in T.serial(4):
+    T.sync_threads(2, 256)
+    S[tx] = X[k, tx]
+    T.named_barrier_arrive(1, 256)
+else:
+  for k in T.serial(4):
+    T.named_barrier_arrive(2, 256)
+    T.sync_threads(1, 256)
+    Y[k, tx] = S[tx % {0}])",
+                                 split));
+  };
+  const Module roles = load_for("rocm:gfx942", source(128));
+  expect_same_as(roles, "rocm:gfx942", roles);
+  EXPECT_THAT(refusal_on("rocm:gfx942", source(96)), AllOf(HasSubstr("k.py:9"), HasSubstr("not whole waves of 64")));
+
+  // The compiler's own, in a loop that the other threads cannot enter.
+  const Module ranged =
+      load_for("rocm:gfx942", kernel_of("Y: T.Tensor((96,), 'int32')", 256, R"(S = T.alloc_shared((96,), 'int32')
+n = T.alloc_var('int32', init=3)
+if tx < 96:
+  for k in T.serial(n):
+    S[tx] = Y[tx] + tx
+    Y[tx] = S[95 - tx])"));
+  expect_same_as(ranged, "rocm:gfx942", ranged);
+  EXPECT_THAT(emit_source(ranged, {.target = "rocm:gfx942"}), HasSubstr("tl_meet("));
 }
 
 TEST(Rocm, ATileIsTransposedOnlyIfNothingElseSeesIt) {
@@ -127,14 +200,33 @@ TEST(Rocm, TheSameSourceGivesTheSameCodeObject) {
   EXPECT_EQ(build(module, Artifact::Binary, options), build(module, Artifact::Binary, options));
 }
 
+/// Launches on each device twice.
+constexpr const char* kHost = R"(#include <stdio.h>
+#include "k.h"
+int hipMalloc(float**, size_t), hipSetDevice(int), hipStreamCreate(void**);
+int main(void) {
+  for (int device = 0; device < 2; ++device) {
+    float* x;
+    void* stream;
+    hipSetDevice(device), hipMalloc(&x, 4), hipStreamCreate(&stream);
+    for (int n = 5; n < 7; ++n) {
+      const int status = k(x, n, stream);
+      printf("status %d, %s\n", status, status == 0 && *x == n ? "written" : k_error());
+    }
+  }
+})";
+
 /// The exit status and output of the command on a small kernel, with a mock in place of ROCm.
-std::pair<int, std::string> run_command(const std::string& environment, const std::string& words) {
+std::pair<int, std::string> run_command(const std::string& environment, const std::string& words,
+                                        const std::string& then = "true") {
   const ScratchFolder folder;
+  folder.write("host.c", kHost);
   folder.write("k.py",
                "import tilelang.language as T\n@T.prim_func\ndef main(X: T.Tensor((1,), 'float32'), n: T.int32):\n"
-               "  with T.Kernel(n, 2, threads=64):\n    X[0] = n\n");
-  const std::string line = fmt::format("cd '{0}' && ROCM_PATH='{1}/mock_rocm' {2} '{1}/bin/tilec' {3} >output 2>&1",
-                                       folder.path(), TILEC_BINARY_DIR, environment, words);
+               "  with T.Kernel(n, 2, threads=64):\n    X[0] = n\n    T.print(n, msg='100%s')\n");
+  const std::string line =
+      fmt::format("cd '{0}' && export ROCM_PATH='{1}/mock_rocm' {2} && ('{1}/bin/tilec' {3} && {4}) >output 2>&1",
+                  folder.path(), TILEC_BINARY_DIR, environment, words, then);
   const int status = WEXITSTATUS(std::system(line.c_str()));
   return {status, read_file(folder / "output")};
 }
@@ -143,8 +235,25 @@ TEST(RocmLauncher, ItLoadsACodeObjectForTheDeviceAndPassesTheArguments) {
   const auto [status, output] = run_command("MOCK_HIP_ARCH=gfx90a:sramecc+:xnack-", "run k.py --target rocm --in n=7");
   EXPECT_EQ(status, 0) << output;
   EXPECT_THAT(output, AllOf(HasSubstr("function main_kernel"), HasSubstr("launch 7 x 2 x 1 of 64 threads, 0 bytes"),
-                            HasSubstr("min=7 ")));
+                            HasSubstr("min=7 "), ContainsRegex("100%s.* 7\n")));
   EXPECT_THAT(run_command("MOCK_HIP_ARCH=gfx1100", "compile k.py --target rocm").second, HasSubstr("for rocm:gfx1100"));
+}
+
+TEST(RocmLauncher, AnObjectRunsOnTheCurrentDeviceIfItIsForThatOne) {
+  const auto output = [](const char* first_arch) {
+    return run_command(std::string("MOCK_HIP_ARCH=") + first_arch,
+                       "compile k.py --target rocm:gfx1100 --emit object --name k -o k.o",
+                       "cc host.c k.o $ROCM_PATH/lib/libamdhip64.so -Wl,-rpath,$ROCM_PATH/lib -lm -o host && ./host")
+        .second;
+  };
+  const std::string both = output("gfx1100");
+  EXPECT_EQ(occurrences(both, "status 0, written"), 4) << both;
+  EXPECT_EQ(occurrences(both, "function k_kernel"), 2);
+  EXPECT_EQ(occurrences(both, "100%s"), 4);
+  EXPECT_THAT(both, HasSubstr("launch 6 x 2 x 1 of 64 threads, 0 bytes, on device 1, own stream"));
+  const std::string second = output("gfx942");
+  EXPECT_EQ(occurrences(second, "status 69, HIP cannot load a kernel for rocm:gfx1100"), 2) << second;
+  EXPECT_EQ(occurrences(second, "status 0, written"), 2);
 }
 
 TEST(RocmLauncher, TheCodeObjectSuitsTheRuntime) {

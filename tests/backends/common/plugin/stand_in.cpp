@@ -26,7 +26,7 @@ class Fibers {
   Fibers(Entry entry, const DeviceCall& call, int64_t threads, unsigned lanes)
       : entry_(entry),
         call_(call),
-        host_{.lanes = lanes, .barrier = barrier, .exchange = exchange},
+        host_{.lanes = lanes, .barrier = barrier, .sleep = sleep, .exchange = exchange},
         fibers_(threads),
         posting_(lanes),
         posted_(lanes) {
@@ -41,17 +41,19 @@ class Fibers {
       makecontext(&fiber.context, start, 0);
       fiber.state = State::AtBarrier;
     }
-    while (std::ranges::count(fibers_, State::AtBarrier, &Fiber::state) > 0) {
+    const auto any = [&](State state) { return std::ranges::count(fibers_, state, &Fiber::state) > 0; };
+    while (any(State::AtBarrier) || any(State::Asleep)) {
+      const State waiting = any(State::Asleep) ? State::Asleep : State::AtBarrier;
       for (size_t first = 0; first < fibers_.size(); first += host_.lanes) {
-        for (State waiting = State::AtBarrier; resume_warp(first, waiting); waiting = State::AtExchange)
-          std::swap(posting_, posted_);
+        for (State next = waiting; resume_warp(first, next); next = State::AtExchange)
+          posted_ = std::exchange(posting_, std::vector<Slot>(host_.lanes));
       }
     }
   }
 
  private:
   static constexpr size_t kStackBytes = size_t{1} << 20;
-  enum class State : uint8_t { AtBarrier, AtExchange, Done };
+  enum class State : uint8_t { AtBarrier, AtExchange, Asleep, Done };
 
   struct Fiber {
     ucontext_t context{};
@@ -62,14 +64,17 @@ class Fibers {
     char bytes[tl_host::kSlotBytes];
   };
 
-  /// Resumes the lanes in that state, and says whether any has come to an exchange.
+  /// Resumes the lanes in that state, then those that a later lane may have woken, and says whether any has come to an
+  /// exchange.
   bool resume_warp(size_t first, State waiting) {
     bool exchanges = false;
-    for (size_t thread = first; thread < std::min(first + host_.lanes, fibers_.size()); ++thread) {
-      if (fibers_[thread].state != waiting) continue;
-      host_.index = thread;
-      swapcontext(&scheduler_, &fibers_[thread].context);
-      exchanges = exchanges || fibers_[thread].state == State::AtExchange;
+    for (const State state : {waiting, State::Asleep}) {
+      for (size_t thread = first; thread < std::min(first + host_.lanes, fibers_.size()); ++thread) {
+        if (fibers_[thread].state != state) continue;
+        host_.index = thread;
+        swapcontext(&scheduler_, &fibers_[thread].context);
+        exchanges = exchanges || fibers_[thread].state == State::AtExchange;
+      }
     }
     return exchanges;
   }
@@ -86,6 +91,8 @@ class Fibers {
   }
 
   static void barrier() { suspend(State::AtBarrier); }
+
+  static void sleep() { suspend(State::Asleep); }
 
   static const char* exchange(const void* bytes, unsigned count) {
     std::memcpy(&running->posting_[running->host_.index % running->host_.lanes], bytes, count);
@@ -186,6 +193,15 @@ PassContext for_real_target(PassContext context) {
   return context;
 }
 
+/// The Clang that the tests ask for is too old for gfx950, whose text is then run on the host alone.
+void build_code_object(const std::string& source, const PassContext& context, const BuildOptions& options) {
+  try {
+    find_backend("rocm")->build(source, context, options);
+  } catch (const Unavailable&) {
+    if (context.target.arch != "gfx950") throw;
+  }
+}
+
 class StandInBackend final : public Backend {
  public:
   std::string kind() const override { return "standin"; }
@@ -218,7 +234,7 @@ class StandInBackend final : public Backend {
     if (is_metal) {
       check_metal_tokens(source);
     } else {
-      find_backend("rocm")->build(source, for_real_target(context), options);
+      build_code_object(source, for_real_target(context), options);
     }
     std::string text = source + entry_points(source, is_metal);
     text += fmt::format("extern \"C\" unsigned tl_warp_size() {{ return {}; }}\n", context.target.warp_size);
@@ -235,6 +251,7 @@ class StandInBackend final : public Backend {
         words.end(),
         {"-include", is_metal ? "metal_stdlib" : "hip.h", "-Werror", "-Wno-unknown-attributes", "-Wno-psabi",
          "-fsanitize=alignment,array-bounds,float-cast-overflow,signed-integer-overflow", "-fsanitize-trap=all"});
+    words.push_back(fmt::format("-DTL_IS_GFX942={:d}", context.target.arch == "rocm:gfx942"));
     words.insert(words.end(), {"-O2", "-fstrict-aliasing"});  // as the vendors' compilers work
     words.insert(words.end(), {"-shared", "-fPIC", "-fuse-ld=lld", "-nostdlib++", folder / "kernel.cpp", "-o",
                                folder / "kernel.so"});

@@ -10,6 +10,9 @@ struct tl_host {
   unsigned lanes;  ///< in a warp
   /// Returns when all threads of the block that still run have called it.
   void (*barrier)();
-  /// Posts some bytes, and returns when the warp's other lanes have posted theirs, with a slot for each lane.
+  /// Lets the other warps run.
+  void (*sleep)();
+  /// Posts some bytes, and returns when the warp's other lanes have posted theirs, with a slot for each lane, empty for
+  /// one that posted nothing.
   const char* (*exchange)(const void* bytes, unsigned count);
 };

@@ -1,10 +1,10 @@
-#include "backends/rocm/transpose_tiles.h"
-
 #include <numeric>
 
+#include "backends/rocm/passes/rocm_passes.h"
 #include "passes/build.h"
 #include "passes/elementwise.h"
 #include "passes/layout/placement.h"
+#include "passes/schedule/budget.h"
 #include "src/analysis/accesses.h"
 #include "src/support/errors.h"
 #include "tilec/ir/rewrite.h"
@@ -12,8 +12,11 @@
 namespace tilec::rocm {
 namespace {
 
-constexpr int64_t kLoadBytes = 16;
-constexpr int64_t kStoreBytes = 8;
+/// The bytes of a thread's loads and of its stores, the best first.
+constexpr std::pair<int64_t, int64_t> kBlockSides[] = {{16, 8}, {16, 4}, {8, 4}};
+constexpr int64_t kNarrowBytes = 8;
+constexpr int64_t kBankRowBytes = 128;
+constexpr int64_t kLargestAlignment = 2048;
 /// With shorter rows, the transposing stores would fight over the banks.
 constexpr int64_t kLeastDepthBytes = 64;
 constexpr int64_t kMostBytesPerThread = 256;
@@ -24,9 +27,10 @@ std::optional<FragmentLayout> in_blocks(const Buffer& tile, const FragmentLayout
   const std::vector<int64_t> shape = constant_extents(tile->shape);
   const int64_t element = bytes_of(tile->dtype);
   const int64_t threads = loop.thread_count();
-  const int64_t width = kLoadBytes / element;
   if (bytes_of(tile) > kMostBytesPerThread * threads) return std::nullopt;
-  for (int64_t height = kStoreBytes / element; height * element >= 4; height /= 2) {
+  for (const auto& [load_bytes, store_bytes] : kBlockSides) {
+    const int64_t width = load_bytes / element;
+    const int64_t height = store_bytes / element;
     const int64_t down = std::gcd(shape[0] / height, threads);
     const int64_t across = threads / down;
     if (shape[0] % height != 0 || shape[1] % (width * across) != 0) continue;
@@ -47,16 +51,20 @@ bool names_whole(const Region& region, const Buffer& buffer) {
 /// Transposes one shared tile of a kernel, if every use of it allows that.
 class Transposer {
  public:
-  Transposer(const Stmt& kernel, Buffer tile) : kernel_(kernel), tile_(std::move(tile)) {}
+  Transposer(const Stmt& kernel, Buffer tile, FunctionRef<bool(int64_t bytes)> claim_padding)
+      : kernel_(kernel), tile_(std::move(tile)), claim_padding_(claim_padding) {}
 
   /// Null if it is left alone.
   Stmt run() {
     const bool is_candidate = tile_->shape.size() == 2 && tile_->strides.empty() && bytes_of(tile_->dtype) <= 2 &&
                               constant_extents(tile_->shape)[0] * bytes_of(tile_->dtype) >= kLeastDepthBytes;
-    if (!is_candidate || has_view(tile_)) return {};
+    const auto is_multiplied = [&](const Object& node) {
+      return node.kind() == NodeKind::Gemm && mentions(node, tile_);
+    };
+    if (!is_candidate || has_view(tile_) || !contains(kernel_, is_multiplied)) return {};
     BufferNode fields = *tile_;
     std::swap(fields.shape[0], fields.shape[1]);
-    fields.shared_layout = bank_friendly_layout(fields);
+    lay_out(fields);
     fields.alignment = swizzle_alignment(fields);
     transposed_ = Buffer(std::move(fields), tile_.span());
 
@@ -72,6 +80,28 @@ class Transposer {
   }
 
  private:
+  /// The usual swizzle moves pieces of 16 bytes within a row. It cannot part the narrower reads that go with an A in
+  /// registers, nor the stores to rows that fill only some of the banks.
+  void lay_out(BufferNode& fields) const {
+    const auto reads_narrow = [&](const Object& node) {
+      const auto* gemm = node.as<Gemm>();
+      return gemm != nullptr && gemm->b->buffer.same_as(tile_) && gemm->a->buffer->scope == Scope::Fragment;
+    };
+    const auto is_on_cdna = [](const Object& node) {
+      return node.as<Gemm>() != nullptr && node.as<Gemm>()->dispatch == "rocm.mfma";
+    };
+    fields.shared_layout = bank_friendly_layout(fields);
+    if (!contains(kernel_, is_on_cdna)) return;  // RDNA has too few registers for the addresses of narrow reads
+    const int64_t element = bytes_of(fields.dtype);
+    const bool fills_banks = *constant_of(fields.shape[1]) * element % kBankRowBytes == 0;
+    if (!fills_banks && claim_padding_(*constant_of(fields.shape[0]) * kNarrowBytes)) {
+      fields.strides = {fields.shape[1] + kNarrowBytes / element, 1};
+      fields.shared_layout = {};
+    }
+    if (fills_banks && contains(kernel_, reads_narrow))
+      fields.shared_layout = {kBankRowBytes / element, kNarrowBytes / element, 1, kBankRowBytes / kNarrowBytes};
+  }
+
   int64_t count_accesses(const Buffer& buffer) const {
     return std::ranges::count(accesses_of(kernel_), buffer->data.get(), &Access::storage);
   }
@@ -140,16 +170,31 @@ class Transposer {
 
   const Stmt& kernel_;
   Buffer tile_;
+  FunctionRef<bool(int64_t bytes)> claim_padding_;
   Buffer transposed_;
   Substitution replaced_;  ///< statements
   Substitution relaid_;    ///< fragments
 };
 
+/// Whether as many blocks, or two, fit on a compute unit if each takes that much more.
+bool has_room(const PrimFunc& func, int64_t more_bytes, PassContext context) {
+  const int64_t all = context.target.max_shared_bytes;
+  context.target.max_shared_bytes = all / 2;
+  context.target.max_shared_bytes = (fits_shared_memory(func, context) ? all / 2 : all) - more_bytes;
+  return context.target.max_shared_bytes > 0 && fits_shared_memory(func, context);
+}
+
 PrimFunc transpose_all(const PrimFunc& func, PassContext& context) {
   Stmt body = func->body;
+  int64_t padding = 0;
   for_each<Alloc>(func->body, [&](const Alloc& alloc, const Object&) {
     if (!is_shared(alloc.buffer->scope) || alloc.buffer->unordered) return;
-    const Stmt changed = Transposer(body, alloc.buffer).run();
+    const auto claim_padding = [&](int64_t bytes) {
+      const int64_t wanted = padding + bytes + kLargestAlignment;
+      if (has_room(func, wanted, context)) padding = wanted;
+      return padding == wanted;
+    };
+    const Stmt changed = Transposer(body, alloc.buffer, claim_padding).run();
     if (!changed) return;
     context.remark(alloc.buffer.span(),
                    fmt::format("'{}' is stored transposed, so that gemms read it in wide pieces", alloc.buffer->name));

@@ -66,6 +66,8 @@ class LoopExpander {
     Expr earlier_loads;    ///< by the runs of the loop before this one, if they count
     bool refills = false;  ///< after its last reader, instead of at the start of an iteration
     bool is_late = false;
+    /// Whether an iteration may skip the load or its readers, and with them the barrier that orders the two.
+    bool may_skip = false;
     size_t first_reader = SIZE_MAX;
     size_t last_reader = 0;
   };
@@ -112,7 +114,10 @@ class LoopExpander {
       stream.first_reader = std::min(stream.first_reader, step);
       stream.last_reader = step;
       stream.is_late = steps_[step].is_late;
+      stream.may_skip = stream.may_skip || !is_tile_op(stmt.kind());
     }
+    stream.may_skip =
+        stream.may_skip || std::ranges::count(statements_of(source_.body), load.original.get(), &Stmt::get) == 0;
     stream.slotted = ring.carrier == Carrier::Registers ? ring.tile : with_slots(ring.tile, ring.slots);
     before_.emplace_back(Alloc{stream.slotted}, ring.tile.span());
     if (ring.carrier != Carrier::Engine) return;
@@ -167,7 +172,10 @@ class LoopExpander {
         in_iteration(load.original, uses_engine ? through_engine(load.original, barrier) : load.issue, iteration);
     if (uses_engine) {
       const Stmt arrive = expansion_.machinery.engine->arrive(barrier);
-      issued = seq({issued, Unordered{only_if(equal(expansion_.thread, 0), arrive)}});
+      // No phase may end before every thread has seen the end of the one before.
+      const bool needs_barrier = stream.may_skip && (!may_be_early || schedule_.is_repeated);
+      issued = seq({needs_barrier ? perform("sync_threads") : Stmt(), issued,
+                    Unordered{only_if(equal(expansion_.thread, 0), arrive)}});
     }
     if (ring.carrier != Carrier::Registers)
       issued = seq({Let{slot_of(stream, iteration), slot}, in_slot(issued, ring.tile, stream.slotted, slot)});

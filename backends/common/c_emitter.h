@@ -57,6 +57,8 @@ class CEmitter {
   virtual std::string aliased_element(const Buffer& buffer, const std::string& offset);
   /// Without it, a float64 is held as its bits, and computed on in software.
   virtual bool has_float64() const { return true; }
+  /// Whether `%` is defined for negative operands.
+  virtual bool has_signed_remainder() const { return true; }
   /// The suffix of a 64-bit integer's literal.
   virtual std::string_view long_suffix() const { return "ll"; }
 
@@ -105,6 +107,7 @@ class CEmitter {
   Printed print_binary(const Expr& value, const Binary& operation);
   Printed print_float_binary(const Binary& operation);
   Printed print_floor_division(const Binary& operation);
+  std::string remainder_function();
   Printed print_sum(const Expr& value, bool as_unsigned);
   Printed print_call(const Expr& value, const Call& applied);
   Printed print_foreign_call(const Call& applied);

@@ -212,6 +212,12 @@ CEmitter::Printed CEmitter::print_sum(const Expr& value, bool as_unsigned) {
   return {fmt::format("{} {} {}", first, symbol, side(operation.b, precedence + 1)), precedence};
 }
 
+std::string CEmitter::remainder_function() {
+  return helper(
+      "tl_remainder",
+      fmt::format("template <class T>\n{} T tl_remainder(T a, T b) {{ return a - a / b * b; }}", inline_qualifiers()));
+}
+
 CEmitter::Printed CEmitter::print_floor_division(const Binary& operation) {
   const auto& [op, a, b] = operation;
   const int64_t by = constant_of(b).value_or(0);
@@ -222,10 +228,11 @@ CEmitter::Printed CEmitter::print_floor_division(const Binary& operation) {
   if (is_unsigned_int(a.dtype()) || (facts_.range(a).lo >= 0 && facts_.range(b).lo >= 0)) return infix(op, a, b);
   const bool wants_quotient = op == BinaryOp::FloorDiv;
   const std::string name = wants_quotient ? "tl_floor_div" : "tl_floor_mod";
-  helper(name, fmt::format("template <class T>\n{} T {}(T a, T b) {{\n  const bool rounded_up = a % b != 0 && (a < 0) "
+  const std::string rest = has_signed_remainder() ? "a % b" : remainder_function() + "<T>(a, b)";
+  helper(name, fmt::format("template <class T>\n{} T {}(T a, T b) {{\n  const bool rounded_up = {} != 0 && (a < 0) "
                            "!= (b < 0);\n  return {};\n}}",
-                           inline_qualifiers(), name,
-                           wants_quotient ? "a / b - rounded_up" : "a % b + (rounded_up ? b : 0)"));
+                           inline_qualifiers(), name, rest,
+                           wants_quotient ? "a / b - rounded_up" : rest + " + (rounded_up ? b : 0)"));
   const std::string first = expr(a);
   return {fmt::format("{}<{}>({}, {})", name, type_name(a.dtype()), first, expr(b)), kAtom};
 }
@@ -264,6 +271,11 @@ CEmitter::Printed CEmitter::print_binary(const Expr& value, const Binary& operat
   if (op == BinaryOp::Shl || (op == BinaryOp::Mul && dtype == DType::UInt16)) {
     const std::string first = converted(unsigned_twin(dtype), print(a)).text;
     return converted(dtype, {fmt::format("{} {} {}", first, spelling_of(op).symbol, operand(b, kPrefix)), kBits});
+  }
+  if (op == BinaryOp::TruncMod && !has_signed_remainder() && is_signed_int(dtype) &&
+      (facts_.range(a).lo < 0 || facts_.range(b).lo < 0)) {
+    const std::string first = expr(a);
+    return {fmt::format("{}<{}>({}, {})", remainder_function(), type_name(dtype), first, expr(b)), kAtom};
   }
   const bool floors = op == BinaryOp::FloorDiv || op == BinaryOp::FloorMod;
   const Printed result = floors ? print_floor_division(operation) : infix(op, a, b);

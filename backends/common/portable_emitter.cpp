@@ -150,6 +150,7 @@ std::string PortableEmitter::shuffle(const Call& applied) {
   const std::string value = expr(applied.args[0]);
   const std::string n = expr(applied.args[1]);
   const bool is_whole_butterfly = name == "shfl_xor" && constant_of(applied.args[2]) == target_.warp_size &&
+                                  constant_of(applied.args[1]) &&
                                   facts().range(applied.args[1]).within({0, target_.warp_size - 1});
   if (const std::string reader = is_whole_butterfly ? butterfly_reader() : ""; !reader.empty())
     return fmt::format("{}({}, {})", typed_reader(reader, "butterfly", applied.dtype), value, n);

@@ -31,7 +31,7 @@ class PortableEmitter : public CEmitter {
   virtual std::string warp_barrier() = 0;
   /// A function of an `unsigned` and a lane that gives the value which that lane passed.
   virtual std::string lane_reader() = 0;
-  /// The same for the lane whose number differs by the bits of the second argument, or empty.
+  /// The same for the lane whose number differs by the bits of the second argument, which all lanes share; or empty.
   virtual std::string butterfly_reader() { return {}; }
   /// A function of an unsigned integer of 32 or 64 bits. The leading zeros of 0 are never asked for.
   virtual std::string bit_counter(bool leading_zeros, int bits) = 0;

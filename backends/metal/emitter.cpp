@@ -1,5 +1,6 @@
 #include "backends/metal/emitter.h"
 
+#include "backends/common/narrow_floats.h"
 #include "backends/metal/simdgroup.h"
 #include "src/pass/origin_marks.h"
 #include "src/support/errors.h"
@@ -31,6 +32,14 @@ class MslEmitter final : public PortableEmitter {
     return CEmitter::type_name(dtype);
   }
 
+  std::string narrow(DType to, const std::string& value) override {
+    if (to != DType::BFloat16) return PortableEmitter::narrow(to, value);
+    const std::string body =
+        fmt::format("#if __METAL_VERSION__ >= 310\n  return as_type<ushort>((bfloat)x);\n#else\n  {}\n#endif",
+                    software_narrowing(to, *this));
+    return fmt::format("{}({})", function(type_name(to), "tl_to_bfloat16", "float x", body), value);
+  }
+
   std::string pointer_type(DType dtype, Scope scope, bool is_const) override {
     return fmt::format("{}{} {}*", is_const ? "const " : "", space_of(scope), type_name(dtype));
   }
@@ -44,6 +53,7 @@ class MslEmitter final : public PortableEmitter {
   std::string thread_index() override { return "tl_thread"; }
   std::string scalar_parameter(DType dtype) override { return fmt::format("constant {}&", type_name(dtype)); }
   std::string_view long_suffix() const override { return "l"; }
+  bool has_signed_remainder() const override { return false; }
   bool has_float64() const override { return false; }
   std::string half_type() override { return "half"; }
   std::string warp_barrier() override { return "metal::simdgroup_barrier(" + memory_flags(true) + ")"; }

@@ -9,10 +9,11 @@ namespace {
 
 const Buffer& buffer_in(const Expr& place) { return place.as<Address>()->buffer; }
 
-void require_matrix(const Expr& place) {
+void require_matrix(const Expr& place, bool is_factor = false) {
   const Buffer& buffer = buffer_in(place);
   if (buffer->scope != Scope::Local) throw error({}, "keeps matrices in local arrays, which '{}' is not", buffer->name);
-  if (buffer->dtype != DType::Float16 && buffer->dtype != DType::Float32)
+  if (buffer->dtype != DType::Float16 && buffer->dtype != DType::Float32 &&
+      !(is_factor && buffer->dtype == DType::BFloat16))
     throw error({}, "takes float16 or float32, but '{}' holds {}", buffer->name, name_of(buffer->dtype));
 }
 
@@ -79,7 +80,8 @@ void model_move(Machine& machine) {
 // simdgroup_multiply_accumulate(d, a, b, c): d = a @ b + c.
 
 DType check_product(std::span<const Expr> args) {
-  for (const Expr& matrix : args) require_matrix(matrix);
+  const bool has_like_factors = buffer_in(args[1])->dtype == buffer_in(args[2])->dtype;
+  for (size_t n = 0; n < args.size(); ++n) require_matrix(args[n], has_like_factors && (n == 1 || n == 2));
   if (buffer_in(args[0])->dtype != buffer_in(args[3])->dtype)
     throw error({}, "needs one type for its result and its addend");
   return DType::Void;
@@ -167,6 +169,7 @@ inline C tl_multiply_add(A a, B b, C c) {
   }
 
   std::string matrix(const Expr& place) {
+    if (buffer_in(place)->dtype == DType::BFloat16) return fmt::format("{}({})", bfloat_matrix(), out_.expr(place));
     const std::string name =
         out_.function(matrix_type(place), "tl_matrix_of_" + element_type(place),
                       out_.pointer_type(buffer_in(place)->dtype, Scope::Local, true) + " held",
@@ -174,6 +177,24 @@ inline C tl_multiply_add(A a, B b, C c) {
                                   "matrix.thread_elements()[1] = as_type<{1}>(held[1]);\n  return matrix;",
                                   matrix_type(place), element_type(place)));
     return fmt::format("{}({})", name, out_.expr(place));
+  }
+
+  /// Before Metal 3.1 there is no bfloat, and its bits are the high half of a float's.
+  std::string bfloat_matrix() {
+    return out_.helper("tl_matrix_of_bfloat", R"(#if __METAL_VERSION__ >= 310
+typedef metal::simdgroup_bfloat8x8 tl_bfloat8x8;
+inline bfloat tl_bfloat(ushort bits) { return as_type<bfloat>(bits); }
+#else
+typedef metal::simdgroup_float8x8 tl_bfloat8x8;
+inline float tl_bfloat(ushort bits) { return as_type<float>((uint)bits << 16); }
+#endif
+
+inline tl_bfloat8x8 tl_matrix_of_bfloat(const thread ushort* held) {
+  tl_bfloat8x8 matrix;
+  matrix.thread_elements()[0] = tl_bfloat(held[0]);
+  matrix.thread_elements()[1] = tl_bfloat(held[1]);
+  return matrix;
+})");
   }
 
   std::string keep(const Expr& place, const std::string& value) {

@@ -47,8 +47,10 @@ Value compute_version(Evaluator& ev, Args /*args*/) {
   return ev.text(fmt::format("{}.{}", capability_of(ev) / 10, capability_of(ev) % 10));
 }
 
-Value fp8_type(Evaluator& /*ev*/, Args args) {
-  return args.text("fp8_format", "e4m3") == "e5m2" ? DType::Float8E5M2 : DType::Float8E4M3;
+Value fp8_type(Evaluator& ev, Args args) {
+  const bool is_e5m2 = args.text("fp8_format", "e4m3") == "e5m2";
+  if (ev.target() && ev.target()->has("mfma-fnuz")) return is_e5m2 ? DType::Float8E5M2FNUZ : DType::Float8E4M3FNUZ;
+  return is_e5m2 ? DType::Float8E5M2 : DType::Float8E4M3;
 }
 
 // By the last part of the name, since tilelang and torch have moved these between modules.

@@ -27,6 +27,24 @@ TEST(Metal, AttentionStaysInSimdGroupMatrices) {
                     HasSubstr("const device f16_t* __restrict__ Q [[buffer(0)]]")));
 }
 
+TEST(Metal, BFloat16IsNativeFromVersion310AndLoopsPrefetch) {
+  const Module module = load_kernel("docs/examples/matmul.py", "M=40 N=32 K=96 block_M=32 block_N=32 dtype='bfloat16'");
+  for (const char* version : {"300", "310"}) {
+    setenv("STAND_IN_METAL_VERSION", version, 1);
+    expect_same_as(module, "metal", module);
+  }
+  EXPECT_THAT(emit_source(module, kMetal), AllOf(HasSubstr("simdgroup_bfloat8x8"), HasSubstr("a_next")));
+}
+
+TEST(Metal, WhatTheSpecificationLeavesUndefinedIsAvoided) {
+  const Module module = load_for("metal", kernel_of("X: T.Tensor((4, 32), 'int32')", 32, R"(n = X[0, tx] - tx
+X[1, tx] = n % 7 + n // 5
+X[2, tx] = T.truncmod(n, 7)
+X[3, tx] = T.shfl_xor(n, tx % 4))"));
+  expect_same_as(module, "metal", module);
+  EXPECT_THAT(emit_source(module, kMetal), AllOf(Not(HasSubstr(" % ")), Not(HasSubstr("simd_shuffle_xor"))));
+}
+
 TEST(Metal, TheDialectMultipliesTiles) {
   const std::string parameters =
       "A: T.Tensor((16, 16), 'float16'), B: T.Tensor((8, 16), 'float16'), C: T.Tensor((16, 8), 'float32')";
@@ -100,7 +118,7 @@ TEST(Metal, TheCommandWritesThePlanBesideTheSource) {
   EXPECT_THAT(read_file(folder / "k.metal"), HasSubstr("kernel void matmul_kernel("));
   EXPECT_THAT(read_file(folder / "k.plan.json"), HasSubstr(R"({"launch":"matmul_kernel","grid":[1,2,1],)"));
   EXPECT_EQ(command({"run"}), 69);
-  EXPECT_THAT(read_file(folder / "errors"), HasSubstr("no Metal device"));
+  EXPECT_THAT(read_file(folder / "errors"), HasSubstr("through PyTorch"));
 }
 
 TEST(Metal, ThereIsNoDeviceAndNoCompiler) {

@@ -138,6 +138,13 @@ for e in T.unroll(size * size // 64):
   }
 }
 
+TEST(RocmDialect, AFileGetsTheFloat8OfItsTarget) {
+  const std::string source = "\nfrom tilelang.language.fp8 import determine_fp8_type" +
+                             kernel_of("X: T.Tensor((1,), determine_fp8_type())", 1, "X[0] = 1");
+  EXPECT_THAT(to_script(load_for("rocm:gfx942", source)), HasSubstr("float8_e4m3fnuz"));
+  EXPECT_THAT(to_script(load_for("rocm:gfx950", source)), ::testing::Not(HasSubstr("fnuz")));
+}
+
 TEST(RocmDialect, VotesSpanTheWave) {
   for (const int lanes : {64, 32}) {
     const std::string target = lanes == 64 ? "rocm:gfx942" : "rocm:gfx1201";

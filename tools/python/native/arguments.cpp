@@ -77,6 +77,7 @@ bool read_from_pytorch(decltype(Exchange::view) view, bool is_new, Given& given)
     PyErr_Clear();
     return false;
   }
+  if (given.tensor.device.device_type == kDLMetal) return false;  // whose `data` is no address
   given.kind = Given::Kind::Tensor;
   if (is_new) return true;
   if (Reference::own(PyObject_GetAttr(given.object, requires_grad)).get() == Py_True)

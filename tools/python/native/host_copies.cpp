@@ -23,7 +23,8 @@ HostCopies::HostCopies(std::span<Given> given, Stream stream) {
   }
   if (!place || copies_.empty()) return;
   const Unlocked others_run;
-  device_ = backend_of({.kind = place->device_type == kDLROCM ? "rocm" : "cuda"}).open_device_at(place->device_id);
+  const char* kind = place->device_type == kDLROCM ? "rocm" : place->device_type == kDLMetal ? "metal" : "cuda";
+  device_ = backend_of({.kind = kind}).open_device_at(place->device_id);
   device_->synchronize(stream);
 
   // Tensors that overlap make one block.

@@ -63,8 +63,8 @@ PyMODINIT_FUNC PyInit__native() {
   static PyModuleDef definition{PyModuleDef_HEAD_INIT, "tilec._native", "The compiled part of Tilec's package.", -1};
   return guarded([] {
     Reference module = Reference::own(PyModule_Create(&definition));
-    for (const auto add :
-         {add_passes, add_tuning, add_tracing, add_programs, add_kernels, add_calls, add_debugger, add_command})
+    for (const auto add : {add_passes, add_tuning, add_tracing, add_programs, add_kernels, add_calls, add_debugger,
+                           add_command, add_metal})
       add(module.get());
     return module;
   });

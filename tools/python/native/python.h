@@ -77,5 +77,6 @@ void add_kernels(PyObject* module);
 void add_calls(PyObject* module);
 void add_debugger(PyObject* module);
 void add_command(PyObject* module);
+void add_metal(PyObject* module);
 
 }  // namespace tilec::python

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from . import _native
 from ._errors import ArgumentCountError, Fault
 from ._native import dispatch
-from ._targets import CPU
+from ._targets import CPU, METAL
 from ._tensors import NUMPY, PYTORCH, Layout, Library, layout_of, library_of
 
 Slot = int | str  # an argument's position or keyword
@@ -144,8 +144,8 @@ class Call:
         self.makers = tuple(library.allocator(layout, like) for layout in layouts)
 
         pytorch, used, is_on_gpu = _pytorch(), {library, *libraries} - {None}, self.device[0] != CPU
-        self.is_on_torch_gpu = is_on_gpu and library is PYTORCH
-        self.current_stream = pytorch.stream_getter(self.device[1]) if is_on_gpu and PYTORCH in used else int
+        self.is_on_torch_gpu = is_on_gpu and library is PYTORCH and self.device[0] != METAL
+        self.current_stream = pytorch.stream_getter(self.device) if is_on_gpu and PYTORCH in used else int
         self.needs_wait = is_on_gpu and used != {PYTORCH}
         torch_tensors = [n for n, each in enumerate(libraries) if each is PYTORCH]
         self.written = tuple(n for n in torch_tensors if kernel.parameters[n].is_written)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ._errors import UsageError
-from ._targets import CPU
+from ._targets import CPU, METAL
 from ._tensors import Layout
 
 torch: Any = sys.modules["torch"]
@@ -21,7 +21,7 @@ def watchers(device: tuple[int, int], tensors: Sequence[Any]) -> tuple[Callable[
     found = [torch._C._is_tracing, torch._C._len_torch_dispatch_stack, torch._C._autograd._profiler_enabled]
     if any(tensor.requires_grad for tensor in tensors):
         found.append(torch.is_grad_enabled)
-    if device[0] != CPU and torch.cuda.device_count() > 1:
+    if device[0] not in (CPU, METAL) and torch.cuda.device_count() > 1:
         found.append(lambda: torch._C._cuda_getDevice() != device[1])
     return tuple(found)
 
@@ -30,14 +30,16 @@ def quick_allocator(layout: Layout, usual: Callable[[], object]) -> Callable[[],
     """What PyTorch's own compiled code allocates with, on the current device. It takes half the time."""
     name = "_empty_strided_cpu" if layout.device[0] == CPU else "_empty_strided_cuda"
     allocate = getattr(torch._C._dynamo.guards, name, None)
-    if allocate is None or not (layout.device[0] == CPU or torch.cuda.is_initialized()):
+    if allocate is None or layout.device[0] == METAL or not (layout.device[0] == CPU or torch.cuda.is_initialized()):
         return usual
     return functools.partial(allocate, layout.shape, layout.strides, getattr(torch, layout.dtype))
 
 
-def stream_getter(device: int) -> Callable[[], int]:
+def stream_getter(device: tuple[int, int]) -> Callable[[], int]:
+    if device[0] == METAL:  # which has one
+        return int
     # torch.cuda.current_stream() would take longer than the rest of a launch.
-    return functools.partial(torch._C._cuda_getCurrentRawStream, device)
+    return functools.partial(torch._C._cuda_getCurrentRawStream, device[1])
 
 
 def _bump_each(tensors: Sequence[Any]) -> None:

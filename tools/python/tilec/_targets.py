@@ -2,6 +2,7 @@
 
 import contextvars
 import functools
+import importlib.util
 import json
 import os
 import sys
@@ -65,6 +66,15 @@ def target_name(target: object) -> str:
     return f"{kind}:{arch}" if arch and kind in ("cuda", "rocm") else kind
 
 
+def _prefer_runtime_of_pytorch() -> None:
+    """PyTorch for ROCm brings its own copy of HIP, whose streams mean nothing to another. It may be imported later."""
+    spec = None if "torch" in sys.modules else importlib.util.find_spec("torch")
+    bundled = os.path.join(os.path.dirname(spec.origin), "lib/libamdhip64.so") if spec and spec.origin else ""
+    if os.path.exists(bundled):
+        os.environ.setdefault("TILEC_HIP_LIBRARY", bundled)
+
+
+_prefer_runtime_of_pytorch()
 full_target = functools.cache(_native.full_target)
 
 
@@ -81,7 +91,7 @@ class Place(NamedTuple):
         if target == "auto" and device and device[0] in KINDS:
             target = KINDS[device[0]]
         kind = full_target(target, 0).partition(":")[0]
-        is_single = kind in ("cpu", "webgpu")
+        is_single = kind in ("cpu", "metal", "webgpu")
         number = device[1] if device and KINDS.get(device[0]) == kind else 0 if is_single else _current_gpu()
         return Place(full_target(kind if target == "auto" else target, number), number)
 

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from . import _native
-from ._targets import CPU, CUDA, ROCM
+from . import _metal, _native
+from ._targets import CPU, CUDA, METAL, ROCM
 
 DLPACK_VERSION = (1, 0)
 PHANTOM_ADDRESS = 1024
@@ -45,6 +45,8 @@ class Library:
 
     def read(self, tensor: Any) -> object:
         """A DLPack capsule, or a tuple of the address, the fields of a Layout and the flags."""
+        if hasattr(tensor, "__dlpack_device__") and tensor.__dlpack_device__()[0] == METAL:
+            raise TypeError(f"on Metal a kernel takes PyTorch's tensors, not a {type(tensor).__name__}")
         try:
             return tensor.__dlpack__(max_version=DLPACK_VERSION)
         except TypeError:  # its library is from before DLPack 1
@@ -91,7 +93,8 @@ class PyTorch(Library):
     def read(self, tensor: Any) -> object:
         name = ("lazily negated " if tensor.is_neg() else "") + self.dtype_name(tensor)
         device = self.device_of(tensor)
-        return tensor.data_ptr(), name, tensor.shape, tensor.stride(), device, REQUIRES_GRAD * tensor.requires_grad
+        address = _metal.address_of(tensor) if device[0] == METAL else tensor.data_ptr()
+        return address, name, tensor.shape, tensor.stride(), device, REQUIRES_GRAD * tensor.requires_grad
 
     def dtype_name(self, tensor: Any) -> str:
         name = str(tensor.dtype).removeprefix("torch.")
@@ -102,12 +105,14 @@ class PyTorch(Library):
 
     def device_of(self, tensor: Any) -> tuple[int, int]:
         device = tensor.device
+        if device.type == "mps":
+            return METAL, 0
         if device.type not in ("cpu", "cuda"):
             raise TypeError(f"a kernel cannot run on PyTorch's device '{device}'")
         return (CPU, 0) if device.type == "cpu" else (ROCM if sys.modules["torch"].version.hip else CUDA, device.index)
 
     def torch_device(self, device: tuple[int, int]) -> Any:
-        return sys.modules["torch"].device("cpu" if device[0] == CPU else f"cuda:{device[1]}")
+        return sys.modules["torch"].device({CPU: "cpu", METAL: "mps"}.get(device[0], f"cuda:{device[1]}"))
 
     def allocator(self, layout: Layout, like: Any) -> Callable[[], Any]:
         torch = importlib.import_module("torch")

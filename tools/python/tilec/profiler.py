@@ -105,6 +105,13 @@ def do_bench(
         raise ValueError(f"backend must be one of {list(BACKENDS)}, and return_mode one of {list(SUMMARIES)}")
     place = torch.device(default_device() if device is None else device)
     is_gpu = place.type == "cuda"
+    if place.type == "mps":  # which the host's clock times
+        queue = fn
+
+        def fn() -> None:
+            queue()
+            torch.mps.synchronize()
+
     with torch.cuda.device(place) if is_gpu else contextlib.nullcontext():
         flush = torch.empty(is_gpu * cache_size << 18, dtype=torch.int32, device=place).zero_
         rough, exact = (_by_events, BACKENDS[backend]) if is_gpu else (_by_clock, _by_clock)

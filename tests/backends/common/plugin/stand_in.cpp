@@ -1,6 +1,6 @@
 // The targets `standin:rocm:ARCH` and `standin:metal`. They lower and emit as the real ones do, compile that text for
 // the host against the headers in ../standin, and run each thread of a block on a fiber. HIP must also
-// build as a real code object.
+// build as a real code object. Two functions of C do the same for MSL that a mock of PyTorch is given.
 
 #include <ucontext.h>
 
@@ -31,6 +31,11 @@ class Fibers {
         posting_(lanes),
         posted_(lanes) {
     running = this;
+  }
+
+  void run_grid() {
+    const auto [x, y, z] = call_.grid;
+    for (int64_t block = 0; block < x * y * z; ++block) run_block(block % x, block / x % y, block / x / y);
   }
 
   void run_block(unsigned x, unsigned y, unsigned z) {
@@ -125,9 +130,7 @@ class HostExecutable final : public Executable {
   void launch(const DeviceCall& call, Stream /*stream*/) const override {
     static std::mutex one_at_a_time;
     const std::scoped_lock lock(one_at_a_time);
-    Fibers fibers(entries_[call.function], call, functions_[call.function].threads, lanes_());
-    const auto [x, y, z] = call.grid;
-    for (int64_t block = 0; block < x * y * z; ++block) fibers.run_block(block % x, block / x % y, block / x / y);
+    Fibers(entries_[call.function], call, functions_[call.function].threads, lanes_()).run_grid();
   }
 
  private:
@@ -251,6 +254,8 @@ class StandInBackend final : public Backend {
         words.end(),
         {"-include", is_metal ? "metal_stdlib" : "hip.h", "-Werror", "-Wno-unknown-attributes", "-Wno-psabi",
          "-fsanitize=alignment,array-bounds,float-cast-overflow,signed-integer-overflow", "-fsanitize-trap=all"});
+    const char* version = std::getenv("STAND_IN_METAL_VERSION");
+    words.push_back(fmt::format("-D__METAL_VERSION__={}", version != nullptr ? version : "310"));
     words.push_back(fmt::format("-DTL_IS_GFX942={:d}", context.target.arch == "rocm:gfx942"));
     words.insert(words.end(), {"-O2", "-fstrict-aliasing"});  // as the vendors' compilers work
     words.insert(words.end(), {"-shared", "-fPIC", "-fuse-ld=lld", "-nostdlib++", folder / "kernel.cpp", "-o",
@@ -267,3 +272,22 @@ class StandInBackend final : public Backend {
 }  // namespace tilec
 
 extern "C" void tilec_register_plugin() { tilec::register_backend(std::make_unique<tilec::StandInBackend>()); }
+
+/// Writes a library for the next function. Gives null, or what is wrong with the source.
+extern "C" const char* stand_in_build_metal(const char* source, const char* path) {
+  static std::string failure;
+  try {
+    const tilec::StandInBackend backend;
+    tilec::write_file_atomically(path, backend.build(source, {.target = backend.target("metal")}, {}));
+    return nullptr;
+  } catch (const std::exception& refusal) {
+    return (failure = refusal.what()).c_str();
+  }
+}
+
+/// `entry` is the function tl_enter_NAME of such a library.
+extern "C" void stand_in_run_metal(tilec::Entry entry, const int64_t* grid, int64_t threads, const uint64_t* arguments,
+                                   size_t count) {
+  const tilec::DeviceCall call{0, {grid[0], grid[1], grid[2]}, {arguments, arguments + count}};
+  tilec::Fibers(entry, call, threads, 32).run_grid();
+}

@@ -181,7 +181,7 @@ class JITKernel(Callee):
             if layout := layout_of(value):
                 place = Place.choose(self._target, layout.device)
                 if layout.device[0] != CPU and library_of(type(value)) is PYTORCH:
-                    stream = importlib.import_module("tilec._pytorch").stream_getter(layout.device[1])()
+                    stream = importlib.import_module("tilec._pytorch").stream_getter(layout.device)()
                 break
         return step(self.prim_func.program_for(place.target), place.options(), given, values, stream)
 

@@ -30,7 +30,7 @@ def is_float8_dtype(kind: object) -> bool:
 def default_device() -> str:
     import torch
 
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 def make_tensor(kind: dtype, shape: list[int], supply: TensorSupplyType, device: object) -> Any:

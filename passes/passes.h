@@ -25,6 +25,7 @@ Pass infer_layouts();
 Pass lower_tile_ops();
 Pass guard_accesses();
 Pass vectorize_loops();
+Pass forward_stores();
 Pass expose_sync_points();
 Pass order_global_accesses();
 Pass flatten_buffers();

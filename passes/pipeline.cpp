@@ -20,7 +20,7 @@ std::vector<Pass> passes::gpu_pipeline(const GpuSlots& slots) {
   add(slots.schedule);
   add({lower_tile_ops(), guard_accesses(), simplify(), vectorize_loops()});
   add(slots.after_lowering);
-  add({expose_sync_points(), order_global_accesses()});
+  add({forward_stores(), expose_sync_points(), order_global_accesses()});
   add({flatten_buffers(), simplify(), plan_shared_memory(), thread_sync("shared.dyn")});
   add(slots.after_sync);
   add({mark_synced(), split_host_device()});

@@ -20,11 +20,16 @@ std::string describe(const Ring& ring) {
   }
 }
 
-std::string describe(const std::vector<Placement>& order) {
-  std::string text = "the loop's statements run in the order";
+/// A statement without a line goes by its place in the body.
+std::string describe(const std::vector<Placement>& order, const Stmts& body) {
+  std::string text = "the loop's lines run in the order";
+  std::string last;
   for (const Placement& placed : order) {
-    text += fmt::format("{} {}{}", &placed == order.data() ? "" : ",", placed.step + 1,
-                        placed.is_late ? " of the iteration before" : "");
+    const Span& span = body[placed.step].span();
+    const std::string step = (span ? std::to_string(span.line()) : fmt::format("#{}", placed.step + 1)) +
+                             (placed.is_late ? " of the iteration before" : "");
+    if (step != last) text += (last.empty() ? " " : ", ") + step;
+    last = step;
   }
   return text;
 }
@@ -44,7 +49,8 @@ std::vector<Remark> describe(const Schedule& schedule, const Stmt& launch, const
   add_rings(schedule.fed);
   for (const LoopSchedule& loop : schedule.loops) {
     add_rings(loop.rings);
-    if (!loop.order.empty()) remarks.push_back({loop.loop.span(), describe(loop.order)});
+    if (!loop.order.empty())
+      remarks.push_back({loop.loop.span(), describe(loop.order, statements_of(loop.loop.as<For>()->body))});
     if (loop.runs_on) remarks.push_back({loop.loop.span(), "the loop's gemms run on into the next iteration"});
     for (const Buffer& tile : loop.doubled)
       remarks.push_back({tile.span(), fmt::format("'{}' has 2 slots, one to write and one to multiply", tile->name)});

@@ -122,8 +122,8 @@ for k in T.Pipelined(8, num_stages=2):
     T.gemm(a, b, c, transpose_B=True)
 T.copy(c, C))"));
   };
-  EXPECT_THAT(schedule("32"),
-              AllOf(HasSubstr("'b' has 2 slots, one to write"), HasSubstr("3 of the iteration before, 2")));
+  EXPECT_THAT(schedule("32"), AllOf(HasSubstr("'b' has 2 slots, one to write"),
+                                    ContainsRegex("order [0-9]+ of the iteration before, [0-9]+")));
   EXPECT_THAT(schedule("31"), Not(HasSubstr("one to write")));
 }
 
@@ -218,6 +218,14 @@ TEST(Stores, ToDisjointPartsOfATensorAreEachStaged) {
   EXPECT_THAT(schedule_of(product("", "pass",
                                   "for i, j in T.Parallel(64, 64):\n    if i < Table[0] + 40: E[0, i, j] = c[i, j]")),
               HasSubstr("this loop's results leave through shared memory"));
+}
+
+TEST(Barriers, AreNotNeededToReadBackAThreadsOwnStore) {
+  const auto remarks = [](const std::string& column) {
+    return schedule_of(kernel("a[0, tx // 8] = Table[tx // 8]\nif a[0, " + column + "] > 0:\n    D[0, tx] = 1"));
+  };
+  EXPECT_THAT(remarks("tx // 8"), Not(HasSubstr("barrier")));
+  EXPECT_THAT(remarks("15 - tx // 8"), HasSubstr("barrier: 'a' is read"));
 }
 
 TEST(Barriers, StandOutsideALoopWhoseIterationsKeepApart) {

@@ -1,6 +1,7 @@
 #include "backends/cuda/backend.h"
 
 #include "backends/cuda/architectures.h"
+#include "backends/cuda/cost_support.h"
 #include "backends/cuda/dialect.h"
 #include "backends/cuda/emitter.h"
 #include "backends/cuda/machinery.h"
@@ -28,7 +29,7 @@ passes::GpuSlots own_passes() {
           .after_sync = {order_tensor_copies(), insert_proxy_fences()}};
 }
 
-class CudaBackend final : public Backend, public CudaObjects {
+class CudaBackend final : public Backend, public CudaObjects, public CudaCosts {
  public:
   std::string kind() const override { return "cuda"; }
 

@@ -16,7 +16,8 @@ Finding find_first_failure(Module module, std::vector<Pass> pipeline, const std:
     Finding finding = run_and_check(pass, module, context, checker);
     if (finding.kind != Finding::Kind::Agrees) return finding;
   }
-  const Finding finding = checker.catch_up();
+  Finding finding = checker.catch_up();
+  if (finding.kind == Finding::Kind::Agrees) finding = checker.check_generated_code();
   return finding.kind != Finding::Kind::Agrees ? finding : checker.conclusion();
 }
 

@@ -73,6 +73,10 @@ InputTrial::Run InputTrial::run(const Stage& stage, const BlockSample& sample, c
     const auto* tensor = std::get_if<Tensor>(&inputs[n]);
     if (tensor != nullptr && parameters[n].written) done.results[n] = tensor->clone();
   }
+  if (stage.is_generated && !options.record_writers) {
+    options_.run_generated(stage.module, done.results);
+    return done;
+  }
   options.check_proxy_fences = stage.placed != Placed::Barriers;
   options.order_lowered_tile_ops = stage.placed == Placed::Nothing;
   done.report = interpret(as_it_must_run(stage), done.results, sample.applied_to(std::move(options)));

@@ -12,6 +12,7 @@ namespace tilec {
 struct Stage {
   Module module;
   Placed placed = Placed::Nothing;
+  bool is_generated = false;  ///< whether it runs as the back end's code, and not on the interpreter
 };
 
 /// The stages of one compilation on one set of inputs. Each is compared with the one before. All blocks run until a

@@ -207,6 +207,22 @@ Finding StageChecker::check(const Pass& pass, const Module& module) {
   return earlier.blames_pass() ? earlier : finding;
 }
 
+// The other sets have values on which fast math is allowed to differ.
+Finding StageChecker::check_generated_code() {
+  if (!options_.run_generated || trials_.front().blocks_run() < trials_.front().blocks()) return {};
+  const Step step{{.name = kCodeGeneration, .changes_rounding = true}, last_, {last_.module, last_.placed, true}};
+  const size_t doubts = new_doubts_.size();
+  try {
+    Finding finding = take(step, std::span(trials_).first(1));
+    notes_.emplace_back(new_doubts_.size() == doubts ? "the generated code agrees too" : new_doubts_.back());
+    new_doubts_.resize(doubts);
+    return finding;
+  } catch (const Unavailable&) {
+    notes_.emplace_back("the generated code cannot run on this machine");
+    return {};
+  }
+}
+
 std::string StageChecker::coverage() const {
   if (trials_.empty()) return {};
   const InputTrial& first = trials_.front();

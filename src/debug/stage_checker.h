@@ -18,6 +18,8 @@ class StageChecker {
   Finding check(const Pass& pass, const Module& module);
   /// Runs the other sets on the last stage, and only if that shows something on the stages that they have skipped.
   Finding catch_up();
+  /// Runs the last stage's generated code on the first set of inputs, if that can run here and all blocks have run.
+  Finding check_generated_code();
   /// Whether the arguments meet what the module assumes of them.
   bool meets_assumptions(const Module& module) const;
   void leave_out(const Pass& pass);

@@ -9,7 +9,7 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
 endif()
 
 # The report's style and scripts are compiled in, so that a page needs no other file.
-set(scripts report/rows.js report/layouts.js report/page.js)
+set(scripts report/rows.js report/layouts.js report/summary.js report/page.js)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/report.css ${scripts})
 file(READ report/report.css report_style)
 set(report_script "")

@@ -23,8 +23,8 @@ constexpr std::string_view kHead = R"(<!DOCTYPE html>
 )";
 
 /// A value for the page's script. No text within it can end the element.
-std::string render_data(std::string_view json) {
-  std::string out = R"(<script type="application/json">)";
+std::string render_data(std::string_view json, std::string_view attributes = "") {
+  std::string out = fmt::format(R"(<script type="application/json"{}>)", attributes);
   for (const char byte : json) {
     if (byte == '<') {
       out += "\\u003c";
@@ -148,6 +148,11 @@ std::string html_closing(const Trace& trace) {
   std::string out;
   if (!trace.source.empty()) {
     out = render_section({.id = "source", .title = "Generated source", .kind = "whole", .json = source_json(trace)});
+  }
+  if (!trace.explanation.empty()) {
+    out += render_data(fmt::format(R"({{"explanation":{},"profile":{}}})", trace.explanation,
+                                   trace.profile.empty() ? "null" : trace.profile),
+                       R"( id="summary-data")");
   }
   return out + "</main></body></html>\n";
 }

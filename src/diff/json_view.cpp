@@ -81,6 +81,7 @@ std::string render_json(const Trace& trace) {
                {"files", encode(trace.files)},
                {"input", encode(trace.input, trace.input_facts)},
                {"stages", std::move(stages)},
+               {"explanation", trace.explanation.empty() ? Json() : Json::parse(trace.explanation)},
                {"source", encode(trace.source, {.origins = trace.source_origins})}}) +
          '\n';
 }

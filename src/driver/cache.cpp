@@ -122,7 +122,9 @@ BuiltModule build_by_source(const CacheFolder& cache, Key key, const Lowering& l
 BuiltModule build_with_cache(const Module& module, const Target& target, const CompileOptions& options,
                              const std::function<void()>& before_binary) {
   const PassContext context = context_for(module, target, options);
-  const bool bypasses = bypasses_cache(options) || may_include_headers(module, context);
+  // No key holds the lines of the file either.
+  const bool bypasses =
+      bypasses_cache(options) || may_include_headers(module, context) || wants_line_directives(context);
   const std::string toolchain = bypasses ? "" : backend_of(target).toolchain_identity();
   const std::optional<CacheFolder> cache = toolchain.empty() ? std::nullopt : CacheFolder::from_environment();
   if (!cache) return build_afresh(module, target, options, before_binary);

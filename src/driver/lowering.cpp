@@ -44,6 +44,11 @@ std::string as_edited(std::string source, const std::string& kernel, const Targe
   return source;
 }
 
+Instruments with(Instruments instruments, std::shared_ptr<Instrument> more) {
+  if (more) instruments.push_back(std::move(more));
+  return instruments;
+}
+
 }  // namespace
 
 std::string environment(const char* variable) {
@@ -78,7 +83,10 @@ Target target_for(const CompileOptions& options) {
 }
 
 PassContext context_for(const Module& module, const Target& target, const CompileOptions& options) {
-  return make_pass_context(module, target, options.pass_configs, options.compile_flags);
+  PassContext context = make_pass_context(module, target, options.pass_configs, options.compile_flags);
+  const bool wants_lines = context.enabled("tl.emit_line_directives") || environment("TILEC_LINE_INFO") == "1";
+  if (target.kind == "cuda" && wants_lines) context.compile_flags.emplace_back("-lineinfo");
+  return context;
 }
 
 void check_options(const Module& module, const Target& target, const CompileOptions& options) {
@@ -92,6 +100,13 @@ void check_options(const Module& module, const Target& target, const CompileOpti
   }
 }
 
+bool wants_line_directives(const PassContext& context) {
+  const auto records_lines = [](const ToolchainFlag& flag) {
+    return flag.is("lineinfo") || flag.is("generate-line-info") || flag.is("G");
+  };
+  return context.target.kind == "cuda" && std::ranges::any_of(parse_flags(context.compile_flags), records_lines);
+}
+
 CompileOptions without_assumptions(CompileOptions options) {
   options.skip_passes.emplace_back(kAssumptionsPass);
   options.instruments.clear();  // each observes one compilation
@@ -102,6 +117,11 @@ const Backend& backend_of(const Target& target) {
   initialize();
   if (const Backend* backend = find_backend(target.kind)) return *backend;
   throw Unavailable(fmt::format("this build has no back end for '{}'; --engine ref needs none", target.kind));
+}
+
+std::optional<Hardware> hardware_of(const Target& target) {
+  const auto* support = dynamic_cast<const CostSupport*>(&backend_of(target));
+  return support != nullptr ? std::optional(support->hardware(target)) : std::nullopt;
 }
 
 std::vector<Pass> make_pipeline(const Target& target, const CompileOptions& options) {
@@ -119,24 +139,29 @@ std::vector<Pass> make_pipeline(const Target& target, const CompileOptions& opti
 
 Lowering::Lowering(const Module& module, const Target& target, const CompileOptions& options)
     : backend_(backend_of(target)),
-      manager_(options.instruments, options.verify),
+      observer_(pass_diff_hook_writes_report() ? std::make_shared<cost::Observer>() : nullptr),
+      manager_(with(options.instruments, observer_), options.verify),
       context_(context_for(module, target, options)),
       use_cache_(options.use_cache) {
   std::vector<Pass> pipeline = make_pipeline(target, options);
   if (module->functions.size() > 1 && entry_of(module)->form != Form::Tile) pipeline.clear();
   assumes_ = std::ranges::any_of(pipeline, [](const Pass& pass) { return is_called(pass, kAssumptionsPass); });
   module_ = manager_.run(module, pipeline, context_);
+  if (!observer_) return;
+  try {
+    manager_.report_explanation(render_json(observer_->explain({.hardware = hardware_of(target)})));
+  } catch (const Diagnostic&) {  // the host refuses the sizes that were made up, so the report has no costs
+    manager_.report_explanation("");
+  }
 }
 
 std::string Lowering::source() const {
-  std::string text = backend_.emit_source(module_, context_);
-  if (pass_diff_hook()) {
-    PassContext marking = context_;
-    marking.configs.set(kMarkOriginsConfig, Expr(1));
-    manager_.report_source(backend_.emit_source(module_, marking));
-  } else {
-    manager_.report_source(text);
-  }
+  const bool has_directives = wants_line_directives(context_);
+  PassContext marking = context_;
+  marking.configs.set(kMarkOriginsConfig, Expr(1));
+  const std::string marked = has_directives || pass_diff_hook() ? backend_.emit_source(module_, marking) : "";
+  std::string text = has_directives ? with_line_directives(marked) : backend_.emit_source(module_, context_);
+  manager_.report_source(marked.empty() ? text : marked);
   return text;
 }
 

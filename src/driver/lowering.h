@@ -1,5 +1,6 @@
 #pragma once
 
+#include "src/cost/observer.h"
 #include "src/pass/pass_names.h"
 #include "tilec/driver/compile.h"
 
@@ -8,11 +9,16 @@ namespace tilec {
 /// Throws Unavailable if this build lacks the back end.
 const Backend& backend_of(const Target& target);
 
+/// Nothing if the back end has no model of its devices.
+std::optional<Hardware> hardware_of(const Target& target);
+
 /// The target of the options, with the properties of the device that they name.
 Target target_for(const CompileOptions& options);
 PassContext context_for(const Module& module, const Target& target, const CompileOptions& options);
 /// Refuses unknown pass options, and warns of flags that would change results if the target took flags.
 void check_options(const Module& module, const Target& target, const CompileOptions& options);
+/// Whether the toolchain is asked to record lines, which should then be the user's.
+bool wants_line_directives(const PassContext& context);
 /// The options of the general version of a kernel.
 CompileOptions without_assumptions(CompileOptions options);
 
@@ -32,6 +38,7 @@ class Lowering {
 
  private:
   const Backend& backend_;
+  std::shared_ptr<cost::Observer> observer_;  ///< only while a report is written
   PassManager manager_;
   PassContext context_;
   Module module_;

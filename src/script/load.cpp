@@ -61,13 +61,19 @@ class Loader {
     });
   }
 
-  Loaded run() {
+  std::vector<std::string> kernel_names() const {
+    std::vector<std::string> names;
+    for (const auto& entry : kernels_) names.push_back(entry.first);
+    return names;
+  }
+
+  Loaded run(bool allows_spare_defines = false) {
     const std::string name = chosen_name();
     ev_.run_main(file_);
     Value value = find(name);
     for (int depth = 0; depth < kMostFactories && value.type_name() == "function"; ++depth) value = specialise(value);
     Loaded loaded{to_module(value, name), ev_.files_read, ev_.warnings};
-    check_defines(entry_of(loaded.module), name);
+    if (!allows_spare_defines) check_defines(entry_of(loaded.module), name);
     return loaded;
   }
 
@@ -267,18 +273,13 @@ Module with_entry(const Module& module, const std::string& entry) {
       .help("it has: " + join(names));
 }
 
-}  // namespace
-
-Loaded load_source(std::string text, const LoadOptions& options, std::string name) {
+/// Parses a file, and gives what `use` makes of its tree.
+template <class Use>
+auto with_tree(std::string text, std::string name, const Use& use) {
   require_builtins();
   if (text.size() > kMostFileBytes) throw error({}, "'{}' is larger than {} bytes", name, kMostFileBytes);
-  if (name.ends_with(".json")) return {with_entry(read_json_module(text, name), options.kernel)};
-  auto tree = parse_python(std::make_shared<SourceFile>(std::move(name), std::move(text)));
   try {
-    Loaded loaded = is_printed_ir(*tree) ? Loaded{with_entry(read_printed_ir(*tree), options.kernel)}
-                                         : Loader(std::move(tree), options).run();
-    verify(loaded.module);
-    return loaded;
+    return use(parse_python(std::make_shared<SourceFile>(std::move(name), std::move(text))));
   } catch (const LimitExceeded& limit) {
     throw Diagnostic(limit.reason);
   } catch (const Diagnostic& failure) {
@@ -287,19 +288,38 @@ Loaded load_source(std::string text, const LoadOptions& options, std::string nam
   }
 }
 
+}  // namespace
+
+Loaded load_source(std::string text, const LoadOptions& options, std::string name) {
+  if (name.ends_with(".json") && text.size() <= kMostFileBytes) {
+    require_builtins();
+    return {with_entry(read_json_module(text, name), options.kernel)};
+  }
+  return with_tree(std::move(text), std::move(name), [&](auto tree) {
+    Loaded loaded = is_printed_ir(*tree) ? Loaded{with_entry(read_printed_ir(*tree), options.kernel)}
+                                         : Loader(std::move(tree), options).run();
+    verify(loaded.module);
+    return loaded;
+  });
+}
+
+Loaded load_with_spare_defines(std::string text, const LoadOptions& options, std::string name) {
+  return with_tree(std::move(text), std::move(name),
+                   [&](auto tree) { return Loader(std::move(tree), options).run(true); });
+}
+
+std::vector<std::string> kernel_names(std::string text, const LoadOptions& options, std::string name) {
+  return with_tree(std::move(text), std::move(name), [&](auto tree) {
+    return is_printed_ir(*tree) ? std::vector<std::string>() : Loader(std::move(tree), options).kernel_names();
+  });
+}
+
 std::vector<std::string> open_parameters(const std::string& path, const LoadOptions& options) {
   std::string text = read_file(path, kMostFileBytes);
   if (path.ends_with(".json")) return {};
-  auto tree = parse_python(std::make_shared<SourceFile>(path, std::move(text)));
-  if (is_printed_ir(*tree)) return {};
-  try {
-    return Loader(std::move(tree), options).open_parameters();
-  } catch (const LimitExceeded& limit) {
-    throw Diagnostic(limit.reason);
-  } catch (const Diagnostic& failure) {
-    // Its subclasses refer to values of the evaluator.
-    throw Diagnostic(failure);
-  }
+  return with_tree(std::move(text), path, [&](auto tree) {
+    return is_printed_ir(*tree) ? std::vector<std::string>() : Loader(std::move(tree), options).open_parameters();
+  });
 }
 
 Loaded load_file(const std::string& path, const LoadOptions& options) {

@@ -8,4 +8,10 @@ namespace tilec {
 /// They are known before the kernel can be built. Any other kind of kernel needs no inputs to be built, and gives none.
 std::vector<std::string> open_parameters(const std::string& path, const LoadOptions& options);
 
+/// The names that `options.kernel` may have for a file with this text.
+std::vector<std::string> kernel_names(std::string text, const LoadOptions& options, std::string name);
+
+/// As load_source for a kernel file, except that a define which the kernel has no use for is no mistake.
+Loaded load_with_spare_defines(std::string text, const LoadOptions& options, std::string name);
+
 }  // namespace tilec

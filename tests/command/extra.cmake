@@ -43,6 +43,13 @@ foreach(target IN ITEMS rocm:gfx942 metal)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 69 PROCESSORS 2)
 endforeach()
 
+add_test(NAME speed_debugger COMMAND ${TILEC_PYTHON} -B ${PROJECT_SOURCE_DIR}/tests/cost/test_speed_debugger.py
+                                     $<TARGET_FILE:tilec_command>)
+add_test(NAME editor COMMAND nvim --headless --clean -n -c "luafile ${PROJECT_SOURCE_DIR}/tests/editor/test.lua")
+set_tests_properties(editor PROPERTIES ENVIRONMENT TILEC_COMMAND=$<TARGET_FILE:tilec_command> TIMEOUT 120)
+add_test(NAME docs COMMAND ${TILEC_PYTHON} -B ${PROJECT_SOURCE_DIR}/tests/docs/test_docs.py ${PROJECT_BINARY_DIR}
+                           ${CMAKE_CXX_COMPILER})
+
 # Random Python through CPython and through the file loader.
 add_test(NAME differential COMMAND ${TILEC_PYTHON} ${PROJECT_SOURCE_DIR}/tests/differential/run.py
                                    --library $<TARGET_FILE:tilec> --count 600)

@@ -365,6 +365,29 @@ class Kernels(unittest.TestCase):
         with mock.patch.dict(os.environ, TILEC_ENGINE="sim"):
             assert_equal(tilelang.compile(fetch_odd, out_idx=[1], target="cuda:sm_80")(x), x[64:0:-1])
 
+    def test_a_pointer_takes_an_address(self):
+        @T.prim_func
+        def double(source: T.ptr, Out: T.Tensor((8,), "float32"), n: T.int32):
+            X = T.make_tensor(source, (n,), "float32")
+            with T.Kernel(1):
+                for i in T.Parallel(8):
+                    Out[i] = 2 * X[i]
+
+        kernel, x, y = tilelang.compile(double, out_idx=[1], target="cpu"), numbers(8), numbers(8) + 1
+        assert_equal(kernel(x.ctypes.data, 8), 2 * x)
+        assert_equal(kernel(y.ctypes.data, n=6), 2 * y * (x < 6))
+        assert_equal(kernel(y, 8), 2 * y)
+        with self.assertRaisesRegex(ValueError, "'Out' needs a tensor"):
+            tilelang.compile(double, target="cpu")(x.ctypes.data, y.ctypes.data, 8)
+
+    def test_the_analyzer(self):
+        from tilelang.carver.arch import CUDA
+        from tilelang.tools import Analyzer
+
+        result = Analyzer.analysis(neighbours(64), CUDA("cuda"))
+        self.assertEqual(result.total_flops, 0)
+        self.assertGreater(result.total_global_bytes, 2 * 63 * 4)
+
     def test_the_debugger(self):
         kernel, x = tilelang.compile(neighbours(64), target="cuda:sm_80"), numbers(64)
         self.assertEqual(kernel.bisect(x, x + 1, Below=x + 2).kind, "agrees")
@@ -373,6 +396,10 @@ class Kernels(unittest.TestCase):
         self.assertEqual((finding.kind, finding.blamed), ("bad program", None))
         self.assertIn("test_jit.py", finding.text)
         self.assertIn("32 threads", kernel.explain())
+        self.assertEqual(kernel.explain(x, x, x).data["launches"][0]["threads"], 32)
+        profile = tilelang.compile(neighbours(64), target="cpu").profile(x, x + 1, x + 2)
+        self.assertRegex(profile.summary, r"^[\d.]+ us")
+        self.assertIn("traceEvents", profile.timeline)
         self.assertIn("InferLayouts", kernel.report().html)
         self.assertRegex(kernel.report()._repr_html_(), '(?s)^<iframe [^>]*srcdoc="[^"]*"></iframe>$')
 

@@ -111,6 +111,7 @@ class Report(unittest.TestCase):
         self.browser.open(write_report(self.page.with_name("racy"), *options, verifies=True).as_uri())
         self.assertEqual(len(self.browser.texts("nav .guilty")), 1)
         self.assertIn("data race", self.browser.texts(".pass-section.guilty[open] .verdict")[0])
+        self.assertIn("first bad pass", self.browser.texts("#summary .failure")[0])
 
     def test_the_source_shown_is_the_source_built(self) -> None:
         self.browser.click('nav a[href="#source"]')
@@ -137,6 +138,56 @@ class Report(unittest.TestCase):
         cell = self.browser.value("document.querySelector('canvas').width") // 64
         self.browser.value(f"document.querySelector('canvas').onmousemove({{offsetX: {cell * 3}, offsetY: {cell}}})")
         self.assertEqual(self.browser.texts("figure .status")[0], "[1, 3]: thread 5, register 1")
+
+    def explain(self, name: str, verb: str, *words: str) -> Path:
+        page, matmul = self.page.with_name(name), Path(__file__).resolve().parents[2] / "docs/examples/matmul.py"
+        command = [sys.argv[1], verb, str(matmul), "--target", "cuda:sm_90a", "--report", str(page), *words]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return page
+
+    def choose_other_compile(self, file: Path) -> None:
+        picker = self.browser.call("Runtime.evaluate", expression="document.querySelector('#other')")["result"]
+        self.browser.call("DOM.setFileInputFiles", files=[str(file)], objectId=picker["objectId"])
+        self.browser.wait_for(f"document.querySelector('#answer b')?.textContent.startsWith('{file.name}')")
+
+    def test_it_opens_on_the_summary(self) -> None:
+        self.assertEqual(self.browser.texts("#summary .hunk"), ["Verdict", "What costs most", "Planned schedule"])
+        self.assertLess(self.browser.value("document.querySelector('#summary').getBoundingClientRect().top"), 100)
+        self.assertIn("1 blocks of 128", self.browser.texts("#summary .figure"))
+
+    def test_costs_lead_to_their_lines_and_two_compiles_are_compared(self) -> None:
+        sizes = ["-DM=4096", "-DN=4096"]
+        fast = self.explain("fast.html", "explain", *sizes, "-DK=4096")
+        self.browser.open(self.explain("slow.html", "explain", *sizes, "-DK=4095").as_uri())
+        self.assertIn("unaligned-rows", self.browser.texts("#summary .cost")[0])
+        self.browser.click("#summary .cost a")
+        self.assertIn("T.copy(A[", self.browser.texts("aside .selected")[0])
+        self.choose_other_compile(fast)
+        theirs, ours = self.browser.texts("#answer .columns > div")
+        self.assertIn("No line costs much", theirs)
+        self.assertIn("unaligned-rows", ours)
+        self.assertEqual(self.browser.texts("#answer option")[0], "Input")
+        self.assertIn("4095", self.browser.texts("#answer .code.add")[0])
+
+    def test_a_trace_can_be_compared_and_another_file_cannot(self) -> None:
+        self.choose_other_compile(self.page.with_suffix(".json"))
+        self.assertIn("are the same", self.browser.texts("#answer > .remark")[0])
+        self.choose_other_compile(self.page.with_name("square.py"))
+        self.assertIn("neither a report nor a trace", self.browser.texts("#answer .failure")[0])
+
+    def test_the_timeline_stands_beside_the_plan(self) -> None:
+        self.browser.open(
+            self.explain("timed.html", "profile", "--engine=sim", "-DM=128", "-DN=128", "-DK=128").as_uri()
+        )
+        self.assertIn("which a producer fills", self.browser.texts("#summary .plan")[-1])
+        self.assertEqual(len(self.browser.texts(".lane")), 2)
+        self.assertEqual(
+            self.browser.texts(".lane:last-child .issue")[:2], ["line 19: issue tma_load", "line 23: issue tma_load"]
+        )
+        width = "document.querySelector('.lane').offsetWidth"
+        before = self.browser.value(width)
+        self.browser.value("Object.assign(document.querySelector('[type=range]'), {value: 2}).oninput()")
+        self.assertAlmostEqual(self.browser.value(width) / before, 4, delta=0.1)
 
     def test_a_page_that_ends_within_a_pass_blames_it(self) -> None:
         text = self.page.read_text()

@@ -18,7 +18,7 @@ ROWS = [
     ["src/pass"],
     ["src/dispatch", "src/runtime"],
     ["src/interp"],
-    ["src/debug"],
+    ["src/debug", "src/cost"],
     ["passes"],
     ["backends/common"],
     ["backends/*"],

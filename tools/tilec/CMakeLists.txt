@@ -16,3 +16,15 @@ add_executable(Tilec::tilec_command ALIAS tilec_command)
 target_compile_definitions(tilec_subcommands PRIVATE TILEC_VERSION="${PROJECT_VERSION}")
 # Optimising CLI11 doubles its compile time and saves nothing that a user can measure.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+# The language server's docs are those of the type stubs.
+set(stubs language/common.pyi cuda/language.pyi rocm/language.pyi metal/language.pyi)
+list(TRANSFORM stubs PREPEND ${PROJECT_SOURCE_DIR}/tools/python/tilec/)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${stubs})
+set(all_stubs "")
+foreach(stub IN LISTS stubs)
+  file(READ ${stub} text)
+  string(APPEND all_stubs "${text}")
+endforeach()
+file(CONFIGURE OUTPUT stubs.inc CONTENT "R\"stubs(@all_stubs@)stubs\"" @ONLY)
+set_source_files_properties(editor_analysis.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

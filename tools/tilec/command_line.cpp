@@ -153,6 +153,32 @@ CLI::App* add_debugger(CLI::App& parent, Options& options, const std::string& na
                     (writes_file ? " -o small.tir" : ""));
 }
 
+CLI::App* add_speed_debugger(CLI::App& parent, Options& options, const std::string& name, const std::string& purpose) {
+  CLI::App* app = add_debugger(parent, options, name, purpose);
+  app->add_flag("--json", options.json, "Print the same as data");
+  app->add_option("--report", options.report, "Also write it, with what each pass did, as a page")
+      ->type_name("FILE.html");
+  add_records_option(*app, options);
+  return app;
+}
+
+CLI::App* add_profile(CLI::App& parent, Options& options) {
+  CLI::App* app = add_speed_debugger(parent, options, "profile", "Time a kernel, and each step and wait of its warps");
+  app->add_option("--engine", options.engine, "The device, or the simulator, which shows only the order of steps")
+      ->check(CLI::IsMember({"native", "sim"}));
+  app->add_option("-o,--output", options.output, "Write the timeline for Perfetto")->type_name("FILE.json");
+  return app;
+}
+
+CLI::App* add_lsp(CLI::App& parent, Options& options) {
+  CLI::App& app = *parent.add_subcommand("lsp", "Serve an editor, on standard input and output");
+  add_repeated(app, "-D", options.defines, "NAME=VALUE", "A value for each kernel that has that name");
+  add_repeated(app, "-I", options.import_paths, "DIR", "A folder in which to look for imports");
+  app.add_option("--target", options.target, "cuda:sm_90a if there is no GPU")->type_name("TARGET");
+  app.add_flag("--stdio")->description("Has no effect; some editors pass it");
+  return &app;
+}
+
 }  // namespace
 
 ExitStatus dispatch_command_line(int argc, const char* const* argv, const Host& host) {
@@ -169,7 +195,10 @@ ExitStatus dispatch_command_line(int argc, const char* const* argv, const Host& 
        bisect_command},
       {add_debugger(app, options, "reduce", "Shrink the IR that enters the pass which breaks the program"),
        reduce_command},
-      {add_debugger(app, options, "explain", "Say what became of each line, and why"), explain_command},
+      {add_speed_debugger(app, options, "explain", "Say what costs most, and what became of each line"),
+       explain_command},
+      {add_profile(app, options), profile_command},
+      {add_lsp(app, options), lsp_command},
       {add_tune(app, options), tune_command},
       {add_tune_worker(app, options), tune_worker_command},
   };

@@ -3,7 +3,8 @@
 #include <map>
 
 #include "tilec/debug/bisect.h"
-#include "tilec/driver/compile.h"
+#include "tilec/diff/trace.h"
+#include "tilec/driver/explain.h"
 #include "tilec/script/load.h"
 #include "tools/tilec/options.h"
 
@@ -46,8 +47,14 @@ Arguments make_arguments(const Kernel& kernel, const Inputs& inputs, uint64_t se
 Arguments make_arguments(const Module& module, const Inputs& inputs, uint64_t seed,
                          std::vector<std::string>* placeholders = nullptr);
 
-/// What became of each line of a kernel, and why. The inputs are for counting bank conflicts.
-std::string explanation_of(const Module& module, CompileOptions options, const Inputs& inputs, uint64_t seed);
+/// The scalars among the inputs, and the run-time sizes that their tensors give.
+ExplainOptions explain_options(const Module& module, const Inputs& inputs);
+
+/// A whole compilation, with its explanation and its source.
+Trace explained_trace(const Module& module, const CompileOptions& options, const Inputs& inputs);
+
+/// For CheckOptions::run_generated.
+std::function<void(const Module&, const Arguments&)> generated_code_runner(const CompileOptions& options);
 
 /// The lines that head a bisection's report.
 std::string verdict_of(const Finding& finding);

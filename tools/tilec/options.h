@@ -73,7 +73,9 @@ struct Options {
   std::string function;
   std::string depfile;
   std::string passes;
+  std::string report;
   bool list = false;
+  bool json = false;
 };
 
 /// The subcommands, one to a file. Each returns an exit status or throws.
@@ -84,6 +86,8 @@ ExitStatus diff_command(const Options& options);
 ExitStatus bisect_command(const Options& options);
 ExitStatus reduce_command(const Options& options);
 ExitStatus explain_command(const Options& options);
+ExitStatus profile_command(const Options& options);
+ExitStatus lsp_command(const Options& options);
 ExitStatus tune_command(const Options& options);
 ExitStatus tune_worker_command(const Options& options);
 

@@ -69,6 +69,33 @@ std::string emit_remote_store(const Call& applied, CEmitter& out) {
                      out.expr(applied.args[1]));
 }
 
+// log_clock(place, condition, label) stores a uint64 if the condition holds: 32 bits of the clock, 16 of the label,
+// and 16 more of the clock.
+
+/// The simulator has no time, so its clock counts the reads of it.
+void model_log(Machine& machine) {
+  thread_local uint32_t reads = 0;
+  ++reads;
+  for (const int lane : machine.lanes()) {
+    const uint64_t event = machine.value(2, lane).bits << 32 | reads;
+    if (machine.value(1, lane).bits != 0)
+      machine.write(lane, machine.pointer(0, lane), std::as_bytes(std::span(&event, 1)));
+  }
+}
+
+/// A branch here, or a read of the 32-bit clock, would each hold the warp up for tens of cycles.
+std::string emit_log(const Call& applied, CEmitter& out) {
+  const std::string name =
+      out.function("void", "tl_log_clock", "void* place, int is_on, int label",
+                   R"(asm volatile("{ .reg .pred on; .reg .u64 now; .reg .u32 low, high; setp.ne.s32 on, %1, 0;"
+               " mov.u64 now, %%clock64; mov.b64 {low, high}, now; prmt.b32 high, %2, high, 0x5410;"
+               " @on st.global.v2.u32 [%0], {low, high}; }"
+               :: "l"(place), "r"(is_on), "r"(label));)");
+  return fmt::format(
+      "{}({})", name,
+      comma_separated({out.expr(applied.args[0]), out.expr(applied.args[1]), out.expr(applied.args[2])}));
+}
+
 }  // namespace
 
 std::vector<Intrinsic> grid_intrinsics() {
@@ -76,6 +103,7 @@ std::vector<Intrinsic> grid_intrinsics() {
   Op remote_store = narrow_op(effect_op("store_in_block", Effect::Signal, {Writes, Value, Value}, model_remote_store));
   remote_store.result = stores_its_type;
   return {
+      {effect_op("log_clock", Effect::Signal, {Writes, Value, Value}, model_log), "", emit_log},
       {with_traits(effect_op("cluster_arrive", Effect::Signal, {Value}, model_arrive), {Trait::HandsOver}), "cluster",
        emit_arrive},
       {effect_op("cluster_wait", Effect::Signal, {}, model_wait), "cluster",

@@ -23,7 +23,13 @@ struct CheckOptions {
   /// Passes that the pipeline works without. One is blamed for a fault that it causes but that only a later stage
   /// shows.
   std::vector<std::string> on_trial;
+  /// Builds the last stage, and runs it on the device, in place on host arguments. It may be null, or throw
+  /// Unavailable.
+  std::function<void(const Module& lowered, const Arguments& arguments)> run_generated;
 };
+
+/// What a Finding names as its pass if the last stage is right and its generated code is not. That has no `run`.
+inline constexpr const char* kCodeGeneration = "code generation";
 
 /// What the passes so far have written out, and so what a stage must be free of races with.
 enum class Placed : uint8_t { Nothing, GlobalBarriers, Barriers, BarriersAndFences };

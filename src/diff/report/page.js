@@ -225,6 +225,8 @@ document.addEventListener('DOMContentLoaded', () => {
   stages.forEach(furnish);
   addFiles();
   addComparison();
+  addOtherCompile();
+  addSummary();
   const count = kind => stages.filter(stage => stage.kind === kind).length;
   find('#counts').textContent = `${stages.length - count('whole')} passes, ${count('changed')} changed` +
       (count('failed') > 0 ? `, ${count('failed')} failed` : '');

@@ -63,6 +63,7 @@ Value make_tensor(Evaluator& ev, Args args) {
   const Value tensor =
       declare_tensor(ev, pointer->name, make_tensor_type(ev, ev.to_exprs(args["shape"]), strides_of(ev, args), type));
   ev.trace->params[pointer->name] = tensor.as<TileValue>()->tile->buffer()->data;
+  if (pointer->is_pointer) ev.trace->packed.try_emplace(pointer->name, DType::Handle);
   return tensor;
 }
 

@@ -3,9 +3,7 @@
 #include "tools/python/native/host_copies.h"
 
 #include "src/driver/lowering.h"
-#include "src/pass/origin_marks.h"
-#include "tilec/pass/tracing.h"
-#include "tools/tilec/common.h"
+#include "tools/tilec/profile.h"
 
 namespace tilec::python {
 namespace {
@@ -27,6 +25,8 @@ struct Subject {
     for (PyObject* name : Items(names)) inputs[text_of(name)] = given.at(n++).value();
   }
 
+  Explanation explained() const { return explain(module, options, cli::explain_options(module, inputs)); }
+
   Module module;
   CompileOptions options;
   std::vector<Given> given;
@@ -39,7 +39,7 @@ Reference bisect_kernel(PyObject* arguments) {
   const Subject subject(arguments);
   const Finding finding = unlocked([&] {
     const Target target = target_for(subject.options);
-    CheckOptions checks;
+    CheckOptions checks{.run_generated = cli::generated_code_runner(subject.options)};
     const Arguments values = cli::make_arguments(subject.module, subject.inputs, checks.seed, &checks.placeholders);
     return bisect(subject.module, make_pipeline(target, subject.options),
                   context_for(subject.module, target, subject.options), values, {}, checks);
@@ -49,33 +49,40 @@ Reference bisect_kernel(PyObject* arguments) {
                     make_text(finding.blames_pass() ? finding.pass.name : "").release(), make_text(text).release());
 }
 
+/// Gives the text and the JSON.
 Reference explain_kernel(PyObject* arguments) {
   const Subject subject(arguments);
-  return make_text(unlocked([&] { return cli::explanation_of(subject.module, subject.options, subject.inputs, 0); }));
+  const Explanation explanation = unlocked([&] { return subject.explained(); });
+  return make_value("(NN)", make_text(render_text(explanation)).release(),
+                    make_text(render_json(explanation)).release());
 }
 
 /// Gives the page and its summary.
 Reference report_kernel(PyObject* arguments) {
-  Subject subject(arguments);
-  const auto recorder = std::make_shared<TraceRecorder>();
-  subject.options.instruments.push_back(recorder);
-  {
-    const Unlocked others_run;
-    const Target target = target_for(subject.options);
-    const Module lowered = lower(subject.module, subject.options);
-    PassContext marking = context_for(subject.module, target, subject.options);
-    marking.configs.set(kMarkOriginsConfig, Expr(1));
-    recorder->emitted(backend_of(target).emit_source(lowered, marking));
-  }
-  return make_value("(NN)", make_text(render_html(recorder->trace())).release(),
-                    make_text(render_summary(recorder->trace())).release());
+  const Subject subject(arguments);
+  const Trace trace = unlocked([&] { return cli::explained_trace(subject.module, subject.options, subject.inputs); });
+  return make_value("(NN)", make_text(render_html(trace)).release(), make_text(render_summary(trace)).release());
+}
+
+/// Gives the text, the JSON and the page.
+Reference profile_kernel(PyObject* arguments) {
+  const Subject subject(arguments);
+  const cli::Profile profile =
+      unlocked([&] { return cli::profile(subject.module, subject.options, subject.inputs, 0); });
+  Trace trace = unlocked([&] { return cli::explained_trace(subject.module, subject.options, subject.inputs); });
+  trace.profile = render_json(profile);
+  return make_value("(NNN)", make_text(render_text(profile)).release(), make_text(trace.profile).release(),
+                    make_text(render_html(trace)).release());
 }
 
 }  // namespace
 
 void add_debugger(PyObject* module) {
-  static PyMethodDef functions[] = {
-      function<bisect_kernel>("bisect"), function<explain_kernel>("explain"), function<report_kernel>("report"), {}};
+  static PyMethodDef functions[] = {function<bisect_kernel>("bisect"),
+                                    function<explain_kernel>("explain"),
+                                    function<report_kernel>("report"),
+                                    function<profile_kernel>("profile"),
+                                    {}};
   if (PyModule_AddFunctions(module, functions) != 0) throw PythonError{};
 }
 

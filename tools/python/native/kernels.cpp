@@ -196,17 +196,20 @@ Reference layout_of(PyObject* arguments) {
 }
 
 /// Takes a kernel and all its arguments, with None for each output.
-Reference output_layouts(PyObject* arguments) {
+Reference layouts_at(PyObject* arguments) {
   PyObject* capsule = nullptr;
   PyObject* objects = nullptr;
-  parse(arguments, "OO", &capsule, &objects);
+  PyObject* positions = nullptr;
+  parse(arguments, "OOO", &capsule, &objects, &positions);
   const Kernel& kernel = kernel_of(capsule);
   Arguments values = values_of(held_kernel_of(capsule).taking(read_arguments(objects)));
   values.resize(kernel.parameters().size());
   check_kinds_given(kernel.parameters(), values);
   HostValues sizes = solve_sizes(kernel.parameters(), values);
-  return make_tuple_of(kernel.outputs(), [&](size_t position) {
-    const Buffer& buffer = kernel.parameters()[position].buffer;
+  std::vector<Buffer> buffers;
+  for (PyObject* position : Items(positions))
+    buffers.push_back(kernel.parameters().at(PyLong_AsSize_t(position)).buffer);
+  return make_tuple_of(buffers, [&](const Buffer& buffer) {
     const Extents shape = sizes.evaluate(buffer->shape);
     const Extents strides = sizes.choose_strides(buffer);
     Tensor::span_bytes(buffer->dtype, shape, strides);
@@ -246,7 +249,7 @@ void add_kernels(PyObject* module) {
                                     function<specialize>("specialize"),
                                     function<describe>("describe"),
                                     function<layout_of>("layout_of"),
-                                    function<output_layouts>("output_layouts"),
+                                    function<layouts_at>("layouts_at"),
                                     {}};
   if (PyModule_AddFunctions(module, functions) != 0) throw PythonError{};
   if (PyModule_AddStringConstant(module, "version", tilec_version()) != 0) throw PythonError{};

@@ -42,7 +42,7 @@ class Compiled:
 
     def output_layouts(self, arguments: tuple[object, ...], library: Library) -> list[Layout]:
         """`arguments` has one for each parameter, and None for an output."""
-        layouts = [Layout(*fields) for fields in _native.output_layouts(self.handle, arguments)]
+        layouts = [Layout(*fields) for fields in _native.layouts_at(self.handle, arguments, self.outputs)]
         return [
             layout._replace(dtype=library.float4_pairs()) if holds_float4 else layout
             for layout, holds_float4 in zip(layouts, self._holds_float4, strict=True)

@@ -19,6 +19,9 @@ TORCH_STORAGE = {"int4": "int8", "uint4": "uint8", "float4_e2m1fn": "float4_e2m1
 TORCH_STORAGE["float4_e2m1fnx2"] = "float4_e2m1fn_x2"
 # A 4-bit float that has a byte to itself, as TileLang names it and as it prints it.
 UNPACKED = ("float4_e2m1_unpacked", "custom[float4_e2m1_unpacked]8")
+KINDS = "int uint float handle bfloat complex bool float8_e3m4 float8_e4m3 float8_e4m3b11fnuz float8_e4m3fn "
+KINDS += "float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu float6_e2m3fn float6_e3m2fn float4_e2m1fn"
+TYPE_CODES = {kind: code for code, kind in enumerate(KINDS.split())} | {UNPACKED[0]: 131}
 
 
 @functools.cache
@@ -67,6 +70,12 @@ class dtype(str):
         return (self.bits * self.lanes + 7) // 8
 
     itemsize = bytes
+
+    @property
+    def type_code(self) -> int:
+        """DLPack's code for its lanes' kind."""
+        lane = re.sub(r"x\d+$", "", self)
+        return TYPE_CODES[lane if lane in TYPE_CODES else lane.rstrip("0123456789")]
 
     @property
     def is_floating_point(self) -> bool:

@@ -33,8 +33,8 @@ class Error(Exception):
         super().__init__(*(in_python_terms(each) if isinstance(each, str) else each for each in details))
 
 
-class Diagnostic(Error, ValueError):
-    """A mistake in the kernel, or arguments that do not fit it."""
+class Diagnostic(Error, ValueError, RuntimeError):
+    """A mistake in the kernel, or arguments that do not fit it. TileLang raises either base for those."""
 
 
 class UsageError(Error, ValueError):

@@ -31,13 +31,13 @@ def layout_of(thing: object, position: int = 0) -> Layout | None:
 
 
 class Phantom:
-    """Stands for a tensor that has no memory yet, to find its kernel and the layouts of the outputs."""
+    """Stands for the tensor at an address. One that has no memory yet can find its kernel and its outputs' layouts."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+    def __init__(self, layout: Layout, address: int = PHANTOM_ADDRESS) -> None:
+        self.layout, self.address = layout, address
 
     def read(self) -> object:
-        return PHANTOM_ADDRESS, *self.layout, 0
+        return self.address, *self.layout, 0
 
 
 class Library:

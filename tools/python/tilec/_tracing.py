@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # A kernel is traced before its device is known. Most give the same program for every target with warps of 32.
 FIRST_TARGET = "cuda:sm_90a"
 TensorFacts = tuple[str, Sequence[int], Sequence[int]]
-# The names and dtypes of the tensors that were declared with 4 bits, of which a program has only the bytes.
+# The names and dtypes of the tensors that were declared otherwise than a program has them: with 4 bits, or as a T.ptr.
 Packed = tuple[tuple[str, str], ...]
 
 

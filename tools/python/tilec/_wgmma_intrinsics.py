@@ -27,6 +27,11 @@ class WGMMADescriptorParams(NamedTuple):
     k_panel_elems: int | None = None
 
 
+def select_wgmma_inst_n(warp_col_tiles: int) -> int:
+    """The N of the instructions that cover so many columns: the widest multiple of 16 that can, or else 8."""
+    return next((n for n in range(256, 0, -16) if warp_col_tiles % n == 0), 8)
+
+
 def compute_gmma_descriptor(
     tl_layout: object, buffer: Any, transposed: bool, micro_size_k: int = 16, region: object = None
 ) -> WGMMADescriptorParams:

@@ -259,7 +259,7 @@ class Sweep:
         return best
 
 
-class NoCandidate(Diagnostic, RuntimeError):
+class NoCandidate(Diagnostic):
     """A sweep has no result."""
 
 

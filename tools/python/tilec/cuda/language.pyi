@@ -252,6 +252,9 @@ def lds64(*args: Any, **kwargs: Any) -> Any:
 def load_ordered(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
+def log_clock(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def make_blockscaled_gemm_layout(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 

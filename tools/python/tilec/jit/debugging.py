@@ -1,17 +1,24 @@
 """What the debugger says of a live kernel."""
 
+import importlib
 import os
 from dataclasses import dataclass
+from typing import Any
 
 from .._files import write_text
 
 FINDINGS = ("agrees", "wrong result", "fault", "crash", "bad program", "undecided")
 
 
-class Text(str):
-    """Shows as itself at a prompt and in a notebook."""
+class Explanation(str):
+    """The text of `tilec explain`, which shows as itself at a prompt. `data` is what `--json` gives."""
 
-    __slots__ = ()
+    data: dict[str, Any]
+
+    def __new__(cls, text: str, data: str = "{}") -> "Explanation":
+        made = super().__new__(cls, text)
+        made.data = importlib.import_module("json").loads(data)
+        return made
 
     def __repr__(self) -> str:
         return str(self)
@@ -46,3 +53,14 @@ class Report:
         # In a frame of its own, the page's styles and scripts leave the notebook alone.
         page = self.html.replace("&", "&amp;").replace('"', "&quot;")
         return f'<iframe sandbox="allow-scripts" style="width:100%;height:720px;border:0" srcdoc="{page}"></iframe>'
+
+
+@dataclass(frozen=True, repr=False)
+class Profile(Report):
+    """A report with measured times. `summary` is the text of `tilec profile`."""
+
+    timeline: str
+
+    def save_timeline(self, path: str | os.PathLike[str]) -> None:
+        """Writes a file that Perfetto opens."""
+        write_text(path, self.timeline)

@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from .. import _native
-from .._calls import Call, Callee, Compiled, slots_by_name
+from .._calls import Call, Callee, Compiled, Plan, slots_by_name
 from .._errors import CompileWarning, Unavailable, UsageError, in_python_terms, issuing_warnings
 from .._files import write_text
 from .._targets import CPU, Place, target_name
-from .._tensors import PYTORCH, layout_of, library_of
+from .._tensors import PYTORCH, Layout, Phantom, layout_of, library_of
 from .._tracing import PrimFunc
 from .._values import Var
-from .debugging import FINDINGS, Finding, Report, Text
+from .debugging import FINDINGS, Explanation, Finding, Profile, Report
 from .params import KernelParam, SizeSource, params_of, size_sources
 
 OutIdx = int | Sequence[int] | None
@@ -84,7 +84,7 @@ class JITKernel(Callee):
     def _compiled_for(self, place: Place) -> Compiled:
         with self._lock:
             if place not in self._compiled:
-                packed = dict(self.prim_func.packed)
+                packed = {name: dtype for name, dtype in self.prim_func.packed if dtype != "handle"}
                 handle = _native.with_packed(_run(_native.compile_kernel, self.prim_func, place), tuple(packed))
                 self._compiled[place] = Compiled(handle, self.__name__, place.engine != 0, packed)
             return self._compiled[place]
@@ -95,6 +95,26 @@ class JITKernel(Callee):
     def _prepare(self, args: tuple[object, ...], kwargs: dict[str, Any]) -> Call:
         first = next(filter(None, map(layout_of, (*args, *kwargs.values()))), None)
         return Call.by_parameters(self._compiled_on(first.device if first else None), args, kwargs, list)
+
+    def _plan(self, args: tuple[object, ...], kwargs: dict[str, Any]) -> Plan:
+        pointers = {name for name, dtype in self.prim_func.packed if dtype == "handle"}
+        names = [var.name for n, var in enumerate(self.prim_func.params) if n not in self.out_idx] if pointers else []
+        given = {**dict(zip(names, args, strict=False)), **kwargs}
+        addresses = {name: given[name] for name in pointers if type(given.get(name)) is int}
+        if not addresses:
+            return super()._plan(args, kwargs)
+        slots_by_name(names, args, kwargs.keys() - {"stream"})
+        return Plan(lambda *_: self(**given | self._tensors_at(addresses, given)), None)
+
+    def _tensors_at(self, addresses: Mapping[str, Any], given: Mapping[str, object]) -> dict[str, object]:
+        """What `T.make_tensor` says lies at each address that is given for a `T.ptr`."""
+        compiled = self._compiled_for(self._place)
+        names = [each.name for each in compiled.parameters]
+        others = tuple(None if name in addresses else given.get(name) for name in names)
+        layouts = _native.layouts_at(compiled.handle, others, tuple(map(names.index, addresses)))
+        return {
+            name: Phantom(Layout(*fields), addresses[name]) for name, fields in zip(addresses, layouts, strict=True)
+        }
 
     def __reduce__(self) -> tuple[object, ...]:
         func = PrimFunc(self.prim_func.program_for(self._place.target), packed=self.prim_func.packed)
@@ -190,9 +210,14 @@ class JITKernel(Callee):
         kind, blamed, text = self._debug(_native.bisect, args, kwargs)
         return Finding(FINDINGS[kind], blamed or None, in_python_terms(text.rstrip()))
 
-    def explain(self, /, *args: object, **kwargs: object) -> str:
-        """What became of each line, and why. Bank conflicts are counted on a call's arguments, or on random ones."""
-        return Text(self._debug(_native.explain, args, kwargs))
+    def explain(self, /, *args: object, **kwargs: object) -> Explanation:
+        """What costs most, and what became of each line. A call's arguments give the run-time sizes."""
+        return Explanation(*self._debug(_native.explain, args, kwargs))
+
+    def profile(self, /, *args: object, **kwargs: object) -> Profile:
+        """Times the kernel, and each step of its warps, on copies of a call's arguments or on random ones."""
+        text, timeline, html = self._debug(_native.profile, args, kwargs)
+        return Profile(html, text, timeline)
 
     def report(self) -> Report:
         """What each pass did. It shows as a page in a notebook."""

@@ -1,0 +1,144 @@
+#include "passes/time_steps.h"
+
+#include "passes/build.h"
+#include "src/support/errors.h"
+#include "tilec/ir/rewrite.h"
+
+namespace tilec {
+namespace {
+
+using Kind = TimedStep::Kind;
+
+bool waits(const Op& op) {
+  return op.effect == Effect::Wait || op.effect == Effect::Barrier || op.has(Trait::AwaitsMbarrier) ||
+         op.has(Trait::AwaitsProducts) || op.has(Trait::AwaitsStores);
+}
+
+const Op* find_op_in(const Stmt& stmt, FunctionRef<bool(const Op&)> matches) {
+  const Op* found = nullptr;
+  for_each<Call>(stmt, [&](const Call& applied, const Object&) {
+    if (found == nullptr && matches(*applied.op)) found = applied.op;
+  });
+  return found;
+}
+
+/// Whether it names something, or only signals, and so belongs to whichever step is running.
+bool takes_no_time(const Stmt& stmt) {
+  return !contains(stmt, [](const Object& node) {
+    const auto* applied = node.as<Call>();
+    const auto* write = node.as<Store>();
+    return (write != nullptr && constant_of(write->buffer->shape.front()) != 1) || node.kind() == NodeKind::Atomic ||
+           (applied != nullptr && applied->op->effect != Effect::Signal && !applied->op->has(Trait::HoldsOperand) &&
+            !applied->op->has(Trait::TakesOver));
+  });
+}
+
+/// The toolchain moves arithmetic across a read of the clock, so all the work between two waits is one step.
+class StepTimer {
+ public:
+  StepTimer(TimedModule& result, Buffer log, std::string clock)
+      : result_(result), log_(std::move(log)), clock_(std::move(clock)) {}
+
+  Launch time(Launch launch, int64_t function, int64_t warp_size) {
+    Expr records = equal(floormod(launch.thread_var, warp_size), 0);
+    for (size_t axis = 0; axis < launch.grid.size(); ++axis)
+      records = logical_and(records, equal(launch.block_vars[axis], floordiv(launch.grid[axis], 2)));
+    const Expr row = (floordiv(launch.thread_var, warp_size) + function * result_.warps) * TimedModule::kMostEvents;
+    // The last place of a row is never written, so that one register says both where to write and whether to.
+    launch.body = seq({Alloc{next_}, store(next_, {0}, if_then_else(records, row, TimedModule::kMostEvents - 1)),
+                       time(launch.body), mark({})});
+    return launch;
+  }
+
+ private:
+  Stmt mark(TimedStep step) {
+    result_.steps.push_back(std::move(step));
+    if (result_.steps.size() > UINT16_MAX) throw error({}, "a timeline can have at most {} kinds of step", UINT16_MAX);
+    const Expr place = load(next_, {0});
+    const Var is_on("is_on");
+    const Expr has_room = not_equal(floormod(place, TimedModule::kMostEvents), TimedModule::kMostEvents - 1);
+    return seq({Let{cast(DType::Int32, has_room), is_on},
+                perform(clock_, {address(log_, {place}), is_on, std::ssize(result_.steps)}),
+                store(next_, {0}, place + is_on)});
+  }
+
+  void extend(size_t running, const Span& span) {
+    TimedStep& step = result_.steps[running];
+    if (!span || (step.first && span.file() != step.first.file())) return;
+    if (!step.first || span.line() < step.first.line()) step.first = span;
+    if (!step.last || span.line() > step.last.line()) step.last = span;
+  }
+
+  Stmt time(const Stmt& block) {
+    Stmts items;
+    size_t running = SIZE_MAX;
+    for (const Stmt& item : statements_of(block)) {
+      const Op* wait = find_op_in(item, waits);
+      const auto* loop = item.as<For>();
+      const bool is_unrolled = loop != nullptr && loop->kind != LoopKind::Serial && loop->kind != LoopKind::Pipelined;
+      if (wait != nullptr && !is_unrolled && item.kind() != NodeKind::Evaluate && item.kind() != NodeKind::Let) {
+        items.push_back(map_child_stmts(item, [&](const Stmt& inner) { return time(inner); }));
+        running = SIZE_MAX;
+        continue;
+      }
+      if (is_unrolled) wait = nullptr;
+      const Op* op =
+          wait != nullptr ? wait : find_op_in(item, [](const Op& each) { return each.effect == Effect::Issue; });
+      const Kind kind = wait != nullptr ? Kind::Wait : op != nullptr ? Kind::Issue : Kind::Work;
+      const bool follows_wait = running == SIZE_MAX || result_.steps[running].kind == Kind::Wait;
+      const bool is_slight = kind == Kind::Work && takes_no_time(item);
+      const bool goes_on = !follows_wait && kind == Kind::Work && result_.steps[running].kind == kind;
+      if (!is_slight && !goes_on) {
+        running = result_.steps.size();
+        items.push_back(mark({kind, op != nullptr ? op->name : ""}));
+      }
+      if (!is_slight) extend(running, item.span());
+      items.push_back(item);
+    }
+    return seq(items);
+  }
+
+  TimedModule& result_;
+  Buffer log_;
+  std::string clock_;
+  Buffer next_ = temporary("next_event", {1}, DType::Int32, Scope::Local);
+};
+
+PrimFunc with_parameter(const PrimFunc& func, const Buffer& buffer, Stmt body) {
+  PrimFuncNode fields = *func;
+  fields.params.push_back(buffer->data);
+  fields.buffer_map.emplace_back(buffer->data, buffer);
+  fields.body = std::move(body);
+  return PrimFunc(std::move(fields), func.span());
+}
+
+}  // namespace
+
+TimedModule time_steps(const Module& lowered, const Target& target, const std::string& clock) {
+  TimedModule result;
+  for (const auto& entry : lowered->functions) {
+    const auto* launch = entry.second->body.as<Launch>();
+    if (launch == nullptr) continue;
+    result.functions.push_back(NameMap<PrimFunc>::name_of(entry));
+    result.warps = std::max(result.warps, (launch->threads - 1) / target.warp_size + 1);
+  }
+  const Buffer log =
+      make_buffer("step_log", {std::ssize(result.functions) * result.warps * TimedModule::kMostEvents}, DType::UInt64);
+  ModuleNode timed = *lowered;
+  for (size_t n = 0; n < result.functions.size(); ++n) {
+    const PrimFunc func = lowered->functions.get(result.functions[n]);
+    Launch launch =
+        StepTimer(result, log, clock).time(*func->body.as<Launch>(), static_cast<int64_t>(n), target.warp_size);
+    timed.functions.set(result.functions[n], with_parameter(func, log, {std::move(launch), func->body.span()}));
+  }
+  const PrimFunc host = entry_of(lowered);
+  const Stmt steps = rewrite_bottom_up<Invoke>(host->body, [&](Invoke invoke, const Stmt& old) {
+    invoke.args.push_back(log->data);
+    return Stmt(std::move(invoke), old.span());
+  });
+  timed.functions.set(lowered->entry, with_parameter(host, log, steps));
+  result.module = Module(std::move(timed), lowered.span());
+  return result;
+}
+
+}  // namespace tilec

@@ -1,0 +1,126 @@
+#include "tools/tilec/profile.h"
+
+#include <cstring>
+#include <set>
+
+#include "src/driver/lowering.h"
+#include "src/support/errors.h"
+#include "src/support/files.h"
+#include "tools/tilec/execution.h"
+
+namespace tilec::cli {
+namespace {
+
+constexpr int kRounds = 5;
+constexpr double kRoundMilliseconds = 20;
+constexpr int64_t kMostRoleThreads = 128;
+
+void add_roles(const TimedModule& timed, size_t function, const uint64_t* log, int64_t warp_size, Profile& result) {
+  const auto row_of = [&](int64_t warp) {
+    const uint64_t* row = log + (static_cast<int64_t>(function) * timed.warps + warp) * TimedModule::kMostEvents;
+    return std::span(row, std::find(row, row + TimedModule::kMostEvents, 0));
+  };
+  // The clock wraps, so only differences count.
+  const auto origin = static_cast<uint32_t>(row_of(0).empty() ? 0 : row_of(0).front());
+  int64_t earliest = 0;
+  for (int64_t warp = 0; warp < timed.warps; ++warp) {
+    if (!row_of(warp).empty())
+      earliest = std::min<int64_t>(earliest, static_cast<int32_t>(row_of(warp).front() - origin));
+  }
+  std::set<size_t> steps_before;
+  for (int64_t warp = 0; warp < timed.warps; ++warp) {
+    const std::span<const uint64_t> row = row_of(warp);
+    Profile::Role role{timed.functions[function],
+                       warp * warp_size,
+                       (warp + 1) * warp_size - 1,
+                       {},
+                       std::ssize(row) + 1 == TimedModule::kMostEvents};
+    std::set<size_t> steps;
+    int64_t start = row.empty() ? 0 : static_cast<int32_t>(row.front() - origin) - earliest;
+    for (size_t n = 0; n + 1 < row.size(); ++n) {
+      const int64_t cycles = static_cast<uint32_t>(row[n + 1] - row[n]);
+      role.events.push_back(
+          {size_t{static_cast<uint16_t>(row[n] >> 32)} - 1, std::exchange(start, start + cycles), cycles});
+      steps.insert(role.events.back().step);
+    }
+    // A role's first thread may have a few steps more, and its other warps may have nothing to do.
+    if (role.first_thread % kMostRoleThreads != 0 && std::ranges::includes(steps_before, steps)) {
+      result.roles.back().last_thread = role.last_thread;
+      continue;
+    }
+    steps_before = std::move(steps);
+    result.roles.push_back(std::move(role));
+  }
+}
+
+double median_of(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  return samples[samples.size() / 2];
+}
+
+}  // namespace
+
+Profile profile(const Module& module, const CompileOptions& options, const Inputs& inputs, uint64_t seed) {
+  const Target target = target_for(options);
+  const Kernel kernel = compile(module, options);
+  Arguments arguments = upload(kernel, make_arguments(kernel, inputs, seed));
+  const bool is_native = options.engine == Engine::Native;
+  Profile result{is_native ? kernel.device().model() : "the simulator",
+                 explain(module, options, explain_options(module, inputs))};
+  const std::optional<Hardware> hardware = hardware_of(target);
+  const auto time = [&](const Kernel& which, std::span<const Argument> given) {
+    return is_native ? 1000 * time_launches(which, {given.begin(), given.end()}, kRoundMilliseconds).median_ms : 0;
+  };
+  if (!hardware || hardware->clock.empty() || options.engine == Engine::Ref) {
+    result.microseconds = time(kernel, arguments);
+    return result;
+  }
+
+  const TimedModule timed = time_steps(lower(module, options), target, hardware->clock);
+  const Kernel logging = compile(timed.module, {.target = options.target,
+                                                .engine = options.engine,
+                                                .device = options.device,
+                                                .pass_configs = options.pass_configs,
+                                                .compile_flags = options.compile_flags,
+                                                .use_cache = false,
+                                                .interpreter = options.interpreter});
+  const Tensor zeros(DType::UInt64, HostValues().evaluate(logging.parameters().back().buffer->shape));
+  std::memset(zeros.data(), 0, zeros.span_bytes());
+  arguments.emplace_back(kernel.device().upload(zeros));
+  // They take turns, so that both meet the same clock and heat.
+  std::vector<double> plain;
+  std::vector<double> with_log;
+  for (int round = 0; round < kRounds; ++round) {
+    plain.push_back(time(kernel, std::span(arguments).first(arguments.size() - 1)));
+    with_log.push_back(time(logging, arguments));
+  }
+  result.microseconds = median_of(plain);
+  result.timed_microseconds = median_of(with_log);
+
+  arguments.back() = kernel.device().upload(zeros);
+  logging.launch(arguments);
+  kernel.device().synchronize(nullptr);
+  const Tensor log = kernel.device().download(std::get<Tensor>(arguments.back()));
+  result.cycles_per_microsecond = hardware->cycles_per_microsecond;
+  result.steps = timed.steps;
+  for (size_t function = 0; function < timed.functions.size(); ++function)
+    add_roles(timed, function, static_cast<const uint64_t*>(log.data()), target.warp_size, result);
+  std::erase_if(result.roles, [](const Profile::Role& role) { return role.events.empty(); });
+  return result;
+}
+
+ExitStatus profile_command(const Options& options) {
+  const Target target = prepare(options);
+  const Inputs inputs = read_inputs(options);
+  const Module module = load_kernel(options, target, inputs);
+  const Profile measured = profile(module, compile_options(options, target), inputs, options.seed);
+  fmt::print("{}", options.json ? render_json(measured) : render_text(measured));
+  if (!options.output.empty()) write_output(options, render_json(measured));
+  if (options.report.empty()) return kDone;
+  Trace trace = explained_trace(module, compile_options(options, target), inputs);
+  trace.profile = render_json(measured);
+  write_file_atomically(options.report, render_html(trace));
+  return kDone;
+}
+
+}  // namespace tilec::cli

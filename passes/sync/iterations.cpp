@@ -11,6 +11,7 @@ namespace tilec {
 namespace {
 
 constexpr int64_t kMostCases = int64_t{1} << 16;
+constexpr int kFirstTrips = 3;
 
 /// Who has touched an element: the one thread and the one iteration, or kSeveral.
 struct Users {
@@ -98,16 +99,22 @@ class IterationChecker {
       return is_fixed;
     });
     if (!use.base) use.base = fixed.to_expr();
-    int64_t cases = 1;
-    for (const auto& [first, count] : ranges_) cases = std::min(cases * count, kMostCases + 1);
-    if (!same_expr(use.base, fixed.to_expr()) || (budget_ -= cases * width) < 0) return false;
-
+    // Of a counter that the offset ignores, two values tell all that matters, and of an inner one, one.
     const Expr offset = varying.to_expr();
-    std::vector<int64_t> values(ranges_.size());
+    auto ranges = ranges_;
+    for (size_t i = 0; i < ranges.size(); ++i) {
+      if (!mentions(offset, counters_[i])) ranges[i].second = std::min<int64_t>(ranges[i].second, i < 2 ? 2 : 1);
+    }
+    int64_t cases = 1;
+    for (const auto& [first, count] : ranges) cases = std::min(cases * count, kMostCases + 1);
+    budget_ -= cases * width;
+    if (!same_expr(use.base, fixed.to_expr()) || budget_ < 0) return false;
+
+    std::vector<int64_t> values(ranges.size());
     for (int64_t number = 0; number < cases; ++number) {
       int64_t rest = number;
-      for (size_t i = 0; i < values.size(); rest /= ranges_[i++].second)
-        values[i] = ranges_[i].first + rest % ranges_[i].second;
+      for (size_t i = 0; i < values.size(); rest /= ranges[i++].second)
+        values[i] = ranges[i].first + rest % ranges[i].second;
       const std::optional<int64_t> first = evaluate(offset, counters_, values);
       if (!first) return false;
       for (int64_t element = *first; element < *first + width; ++element) {
@@ -132,7 +139,11 @@ class IterationChecker {
 
 bool keeps_iterations_apart(const For& loop, const Var& thread, const ThreadRange& group,
                             const Uniformity& uniformity) {
-  return IterationChecker(loop, thread, group, uniformity).follow(loop);
+  // Most loops that fail do so at once, and a long one takes time to try.
+  For start = loop;
+  start.extent = minimum(loop.extent, kFirstTrips);
+  return IterationChecker(start, thread, group, uniformity).follow(start) &&
+         IterationChecker(loop, thread, group, uniformity).follow(loop);
 }
 
 }  // namespace tilec

@@ -1,3 +1,5 @@
+#include <unordered_set>
+
 #include "backends/cuda/passes/cuda_passes.h"
 #include "passes/build.h"
 #include "passes/sync/hazards.h"
@@ -34,10 +36,12 @@ bool is_never_refilled(const Buffer& buffer, const Stmt& body) {
 class FencePlacer {
  public:
   FencePlacer(const Stmt& body, Fenced fenced) : fenced_(fenced) {
+    std::unordered_set<const Node*> seen;
     for (const Access& access : accesses_of(body)) {
       const bool is_asynchronous = is_shared(access.buffer->scope) && uses_async_proxy(access.op) && !access.is_atomic;
-      if (is_asynchronous && (fenced == Fenced::Writes || (access.writes && !is_never_refilled(access.buffer, body))))
-        watched_.add({access.buffer});
+      if (!is_asynchronous || (fenced == Fenced::Reads && !access.writes) || !seen.insert(access.buffer.get()).second)
+        continue;
+      if (fenced == Fenced::Writes || !is_never_refilled(access.buffer, body)) watched_.add({access.buffer});
     }
     if (fenced == Fenced::Reads) return;
     for (const Access& access : accesses_of(body)) {

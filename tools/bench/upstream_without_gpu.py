@@ -1,4 +1,4 @@
-"""Lets tests that need an H100 get as far as they can with none, for tools/bench/upstream --without-gpu."""
+"""Lets tests that need a GPU get as far as they can with none, for tools/bench/upstream --without-gpu."""
 
 import contextlib
 import importlib
@@ -10,7 +10,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-TARGET = "cuda:sm_90a"
 H100 = SimpleNamespace(
     name="NVIDIA H100",
     major=9,
@@ -50,7 +49,7 @@ def giving(result: object) -> Callable[..., Any]:
 
 def pretend_gpu(torch: Any) -> None:
     def on_cpu(value: object) -> object:
-        return "cpu" if isinstance(value, str | torch.device) and str(value).startswith("cuda") else value
+        return "cpu" if isinstance(value, str | torch.device) and str(value).startswith(("cuda", "mps")) else value
 
     class OnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         def __torch_function__(self, function: Any, types: object, arguments: Any = (), keywords: Any = None) -> Any:
@@ -115,18 +114,23 @@ def skip_launches(torch: Any, assembles: bool) -> None:
         vars(importlib.import_module(name))["torch_assert_close"] = giving(True)
 
 
-def pretend(how: str) -> None:
+def pretend(how: str, target: str) -> None:
     torch = sys.modules["torch"]
     os.environ["TILEC_ENGINE"] = "sim"
     targets, native = importlib.import_module("tilec._targets"), importlib.import_module("tilec._native")
+    unnamed = ("cuda", target.partition(":")[0])  # the simulator takes "auto" for the first
     full_target, describe = targets.full_target, native.describe_target
-    vars(targets)["full_target"] = lambda name, device: full_target(TARGET if name == "cuda" else name, device)
-    vars(native)["describe_target"] = lambda name: describe(TARGET if name in ("cuda", "auto") else name)
+    vars(targets)["full_target"] = lambda name, device: full_target(target if name in unnamed else name, device)
+    vars(native)["describe_target"] = lambda name: describe(target if name in (*unnamed, "auto") else name)
     vars(importlib.import_module("tilec.profiler"))["do_bench"] = lambda work, *_, **keywords: (
         work(),
         [1.0] * len(keywords["quantiles"]) if keywords.get("quantiles") else 1.0,
     )[1]
     pretend_gpu(torch)
+    if target.startswith("rocm"):
+        torch.version.hip = "6.4"
+        H100.gcnArchName = target.partition(":")[2]
+    torch.mps.synchronize = giving(None)
     if how != "simulate":
         skip_large_operations(torch)
         skip_launches(torch, how == "assemble")

@@ -38,6 +38,7 @@ MOVED = {
     "tilec.layout.fragment": "tilec.layout",
     "tilec.layout.layout": "tilec.layout",
     "tilec.layout.swizzle": "tilec.layout",
+    "tilec.metal.target": "tilec.utils.target",
     "tilec.primitives.gemm.base": "tilec.language.common",
     "tilec.profiler.bench": "tilec.profiler",
     "tilec.quantize.": "tilec.quantize",
@@ -63,7 +64,7 @@ WGMMA_MODULE = "wgmma_macro_generator"
 REFUSED = (
     "_ffi_api analysis backend cache carver contrib cuda.backend cuda.op cuda.pipeline cuda.transform engine errors "
     "instrumentation ir jit.abi jit.adapter jit.diagnostics language.eager language.kernel language.tir layout.cute "
-    "primitives tileop tools tvm"
+    "metal.intrinsics primitives tileop tools tvm"
 )
 
 

@@ -40,13 +40,17 @@ def _has_metal() -> bool:
     return bool(target.determine_target().kind.name == "metal")
 
 
+def _check_is_gfx950() -> bool:
+    return _has_gpu("hip") and target.target_is_gfx950("auto")
+
+
 requires_cuda = Requirement("a CUDA device", partial(_has_gpu, "cuda"))
 requires_rocm = Requirement("a ROCm device", partial(_has_gpu, "hip"))
 requires_gpu = Requirement("a GPU", lambda: _has_gpu("cuda") or _has_gpu("hip"))
 requires_metal = Requirement("a Metal device", _has_metal)
 requires_llvm = Requirement("the CPU back end", lambda: True)
 requires_cdna = Requirement("a CDNA device", lambda: _has_gpu("hip") and target.target_is_cdna("auto"))
-requires_gfx950 = Requirement("a gfx950 device", lambda: _has_gpu("hip") and target.target_is_gfx950("auto"))
+requires_gfx950 = Requirement("a gfx950 device", _check_is_gfx950)
 requires_cuda_or_cdna = Requirement("a CUDA or CDNA device", lambda: _has_gpu("cuda") or target.target_is_cdna("auto"))
 
 

@@ -75,7 +75,8 @@ class JITKernel(Callee):
         self._compiled: dict[Place, Compiled] = {}
         self._lock = threading.RLock()
         self.target, self.target_host, self.verbose = self._place.target, target_host, bool(verbose)
-        self.execution_backend = "tvm_ffi" if execution_backend in (None, "auto") else execution_backend
+        usual_backend = "torch" if self.target == "metal" else "tvm_ffi"
+        self.execution_backend = usual_backend if execution_backend in (None, "auto") else execution_backend
         self.__name__ = func.__name__
         # Without the device or its toolchain the kernel has still been checked, and its source can be read.
         with contextlib.suppress(Unavailable):

@@ -81,6 +81,15 @@ def check_hip_availability() -> bool:
     return _native.describe_target("auto")[0] == "rocm"
 
 
+def check_metal_availability() -> bool:
+    return _native.describe_target("auto")[0] == "metal"
+
+
+def check_metal4_availability() -> bool:
+    """Whether kernels may use Metal 4's cooperative tensors, which Tilec refuses."""
+    return False
+
+
 def target_is_cuda(target: object) -> bool:
     return capability_of(target) > 0
 

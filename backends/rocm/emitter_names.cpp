@@ -1,11 +1,11 @@
 // The emitters of "tilec/backends/rocm/intrin_emitters.h" and their helpers, as names of the dialect.
 
 #include "backends/rocm/dialect.h"
+#include "backends/rocm/runtime/device.h"
 #include "src/analysis/accesses.h"
 #include "src/script/kernel/native_names.h"
 #include "src/script/kernel/trace.h"
 #include "tilec/backends/rocm/intrin_emitters.h"
-#include "tilec/runtime/backend.h"
 
 namespace tilec::rocm {
 namespace {
@@ -71,8 +71,13 @@ std::string arch_of(Evaluator& ev, Args args, bool is_wmma) {
   const std::string text = args.has("target") ? ev.str(args["target"]) : "";
   if (const size_t start = text.find("gfx"); start != std::string::npos)
     return text.substr(start, text.find_first_not_of("0123456789abcdef", start + 3) - start);
-  const Target target = ev.target().value_or(find_backend("rocm")->target(""));
-  return target.has(is_wmma ? "wmma" : "mfma") ? target.arch : "";
+  std::optional<Target> target = ev.target();
+  try {
+    if (!target) target = device_target(0);
+  } catch (const Unavailable&) {
+    return {};
+  }
+  return target->has(is_wmma ? "wmma" : "mfma") ? target->arch : "";
 }
 
 WarpTileOptions options_of(Evaluator& ev, Args args, bool is_wmma) {

@@ -12,23 +12,32 @@ namespace {
 
 constexpr int64_t kLargestSize = 4096;
 
-const MatrixInstruction& instruction_of(const WarpTileOptions& options, bool is_wmma) {
+/// Null if there is none.
+const MatrixInstruction* shallowest_on(std::string_view arch, const WarpTileOptions& options, bool is_wmma) {
   Target target;
   try {
-    target = target_of(!options.arch.empty() ? options.arch : is_wmma ? "gfx1100" : "gfx942");
+    target = target_of(arch);
   } catch (const UsageError& unknown) {
     throw error({}, "{}", unknown.what());
   }
   const std::vector<int64_t>& shape = options.mfma_shape;
-  const MatrixInstruction* least = nullptr;
+  const MatrixInstruction* found = nullptr;
   for (const MatrixInstruction* each : instructions_for(target, options.b_dtype, options.a_dtype)) {
     const bool has_shape =
         shape.empty() ? each->size == 16 : shape == std::vector<int64_t>{each->size, each->size, each->depth};
-    if (has_shape && each->is_wmma() == is_wmma && each->accumulator() == options.accum_dtype) least = each;
+    if (has_shape && each->is_wmma() == is_wmma && each->accumulator() == options.accum_dtype) found = each;
   }
-  if (least != nullptr) return *least;
-  throw error({}, "{} has no {} instruction{} for {} x {} into {}", target.arch, is_wmma ? "WMMA" : "MFMA",
-              shape.empty() ? "" : " of that shape", name_of(options.a_dtype), name_of(options.b_dtype),
+  return found;
+}
+
+const MatrixInstruction& instruction_of(const WarpTileOptions& options, bool is_wmma) {
+  std::vector<std::string> archs{is_wmma ? "gfx1100" : "gfx942", is_wmma ? "gfx1201" : "gfx950"};
+  if (!options.arch.empty()) archs = {options.arch};
+  for (const std::string& arch : archs) {
+    if (const MatrixInstruction* found = shallowest_on(arch, options, is_wmma)) return *found;
+  }
+  throw error({}, "{} has no {} instruction{} for {} x {} into {}", archs.back(), is_wmma ? "WMMA" : "MFMA",
+              options.mfma_shape.empty() ? "" : " of that shape", name_of(options.a_dtype), name_of(options.b_dtype),
               name_of(options.accum_dtype));
 }
 

@@ -29,8 +29,18 @@ Value fill(Evaluator& ev, Args args) {
   return {};
 }
 
+/// An accumulator in shared memory, as kernels for Metal have, passes through a fragment.
 Value gemm(Evaluator& ev, Args args) {
-  ev.builder().gemm(args.tile("A"), args.tile("B"), args.tile("C"), gemm_options_of(ev, args));
+  T::Builder& builder = ev.builder();
+  const T::Tile c = args.tile("C");
+  const Buffer& held = c.buffer();
+  const Buffer sums = is_shared(held->scope)
+                          ? builder.alloc(held->name + "_sums", c.region->extents, held->dtype, Scope::Fragment)
+                          : Buffer();
+  const T::GemmOptions options = gemm_options_of(ev, args);
+  if (sums) builder.copy(c, sums);
+  builder.gemm(args.tile("A"), args.tile("B"), sums ? T::Tile(sums) : c, options);
+  if (sums) builder.copy(sums, c);
   return {};
 }
 

@@ -45,6 +45,19 @@ X[3, tx] = T.shfl_xor(n, tx % 4))"));
   EXPECT_THAT(emit_source(module, kMetal), AllOf(Not(HasSubstr(" % ")), Not(HasSubstr("simd_shuffle_xor"))));
 }
 
+TEST(Metal, AnAccumulatorMayLieInSharedMemory) {
+  const auto product = [](const std::string& scope) {
+    return load_for("metal", kernel_of("A: T.Tensor((16, 16), 'float16'), C: T.Tensor((16, 16), 'float32')", 64,
+                                       "c = T.alloc_" + scope + R"(((16, 16), 'float32')
+a = T.alloc_shared((16, 16), 'float16')
+T.copy(A, a)
+T.gemm(a, a, c, clear_accum=True)
+T.gemm(a, a, c, transpose_B=True)
+T.copy(c, C))"));
+  };
+  expect_same_as(product("fragment"), "metal", product("shared"));
+}
+
 TEST(Metal, TheDialectMultipliesTiles) {
   const std::string parameters =
       "A: T.Tensor((16, 16), 'float16'), B: T.Tensor((8, 16), 'float16'), C: T.Tensor((16, 8), 'float32')";

@@ -21,7 +21,7 @@ struct WarpTileOptions {
   int64_t k_pack = 1;       ///< the instructions along the depth of one step
   bool is_m_first = false;  ///< whether neighbouring warps lie along a row
   Expr thread_var;          ///< null for the thread's number in the block
-  std::string arch;         ///< such as "gfx90a"; empty for gfx942 or gfx1100
+  std::string arch;         ///< such as "gfx90a"; empty for gfx942 or gfx1100, or a later one if it must be
   /// The instruction's M, N and K. If it is empty they are 16, 16 and the least K that the architecture has.
   std::vector<int64_t> mfma_shape;
   /// Whether an operand has four axes: two that count its tiles of one step, and two within a tile.

@@ -1,13 +1,11 @@
 // What the kernel cache holds, and under which keys.
 #include "src/driver/cache.h"
 
-#include <elf.h>
-#include <link.h>
-
 #include "src/driver/cache_folder.h"
 #include "src/driver/extensions.h"
 #include "src/driver/lowering.h"
 #include "src/support/errors.h"
+#include "src/support/platform.h"
 #include "tilec/ir/json.h"
 #include "tilec/ir/rewrite.h"
 #include "tilec/ir/verifier.h"
@@ -17,31 +15,6 @@ namespace tilec {
 namespace {
 
 /// The notes of the loaded object that holds this function, if it is the one that `info` describes.
-int collect_own_notes(dl_phdr_info* info, size_t /*size*/, void* notes) {
-  const std::span segments(info->dlpi_phdr, info->dlpi_phnum);
-  const uintptr_t here = reinterpret_cast<uintptr_t>(&collect_own_notes) - info->dlpi_addr;
-  const auto holds_here = [&](const ElfW(Phdr) & segment) {
-    return segment.p_type == PT_LOAD && here - segment.p_vaddr < segment.p_memsz;
-  };
-  if (std::ranges::none_of(segments, holds_here)) return 0;
-  for (const ElfW(Phdr) & segment : segments) {
-    if (segment.p_type != PT_NOTE) continue;
-    const auto* start = reinterpret_cast<const char*>(info->dlpi_addr + segment.p_vaddr);
-    static_cast<std::string*>(notes)->append(start, segment.p_memsz);
-  }
-  return 1;
-}
-
-/// The notes hold the linker's hash of the library. They are read from memory, as the file may have been replaced.
-const std::string& build_identity() {
-  static const std::string identity = [] {
-    std::string notes;
-    dl_iterate_phdr(collect_own_notes, &notes);
-    return notes;
-  }();
-  return identity;
-}
-
 /// Parts are written with their sizes, so that no two lists of them give one key.
 class Key {
  public:

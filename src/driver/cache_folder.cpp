@@ -11,6 +11,7 @@
 #include "src/support/errors.h"
 #include "src/support/files.h"
 #include "src/support/hash.h"
+#include "src/support/platform.h"
 
 namespace tilec {
 namespace {
@@ -151,7 +152,8 @@ void CacheFolder::trim() const {
       fs::remove(path, ignored);
       continue;
     }
-    entries.push_back({{file.st_mtim.tv_sec, file.st_mtim.tv_nsec}, static_cast<uint64_t>(file.st_size), path});
+    const timespec used = modification_time(file);
+    entries.push_back({{used.tv_sec, used.tv_nsec}, static_cast<uint64_t>(file.st_size), path});
     total += file.st_size;
   }
   if (total <= most_bytes_) return;

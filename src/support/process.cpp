@@ -13,6 +13,7 @@
 
 #include "src/support/errors.h"
 #include "src/support/files.h"
+#include "src/support/platform.h"
 
 namespace tilec {
 namespace {
@@ -54,10 +55,9 @@ TemporaryFolder::~TemporaryFolder() {
 }
 
 Process::Process(const std::vector<std::string>& words, std::string error_file) : error_file_(std::move(error_file)) {
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
-    throw Unavailable(fmt::format("cannot start '{}': {}", words.front(), reason(errno)));
-  }
+  const auto pair = make_socket_pair();
+  if (!pair) throw Unavailable(fmt::format("cannot start '{}': {}", words.front(), reason(errno)));
+  const std::array<int, 2>& ends = *pair;
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
@@ -68,7 +68,7 @@ Process::Process(const std::vector<std::string>& words, std::string error_file) 
   posix_spawn_file_actions_adddup2(&files, ends[1], STDIN_FILENO);
   posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
   posix_spawn_file_actions_addopen(&files, STDERR_FILENO, error_file_.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  const int failure = posix_spawn(&id_, arguments.front(), &files, nullptr, arguments.data(), environ);
+  const int failure = posix_spawn(&id_, arguments.front(), &files, nullptr, arguments.data(), environment_variables());
   posix_spawn_file_actions_destroy(&files);
   close(ends[1]);
   socket_ = ends[0];

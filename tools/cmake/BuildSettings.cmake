@@ -20,7 +20,11 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 include(GNUInstallDirs)
 file(RELATIVE_PATH from_bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set(CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/${from_bin_to_lib})
+set(TILEC_ORIGIN $ORIGIN)
+if(APPLE)
+  set(TILEC_ORIGIN @loader_path)
+endif()
+set(CMAKE_INSTALL_RPATH ${TILEC_ORIGIN} ${TILEC_ORIGIN}/${from_bin_to_lib})
 
 # What the project's own code is compiled with. Private headers are included by their path from the root.
 add_library(tilec_internal INTERFACE)

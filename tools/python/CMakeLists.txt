@@ -11,12 +11,12 @@ file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 add_library(tilec_native MODULE ${sources})
 target_link_libraries(tilec_native PRIVATE tilec_subcommands Python3::Module)
 # With RPATH and not RUNPATH, the interpreter's own path counts too, so that a conda environment keeps its libstdc++.
-target_link_options(tilec_native PRIVATE LINKER:--disable-new-dtags,--exclude-libs=ALL)
+target_link_options(tilec_native PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--disable-new-dtags,--exclude-libs=ALL>)
 if(TARGET tilec_llvm)
   add_dependencies(tilec_native tilec_llvm)
 endif()
 target_compile_definitions(tilec_native PRIVATE Py_LIMITED_API=0x030A0000)
-set_target_properties(tilec_native PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so INSTALL_RPATH $ORIGIN/lib
+set_target_properties(tilec_native PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so INSTALL_RPATH ${TILEC_ORIGIN}/lib
                                               LIBRARY_OUTPUT_DIRECTORY ${package})
 install(TARGETS tilec_native LIBRARY DESTINATION tilec COMPONENT python EXCLUDE_FROM_ALL)
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "src/support/platform.h"
 #include "tilec/script/load.h"
 
 namespace tilec::cli {
@@ -25,7 +26,7 @@ struct Host {
   std::string name = "tilec";
   std::function<Loaded(const std::string& path, const LoadOptions& options)> load = load_file;
   /// A file that starts the same command again, for the tuner's workers.
-  std::string executable = "/proc/self/exe";
+  std::string executable = own_executable();
 };
 
 /// The command line as typed. Each subcommand reads the fields that it offers.

@@ -1,5 +1,4 @@
 // One process of a sweep; see src/driver/tune.cpp. It talks to the tuner through its standard input.
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -8,6 +7,7 @@
 #include "src/debug/input_trial.h"
 #include "src/support/errors.h"
 #include "src/support/hash.h"
+#include "src/support/platform.h"
 #include "tilec/runtime/npy.h"
 #include "tools/tilec/execution.h"
 
@@ -123,7 +123,7 @@ class Worker {
 }  // namespace
 
 ExitStatus tune_worker_command(const Options& options) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);  // a kernel that hangs must not outlive the tuner
+  end_with_parent();  // a kernel that hangs must not outlive the tuner
   const Worker worker(options);
   return options.save.empty() ? worker.check_and_time() : worker.save_reference();
 }

@@ -1,5 +1,7 @@
 #include "backends/cpu/runtime/linker.h"
 
+#if __has_include(<elf.h>)
+
 #include <dlfcn.h>
 #include <elf.h>
 #include <sys/mman.h>
@@ -144,3 +146,9 @@ std::unique_ptr<LinkedCode> link_directly(std::string_view object) {
 }
 
 }  // namespace tilec::cpu
+
+#else
+
+std::unique_ptr<tilec::cpu::LinkedCode> tilec::cpu::link_directly(std::string_view /*object*/) { return nullptr; }
+
+#endif

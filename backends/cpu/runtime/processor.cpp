@@ -3,11 +3,11 @@
 
 #include <atomic>
 #include <cstdlib>
-#include <fstream>
 #include <thread>
 
 #include "backends/cpu/runtime/linker.h"
 #include "src/support/first_success.h"
+#include "src/support/platform.h"
 #include "src/support/shared_library.h"
 
 namespace tilec::cpu {
@@ -21,7 +21,8 @@ ParallelRegion open_openmp() {
   return first_success([] {
     ParallelRegion found = nullptr;
     // The last is the copy that a wheel brings.
-    SharedLibrary({"libgomp.so.1", "libomp.so.5", "libomp.so", beside_tilec("openmp/libgomp.so.1")}, "OpenMP's library")
+    SharedLibrary({"libgomp.so.1", "libomp.so.5", "libomp.so", "libomp.dylib", beside_tilec("openmp/libgomp.so.1")},
+                  "OpenMP's library")
         .bind(found, "GOMP_parallel");
     return found;
   });
@@ -101,12 +102,8 @@ class Processor final : public Device {
   }
 
   std::string model() const override {
-    std::ifstream facts("/proc/cpuinfo");
-    std::string line;
-    while (std::getline(facts, line) && !line.starts_with("model name") && !line.starts_with("CPU part")) line.clear();
-    const size_t colon = line.find(": ");
-    return (colon != std::string::npos ? line.substr(colon + 2) : "CPU") + ", " +
-           std::to_string(std::thread::hardware_concurrency()) + " threads";
+    const std::string name = processor_name();
+    return (name.empty() ? "CPU" : name) + ", " + std::to_string(std::thread::hardware_concurrency()) + " threads";
   }
 };
 

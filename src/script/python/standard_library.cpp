@@ -1,13 +1,12 @@
 // The parts of math, functools, itertools, operator, os and sys that kernel factories use.
 
-#include <unistd.h>
-
 #include <cmath>
 #include <filesystem>
 #include <numbers>
 #include <numeric>
 
 #include "src/script/python/evaluator.h"
+#include "src/support/platform.h"
 
 namespace tilec::script {
 namespace {
@@ -169,7 +168,7 @@ Value environment(Evaluator& ev) {
   return ev.interned("os.environ", [&] {
     auto* table = ev.make<Table>();
     table->made_at = 0;
-    for (char** entry = environ; *entry != nullptr; ++entry) {
+    for (char** entry = environment_variables(); *entry != nullptr; ++entry) {
       const std::string_view text = *entry;
       const size_t cut = text.find('=');
       if (cut != std::string_view::npos) ev.insert(*table, ev.text(text.substr(0, cut)), ev.text(text.substr(cut + 1)));

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <array>
+#include <optional>
+#include <string>
+
+// What POSIX lacks, or Linux and macOS spell differently.
+
+namespace tilec {
+
+/// Bytes that hold the linker's hash of this library. They are read from memory, as the file may have been replaced.
+std::string build_identity();
+
+/// A path at which the running program can be started again.
+std::string own_executable();
+
+/// Empty if it is not known.
+std::string processor_name();
+
+/// The entries `name=value`, and then null.
+char** environment_variables();
+
+timespec modification_time(const struct stat& file);
+
+/// Connected sockets that no program inherits. On failure errno says why.
+std::optional<std::array<int, 2>> make_socket_pair();
+
+/// Has this process killed when its parent ends.
+void end_with_parent();
+
+}  // namespace tilec

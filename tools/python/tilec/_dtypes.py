@@ -112,6 +112,9 @@ class dtype(str):
     def __or__(self, other: object) -> "dtype":
         return self if other is None else NotImplemented
 
+    def __str__(self) -> str:
+        return UNPACKED[1] if self.is_float4_e2m1_unpacked() else str.__str__(self)
+
     def __repr__(self) -> str:
         return f"dtype('{self}')"
 

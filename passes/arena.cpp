@@ -44,6 +44,9 @@ struct Lifetime {
 class LifetimeFinder {
  public:
   explicit LifetimeFinder(const Launch& launch) : uniformity_(launch), has_peers_(!launch.cluster.empty()) {
+    for_each<Alloc>(launch.body, [&](const Alloc& alloc, const Object&) {
+      awaits_its_tiles_ = awaits_its_tiles_ || alloc.buffer->scope == Scope::TensorMemory;
+    });
     visit(launch.body);
   }
 
@@ -62,8 +65,11 @@ class LifetimeFinder {
     if (access.buffer->unordered) return true;
     if (access.site.kind() != NodeKind::Address) return false;
     const Effect effect = access.op != nullptr ? access.op->effect : Effect::Opaque;
-    return effect == Effect::Opaque || effect == Effect::Signal ||
-           (has_peers_ && effect == Effect::Issue && access.writes);
+    return effect == Effect::Opaque || effect == Effect::Signal || (may_come_from_peer(access) && !awaits_its_tiles_);
+  }
+
+  bool may_come_from_peer(const Access& access) const {
+    return has_peers_ && access.op != nullptr && access.op->effect == Effect::Issue && access.writes;
   }
 
   void use(const Access& access) {
@@ -74,6 +80,7 @@ class LifetimeFinder {
     if (life.last < 0 || takes_over) life.arm = arm_;
     life.is_in_one_arm = takes_over || (life.is_in_one_arm && life.arm == arm_);
     life.cover(position_, position_, true);
+    if (may_come_from_peer(access)) life.cover(0, position_, true);
     if (is_used_at_any_time(access)) life.cover(0, kForever, true);
     for (size_t depth = 0; depth < regions_.size(); ++depth) {
       if (depth >= life.depth || regions_[depth].is_concurrent) regions_[depth].users.push_back(found->second);
@@ -119,6 +126,7 @@ class LifetimeFinder {
 
   Uniformity uniformity_;
   bool has_peers_;
+  bool awaits_its_tiles_ = false;  ///< with tensor memory, a gemm's tiles are held until the last wait for it
   std::unordered_map<const Node*, size_t> index_;
   std::vector<OpenRegion> regions_;
   const Node* arm_ = nullptr;

@@ -110,6 +110,7 @@ void CEmitter::emit_block(const std::string& head, const Stmt& body) {
 }
 
 void CEmitter::emit_alloc(const Buffer& buffer) {
+  if (buffer->scope == Scope::TensorMemory) return;  // instructions reach it by number
   owners_[buffer->data.get()] = buffer;
   const std::string& name = names_.declare(buffer, buffer->name);
   if (is_shared(buffer->scope)) return line(declare_shared(name, buffer));
@@ -119,6 +120,7 @@ void CEmitter::emit_alloc(const Buffer& buffer) {
 }
 
 void CEmitter::emit_view(const Buffer& buffer) {
+  if (buffer->scope == Scope::TensorMemory) return;
   if (const auto found = addresses_.find(buffer->data.get()); found != addresses_.end()) {
     const std::string type = pointer_type(buffer->dtype, Scope::Global, /*is_const=*/false);
     const std::string start = fmt::format("({} + {})", names_[found->second], buffer->byte_offset);

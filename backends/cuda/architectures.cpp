@@ -35,6 +35,11 @@ Target target_of(std::string_view arch) {
       target.features.insert(target.features.end(), {"tma", "stmatrix", "bf16x2", "cluster", "vector atomics"});
     if (has_suffix) target.features.emplace_back("setmaxnreg");
     if (arch == "sm_90a") target.features.emplace_back("wgmma");
+    if (has_suffix && capability >= 100) target.features.emplace_back("launch control");
+    if (has_suffix && capability >= 100 && capability < 120) target.features.emplace_back("tensor memory");
+    if (arch == "sm_100a" || arch == "sm_110a") target.features.emplace_back("tcgen05 on integers");
+    if (has_suffix && capability >= 120) target.features.emplace_back("scaled mma");
+    if (capability >= 120) target.features.emplace_back("tma within a block");
     return target;
   }
   throw UsageError(
@@ -43,6 +48,7 @@ Target target_of(std::string_view arch) {
 
 std::string architecture_with(std::string_view feature) {
   if (feature == "wgmma") return "sm_90a";
+  if (feature == "scaled mma") return "sm_120a";
   for (const char* arch : {"sm_80", "sm_89", "sm_90", "sm_90a"}) {
     if (target_of(arch).has(feature)) return fmt::format("{} or later", arch);
   }

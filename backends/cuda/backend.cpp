@@ -10,6 +10,7 @@
 #include "backends/cuda/runtime/device.h"
 #include "backends/cuda/runtime/nvrtc.h"
 #include "backends/cuda/runtime/object_code.h"
+#include "backends/cuda/variants/tensor_tiles.h"
 #include "backends/cuda/variants/variants.h"
 #include "passes/passes.h"
 #include "passes/variants/variants.h"
@@ -21,12 +22,35 @@ namespace {
 
 constexpr std::string_view kDefaultArch = "sm_80";
 
-passes::GpuSlots own_passes() {
-  return {.first = {check_instructions(), merge_barrier_setup(), deepen_handovers()},
-          .before_layouts = {require_aligned_tensors(), round_operands()},
-          .schedule = {hold_awaited_operands(), schedule_pass("PipelineLoops", machinery()), stage_stores()},
-          .after_lowering = {pack_halves()},
-          .after_sync = {order_tensor_copies(), insert_proxy_fences()}};
+/// The pass, leaving the shared memory that the later passes for tensor memory add: its address and some mbarriers.
+Pass with_room_to_spare(Pass pass) {
+  constexpr int64_t kSpareBytes = 512;
+  pass.run = [run = std::move(pass.run)](const Module& module, PassContext& context) {
+    PassContext tighter = context;
+    if (context.target.has(kTensorMemory)) tighter.target.max_shared_bytes -= kSpareBytes;
+    Module result = run(module, tighter);
+    context.remarks = std::move(tighter.remarks);
+    return result;
+  };
+  return pass;
+}
+
+passes::GpuSlots own_passes(bool has_tensor_memory, bool has_scaled_mma) {
+  passes::GpuSlots slots{
+      .first = {check_instructions(), merge_barrier_setup(), deepen_handovers()},
+      .before_layouts = {require_aligned_tensors(), round_operands()},
+      .schedule = {hold_awaited_operands(), with_room_to_spare(schedule_pass("PipelineLoops", machinery())),
+                   with_room_to_spare(stage_stores())},
+      .after_lowering = {pack_halves()},
+      .after_sync = {order_tensor_copies(), insert_proxy_fences()}};
+  if (has_tensor_memory || has_scaled_mma) slots.first.push_back(prepare_tensor_memory());
+  if (has_scaled_mma) slots.first.push_back(expand_scaled_gemms());
+  if (has_tensor_memory) {
+    slots.schedule.push_back(place_accumulators());
+    slots.after_lowering.push_back(assign_tensor_memory());
+    slots.after_sync.insert(slots.after_sync.begin(), order_tensor_memory());
+  }
+  return slots;
 }
 
 class CudaBackend final : public Backend, public CudaObjects, public CudaCosts {
@@ -42,7 +66,9 @@ class CudaBackend final : public Backend, public CudaObjects, public CudaCosts {
     }
   }
 
-  std::vector<Pass> pipeline(const Target& /*target*/) const override { return passes::gpu_pipeline(own_passes()); }
+  std::vector<Pass> pipeline(const Target& target) const override {
+    return passes::gpu_pipeline(own_passes(target.has(kTensorMemory), target.has("scaled mma")));
+  }
 
   std::string emit_source(const Module& lowered, const PassContext& context) const override {
     return cuda::emit_source(lowered, context.target, context.enabled(kMarkOriginsConfig));
@@ -65,11 +91,13 @@ void register_backend() {
   register_dialect();
   add_mma_gemm(Dispatcher::global());
   add_wgmma_gemm(Dispatcher::global());
+  add_tcgen05_gemm(Dispatcher::global());
+  add_tensor_memory_copy(Dispatcher::global());
   add_cp_async_copy(Dispatcher::global());
   add_tma_copies(Dispatcher::global());
   add_stmatrix_copy(Dispatcher::global());
   add_warp_scan(Dispatcher::global(), "cuda");
-  const passes::GpuSlots slots = own_passes();
+  const passes::GpuSlots slots = own_passes(/*has_tensor_memory=*/true, /*has_scaled_mma=*/true);
   for (const auto* slot :
        {&slots.first, &slots.before_layouts, &slots.schedule, &slots.after_lowering, &slots.after_sync}) {
     for (const Pass& pass : *slot) register_pass(pass);

@@ -9,19 +9,9 @@ namespace {
 constexpr const char* kInstructions[] = {"ptx_mma_block_scale", "ptx_wgmma_sp_ss",    "ptx_wgmma_sp_rs",
                                          "ptx_tcgen05_mma_ss",  "ptx_tcgen05_mma_ts", "ptx_tcgen05_mma_blockscaled_ss"};
 
-constexpr const char* kReserved[] = {"mma_gemm_blockscaled",
-                                     "make_blockscaled_gemm_layout",
+constexpr const char* kReserved[] = {"make_blockscaled_gemm_layout",
                                      "tcgen05_gemm_sp",
-                                     "tma_gather4",
-                                     "tma_gather4_bytes",
-                                     "tma_scatter4",
                                      "tma_load_2sm",
-                                     "clc_try_cancel",
-                                     "clc_try_cancel_multicast",
-                                     "clc_is_canceled",
-                                     "clc_get_first_ctaid_x",
-                                     "clc_get_first_ctaid_y",
-                                     "clc_get_first_ctaid_z",
                                      "alloc_tcgen05_instr_desc",
                                      "alloc_tcgen05_instruction_desc",
                                      "alloc_tcgen05_smem_desc",
@@ -45,6 +35,9 @@ constexpr std::string_view kCommon =
 constexpr std::string_view kBlackwell =
 #include "library/blackwell.inc"
     ;
+constexpr std::string_view kClusters =
+#include "library/clusters.inc"
+    ;
 constexpr std::string_view kCopies =
 #include "library/copies.inc"
     ;
@@ -66,6 +59,7 @@ constexpr std::string_view kRandom =
 void register_dialect() {
   register_script_library("common", "cuda.common", kCommon);
   register_script_library("cuda", "cuda.blackwell", kBlackwell);
+  register_script_library("cuda", "cuda.clusters", kClusters);
   register_script_library("cuda", "cuda.copies", kCopies);
   register_script_library("cuda", "cuda.emitters", kEmitters);
   register_script_library("cuda", "cuda.launches", kLaunches);

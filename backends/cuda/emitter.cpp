@@ -13,7 +13,8 @@
 namespace tilec::cuda {
 namespace {
 
-constexpr const char* kRegisterHungryOps[] = {"mma_sync", "mma_sparse", "wgmma_async", "set_max_nreg"};
+constexpr const char* kRegisterHungryOps[] = {"mma_sync",    "mma_sparse", "mma_scaled",
+                                              "wgmma_async", "tcgen05_ld", "set_max_nreg"};
 
 // Foreign code expects the toolkit's types, under these names too.
 constexpr std::string_view kForeignTypes = R"(#include <cuda_bf16.h>
@@ -299,8 +300,10 @@ class CudaEmitter final : public CEmitter {
         throw error(span, "T.{} needs {}, which {} does not have", name, known->feature, target_.str());
       }
       if (known->emit != nullptr) return known->emit(applied, *this);
-      return emit_tensor_copy(
-          applied, fmt::format("tl_map_{}", std::ranges::find(maps_, TensorMap(applied)) - maps_.begin()), *this);
+      if (!is_tensor_copy(*applied.op)) throw error(span, "T.{} has not been turned into instructions", name);
+      return emit_tensor_copy(applied,
+                              fmt::format("tl_map_{}", std::ranges::find(maps_, TensorMap(applied)) - maps_.begin()),
+                              target_, *this);
     }
     throw error(span, "T.{} is not supported yet on {}", name, target_.str());
   }

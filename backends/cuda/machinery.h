@@ -4,7 +4,7 @@
 
 namespace tilec::cuda {
 
-/// cp.async, TMA and wgmma, as the scheduler sees them.
+/// cp.async, TMA, wgmma and tcgen05, as the scheduler sees them.
 Machinery machinery();
 
 }  // namespace tilec::cuda

@@ -46,8 +46,13 @@ bool fits_shared_memory(const PrimFunc& func, const PassContext& context) {
   if (largest_arena(func) > limit) return false;
   // Only the lowering of a reduction adds scratch memory.
   if (!contains(func, [](const Object& node) { return node.kind() == NodeKind::Reduce; })) return true;
+  // A gemm may need later passes before it can be lowered, so some of its reads stand for it.
+  const PrimFunc without_gemms = rewrite_bottom_up<Gemm>(func, [](const Gemm& gemm, const Stmt& unchanged) -> Stmt {
+    const auto read = [](const Region& part) { return part ? Stmt(Evaluate{Load{part->buffer, part->mins}}) : Stmt(); };
+    return Stmt(Unordered{seq({read(gemm.a), read(gemm.b), read(gemm.metadata)})}, unchanged.span());
+  });
   PassContext trial = context;
-  return largest_arena(passes::lower_tile_ops().run(make_module(func), trial)) <= limit;
+  return largest_arena(passes::lower_tile_ops().run(make_module(without_gemms), trial)) <= limit;
 }
 
 Budget::Budget(const Launch& launch, const Machinery& machinery, const Target& target)

@@ -1,6 +1,7 @@
 #include "passes/schedule/expand.h"
 
 #include "passes/build.h"
+#include "passes/schedule/detach.h"
 #include "passes/schedule/roles.h"
 #include "passes/schedule/slots.h"
 #include "passes/schedule/survey.h"
@@ -29,13 +30,32 @@ class BlockExpander {
     for (const LoopSchedule& loop : schedule.loops) loops_[loop.loop.get()] = &loop;
     for (const QueuedLoad& load : schedule.in_place) in_place_[load.original.get()] = &load;
     for (const Ring& ring : schedule.fed) {
-      fed.push_back({with_slots(ring.tile, ring.slots), expansion.new_barriers(ring.tile, {2, ring.slots})});
+      const Buffer half = schedule.partner_distance > 0 ? half_of(ring.tile, schedule) : Buffer();
+      fed.push_back({with_slots(half ? half : ring.tile, ring.slots),
+                     expansion.new_barriers(ring.tile, {2, ring.slots}),
+                     touches_storage(seq(schedule.detached), ring.tile)});
+      if (half) halves_[ring.tile.get()] = half;
       for (const SplitLoad& load : ring.loads)
         marks_[load.original.get()] = through_engine(load.original, address(fed.back().barriers, {0, 0}));
     }
   }
 
   std::vector<FedRing> fed;
+
+  /// The body of a launch in pairs, with each block's half in place of each B.
+  Stmt with_halves(const Launch& launch) const {
+    const auto halve = [&](const Object& node) -> Object {
+      const auto* copy = node.as<Copy>();
+      if (copy != nullptr && halves_.contains(copy->dst->buffer.get()))
+        return Stmt(half_of_load(*copy, halves_.at(copy->dst->buffer.get()), floormod(launch.block_vars[0], 2)),
+                    node.span());
+      if (node.as<Gemm>() == nullptr || !halves_.contains(node.as<Gemm>()->b->buffer.get())) return node;
+      Gemm gemm = *node.as<Gemm>();
+      gemm.b = whole(halves_.at(gemm.b->buffer.get()));
+      return Stmt(std::move(gemm), node.span());
+    };
+    return Stmt(rewrite_objects(launch.body, halve).get());
+  }
 
   Stmt expand_block(Stmts items) {
     std::optional<Dependences> dependences;
@@ -71,6 +91,13 @@ class BlockExpander {
   }
 
  private:
+  Buffer half_of(const Buffer& tile, const Schedule& schedule) const {
+    for (const Gemm* gemm : gemms_of(seq(schedule.detached))) {
+      if (gemm->b->buffer.same_as(tile)) return expansion_.machinery.detached_unit->half_of_b(*gemm);
+    }
+    return {};
+  }
+
   /// It stays below the other loads, and below all that it might have to wait for or that changes what it means.
   Stmts::iterator earliest_place(Stmts::iterator begin, Stmts::iterator load, const Dependences& dependences) const {
     const Dependences::Touches touches = dependences.touches_of(*load);
@@ -113,6 +140,7 @@ class BlockExpander {
   std::unordered_map<const Node*, const LoopSchedule*> loops_;
   std::unordered_map<const Node*, const QueuedLoad*> in_place_;
   std::unordered_map<const Node*, Stmt> marks_;
+  std::unordered_map<const Node*, Buffer> halves_;  ///< by tile
 };
 
 }  // namespace
@@ -133,12 +161,14 @@ Stmt expand(const Schedule& schedule, const Stmt& stmt, const Machinery& machine
   Expansion expansion{machinery, launch.thread_var};
   BlockExpander blocks(schedule, *stmt.as<Launch>(), expansion);
   launch.body = blocks.expand_block(statements_of(launch.body));
-  if (schedule.is_persistent) launch = with_persistent_blocks(launch, target);
-  if (!schedule.fed.empty()) launch = expand_roles(launch, blocks.fed, schedule.shares, expansion, target);
+  if (schedule.is_persistent) launch = with_persistent_blocks(launch, target, schedule.partner_distance);
+  if (schedule.partner_distance > 0) launch.body = blocks.with_halves(launch);
+  if (!schedule.fed.empty()) launch = expand_roles(launch, blocks.fed, schedule, expansion, target);
   if (places_waits) launch.body = place_waits(launch, expansion);
   if (!expansion.setup.empty()) {
     const Stmt setup = only_if(equal(launch.thread_var, 0), seq({seq(expansion.setup), machinery.engine->publish()}));
-    launch.body = seq({seq(expansion.allocations), setup, perform("sync_threads"), launch.body});
+    const Stmt meet = schedule.partner_distance > 0 ? machinery.detached_unit->meet_pair() : perform("sync_threads");
+    launch.body = seq({seq(expansion.allocations), setup, meet, launch.body});
   }
   return with_default_span(Stmt(std::move(launch), stmt.span()), stmt.span());
 }

@@ -40,11 +40,13 @@ ExpandedLoop expand_loop(const LoopSchedule& schedule, Expansion& expansion, Fun
 /// A ring that a producer fills. Its loads are marked as copies that complete on `barriers`.
 struct FedRing {
   Buffer slotted;
-  Buffer barriers;  ///< a row for full slots and a row for empty ones
+  Buffer barriers;           ///< a row for full slots and a row for empty ones
+  bool is_detached = false;  ///< whether detached gemms read it, and not the block's threads
 };
 
 /// Gives the launch a producer, and leaves its own threads to wait for a slot, read it and give it back.
-Launch expand_roles(const Launch& launch, const std::vector<FedRing>& rings, const CopyEngine::Shares& shares,
+/// Detached loops go to a third role, and their accumulators come back to those threads as a ring's tiles do.
+Launch expand_roles(const Launch& launch, const std::vector<FedRing>& rings, const Schedule& schedule,
                     Expansion& expansion, const Target& target);
 
 /// Makes the matrix unit's gemms asynchronous, and waits for each as late as possible.

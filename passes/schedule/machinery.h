@@ -44,10 +44,33 @@ class MatrixUnit {
  public:
   virtual ~MatrixUnit() = default;
   virtual bool runs(const Gemm& gemm) const = 0;
-  /// Waits for all but the latest `pending` gemms. It must come after the threads' work if it `follows_work`.
-  virtual Stmt wait(int64_t pending, bool follows_work) const = 0;
+  /// Waits for all but the latest `pending` gemms, which are like `gemm`. It must come after the threads' work if it
+  /// `follows_work`.
+  virtual Stmt wait(const Gemm& gemm, int64_t pending, bool follows_work) const = 0;
   /// What follows the wait for a gemm, and keeps its operands' registers and memory until then.
   virtual Stmt hold_operands(const Gemm& gemm) const = 0;
+};
+
+/// A matrix unit that keeps accumulators in tensor memory and reports to barriers, so that one warp can multiply for
+/// the whole block, or for a pair of blocks that each hold half of B.
+class DetachedUnit {
+ public:
+  virtual ~DetachedUnit() = default;
+  virtual bool runs(const Gemm& gemm) const = 0;
+  /// How many sets of these accumulators it has room for.
+  virtual int64_t room_for(const std::vector<Buffer>& accumulators) const = 0;
+  /// Starts a gemm whose accumulator is in tensor memory.
+  virtual Stmt start(const Gemm& gemm, bool by_pair) const = 0;
+  /// Arrives once the gemms so far are complete, in each block that they are for.
+  virtual Stmt arrive_when_done(const Expr& barrier, bool by_pair) const = 0;
+
+  /// The tile for a block's half of B, or null if a pair cannot compute the gemm or would gain little.
+  virtual Buffer half_of_b(const Gemm& gemm) const = 0;
+  /// For a Copy to complete on.
+  virtual Expr in_first_block(const Expr& barrier) const = 0;
+  virtual Stmt arrive_in_first_block(const Expr& barrier) const = 0;
+  /// A barrier of both blocks.
+  virtual Stmt meet_pair() const = 0;
 };
 
 /// What a back end offers the scheduler. Whether a given copy can use a unit is for its variants to say.
@@ -60,6 +83,7 @@ struct Machinery {
   std::shared_ptr<const CopyQueue> queue;
   std::shared_ptr<const CopyEngine> engine;
   std::shared_ptr<const MatrixUnit> matrix_unit;
+  std::shared_ptr<const DetachedUnit> detached_unit;
   /// Whether a wait for a load into registers is also one for later loads that only some paths issue.
   bool awaits_loads_by_count = false;
 };

@@ -43,6 +43,7 @@ class WaitSinker {
       releases.insert(releases.end(), gemm.releases.begin(), gemm.releases.end());
       holds.push_back(unit_.hold_operands(*gemm.stmt.as<Gemm>()));
     }
+    const Gemm& last = *running_.back().stmt.as<Gemm>();
     Stmt release = seq(releases);
     for_each<Let>(seq(done_), [&](const Let& let, const Object&) {
       if (!mentions(release, let.var)) return;
@@ -51,11 +52,11 @@ class WaitSinker {
       remember.push_back(store(previous, {}, let.var));
       release = substitute(release, let.var, load(previous, {}));
     });
-    serial.body = seq({seq(done_), unit_.wait(std::ssize(running_), false),
+    serial.body = seq({seq(done_), unit_.wait(last, std::ssize(running_), false),
                        releases.empty() ? Stmt() : only_if(serial.var > serial.min, release), seq(remember)});
     // If a path around the loop joined before the last wait, the toolchain would make every gemm wait for the one
     // before.
-    return only_if(serial.extent > 0, seq({seq(before), serial, unit_.wait(0, false), seq(holds), release}));
+    return only_if(serial.extent > 0, seq({seq(before), serial, unit_.wait(last, 0, false), seq(holds), release}));
   }
 
  private:
@@ -112,7 +113,9 @@ class WaitSinker {
     if (count == 0) return;
     const Span span = running_[count - 1].stmt.span();
     const bool follows_work = is_tile_op(done_.back().kind()) && done_.back().kind() != NodeKind::Gemm;
-    done_.push_back(with_default_span(unit_.wait(static_cast<int64_t>(running_.size() - count), follows_work), span));
+    done_.push_back(with_default_span(
+        unit_.wait(*running_[count - 1].stmt.as<Gemm>(), static_cast<int64_t>(running_.size() - count), follows_work),
+        span));
     for (size_t i = 0; i < count; ++i) {
       done_.push_back(with_default_span(unit_.hold_operands(*running_[i].stmt.as<Gemm>()), span));
       done_.insert(done_.end(), running_[i].releases.begin(), running_[i].releases.end());

@@ -74,15 +74,22 @@ std::string obstacle_to_persistence(const Launch& launch, const Target& target) 
   return is_balanced(launch) && !jumps_out(launch.body) ? "" : "their work differs";
 }
 
-Launch with_persistent_blocks(const Launch& launch, const Target& target) {
+Launch with_persistent_blocks(const Launch& launch, const Target& target, int64_t partner_distance) {
   const Var worker("worker");
   const Expr turns = floordiv(maximum(block_count(launch), 0) + (target.processors - 1) - worker, target.processors);
   Launch result = launch;
   result.grid = {target.processors};
   result.block_vars = {worker};
+  if (partner_distance > 0) result.cluster = {2};
   result.body = loop("turn", turns, LoopKind::Serial, [&](const Expr& turn) {
     Stmts body;
     Expr rest = turn * target.processors + worker;
+    if (partner_distance > 1) {
+      const Var pair("pair");
+      body.emplace_back(Let{floordiv(rest, 2), pair});
+      rest = (floordiv(pair, partner_distance) * 2 + floormod(worker, 2)) * partner_distance +
+             floormod(pair, partner_distance);
+    }
     for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
       body.emplace_back(Let{floormod(rest, maximum(launch.grid[axis], 1)), launch.block_vars[axis]});
       rest = floordiv(rest, maximum(launch.grid[axis], 1));

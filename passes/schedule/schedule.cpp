@@ -46,7 +46,13 @@ std::vector<Remark> describe(const Schedule& schedule, const Stmt& launch, const
   };
   if (schedule.is_persistent)
     remarks.push_back({launch.span(), fmt::format("{} persistent blocks take the tiles in turn", target.processors)});
+  if (schedule.partner_distance > 0)
+    remarks.push_back({launch.span(), "blocks multiply in pairs, and each loads half of B"});
   add_rings(schedule.fed);
+  for (const Stmt& loop : schedule.detached) {
+    remarks.push_back({loop.span(), "a warp of their own starts the loop's gemms, whose accumulators have " +
+                                        counted(schedule.accumulator_slots, "slot")});
+  }
   for (const LoopSchedule& loop : schedule.loops) {
     add_rings(loop.rings);
     if (!loop.order.empty())

@@ -68,6 +68,12 @@ struct Schedule {
   CopyEngine::Shares shares{};
   /// Whether one block for each processor takes the blocks of the grid in turn.
   bool is_persistent = false;
+  /// The loops whose gemms a warp of their own starts. The block's threads only take the results, and meanwhile that
+  /// warp goes on, as far ahead as the accumulators have slots.
+  Stmts detached;
+  int64_t accumulator_slots = 1;
+  /// If persistent blocks multiply in pairs, how far apart in the grid the two are. Otherwise 0.
+  int64_t partner_distance = 0;
   std::vector<LoopSchedule> loops;
   std::vector<QueuedLoad> in_place;
   bool overlaps_gemms = false;

@@ -104,6 +104,7 @@ Pass schedule_pass(std::string name, Machinery machinery) {
   if (machinery.queue) parts = {kPromoteLoops};
   if (machinery.engine) parts.insert(parts.end(), {kSpecializeWarps, kPersistBlocks});
   if (machinery.matrix_unit) parts.insert(parts.end(), {kRotateLoops, kOverlapGemms});
+  if (machinery.detached_unit) parts.insert(parts.end(), {kDetachGemms, kPairBlocks});
   return {.name = std::move(name),
           .summary = "runs loads ahead of their readers, and gemms beside the threads' work",
           .needs = {Form::Tile},

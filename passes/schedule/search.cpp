@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "passes/elementwise.h"
+#include "passes/schedule/detach.h"
 #include "passes/schedule/roles.h"
 #include "passes/schedule/step_order.h"
 #include "passes/schedule/tile_loads.h"
@@ -111,10 +112,13 @@ class Search {
       choose_depth(loop);
     }
     give_up_slots();
-    for (size_t i = 0; i < schedule_.loops.size(); ++i) choose_order(schedule_.loops[i], survey_.loops[i].most_trips);
+    choose_detached();
+    for (size_t i = 0; i < schedule_.loops.size() && schedule_.detached.empty(); ++i)
+      choose_order(schedule_.loops[i], survey_.loops[i].most_trips);
     std::erase_if(schedule_.loops,
                   [](const LoopSchedule& loop) { return loop.rings.empty() && loop.order.empty() && !loop.runs_on; });
     choose_persistence();
+    if (!schedule_.detached.empty()) choose_overlap_of_tiles();
     for (const LoadSite& load : survey_.loads) {
       if (load.queued && load.is_used_later_in_block && !load.tile->unordered && !carried_.contains(load.stmt.get()))
         schedule_.in_place.push_back({load.stmt, load.queued, outlives_loop(load)});
@@ -371,6 +375,60 @@ class Search {
     limit(schedule_.fed);
   }
 
+  static void choose_leads(LoopSchedule& loop) {
+    for (Ring& ring : loop.rings) ring.lead = std::max<int64_t>(ring.slots - (loop.runs_on ? 2 : 1), 1);
+  }
+
+  /// All the unit's gemms get a warp of their own, or none does.
+  void choose_detached() {
+    const DetachedUnit* unit = machinery_.detached_unit.get();
+    if (unit == nullptr || !has_producer() || context_.skips(kDetachGemms)) return;
+    const auto runs = [&](const Gemm* gemm) { return unit->runs(*gemm); };
+    int64_t left = std::ranges::count_if(gemms_of(launch_.body), runs);
+    Stmts loops;
+    for (LoopSchedule& loop : schedule_.loops) {
+      const std::vector<const Gemm*> gemms = gemms_of(loop.loop);
+      if (!only_multiplies(loop) || !std::ranges::all_of(gemms, runs) || loop.threads.count != launch_.threads)
+        continue;
+      const std::string obstacle = obstacle_to_detaching(loop.loop, launch_, schedule_.fed);
+      if (!obstacle.empty()) return explain(loop.loop, "the block's threads start this loop's gemms: " + obstacle);
+      loops.push_back(loop.loop);
+      left -= std::ssize(gemms);
+    }
+    if (left > 0 || loops.empty() || room_for_accumulators(loops) < 1) return;
+    schedule_.detached = loops;
+    schedule_.shares.producer_threads = std::max(schedule_.shares.producer_threads, 2 * context_.target.warp_size);
+    for (LoopSchedule& loop : schedule_.loops) choose_leads(loop);
+  }
+
+  int64_t room_for_accumulators(const Stmts& loops) const {
+    std::vector<Buffer> accumulators;
+    for (const Stmt& loop : loops) std::ranges::copy(accumulators_of(loop), std::back_inserter(accumulators));
+    return machinery_.detached_unit->room_for(accumulators);
+  }
+
+  /// A block that computes several tiles multiplies one while it stores another.
+  void choose_overlap_of_tiles() {
+    const auto is_repeated = [&](const LoopSite& site) {
+      return site.is_repeated && std::ranges::count(schedule_.detached, site.loop.get(), &Stmt::get) > 0;
+    };
+    if (schedule_.is_persistent || std::ranges::any_of(survey_.loops, is_repeated))
+      schedule_.accumulator_slots = std::min<int64_t>(room_for_accumulators(schedule_.detached), 2);
+    if (!schedule_.is_persistent || context_.skips(kPairBlocks) || context_.target.processors % 2 != 0) return;
+    const std::vector<const Gemm*> gemms = gemms_of(seq(schedule_.detached));
+    const auto can_halve = [&](const Gemm* gemm) {
+      const auto reads_it_otherwise = [&](const Gemm* other) {
+        return other->a->buffer.same_as(gemm->b->buffer) ||
+               (other->b->buffer.same_as(gemm->b->buffer) && other->transpose_b != gemm->transpose_b);
+      };
+      return machinery_.detached_unit->half_of_b(*gemm) && std::ranges::none_of(gemms, reads_it_otherwise);
+    };
+    if (!std::ranges::all_of(gemms, can_halve)) return;
+    schedule_.partner_distance = distance_to_partner(schedule_, launch_);
+    if (schedule_.partner_distance == 0)
+      explain(survey_.launch, "blocks do not multiply in pairs: they are not known to share B two by two");
+  }
+
   void choose_order(LoopSchedule& loop, int64_t most_trips) {
     const std::vector<Ring*> rings = tile_rings_of(loop);
     // A slot whose gemm is still running cannot be refilled yet.
@@ -379,7 +437,7 @@ class Search {
           rings, [&](const Ring* ring) { return ring->slots > (ring->carrier == Carrier::Producer ? 1 : own); });
     };
     loop.runs_on = has_spare_slots(2) && only_multiplies(loop);
-    for (Ring& ring : loop.rings) ring.lead = std::max<int64_t>(ring.slots - (loop.runs_on ? 2 : 1), 1);
+    choose_leads(loop);
     if (!schedule_.overlaps_gemms || loop.runs_on || !allowance_.reordering) return;
     const bool may_be_late = allowance_.late_steps && !context_.skips(kRotateLoops) && has_spare_slots(1) &&
                              most_trips >= kFewestTripsForLateSteps && is_worth_running_ahead(loop.loop);

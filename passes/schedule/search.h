@@ -11,6 +11,8 @@ inline constexpr const char* kSpecializeWarps = "SpecializeWarps";
 inline constexpr const char* kPersistBlocks = "PersistBlocks";
 inline constexpr const char* kRotateLoops = "RotateLoops";
 inline constexpr const char* kOverlapGemms = "OverlapGemms";
+inline constexpr const char* kDetachGemms = "DetachGemms";
+inline constexpr const char* kPairBlocks = "PairBlocks";
 
 /// What a schedule may use. A search starts with all of it, and gives things up until the result fits.
 struct Allowance {

@@ -262,8 +262,8 @@ PrimFunc synchronise(const PrimFunc& func, Scope scope, PassContext& context) {
 /// thread has touched since the last barrier, one of the two writing.
 Pass passes::thread_sync(const std::string& scope) {
   const std::optional<Scope> parsed = parse_scope(scope);
-  if (!parsed || !is_shared(*parsed))
-    throw UsageError(fmt::format("ThreadSync takes 'shared' or 'shared.dyn', not '{}'", scope));
+  if (!parsed || (!is_shared(*parsed) && *parsed != Scope::TensorMemory))
+    throw UsageError(fmt::format("ThreadSync takes 'shared', 'shared.dyn' or 'shared.tmem', not '{}'", scope));
   return {.name = "ThreadSync",
           .summary = "adds the barriers that shared memory needs",
           .skippable = true,

@@ -7,6 +7,19 @@ namespace {
 
 constexpr int kMostExpansions = 32;
 
+/// The sum that a quotient such as `(x * 256 + 256) // 2` is, if each term of the dividend divides.
+std::optional<Expr> divided_out(const Expr& atom) {
+  const auto* quotient = atom.as<Binary>();
+  const int64_t divisor =
+      quotient != nullptr && quotient->op == BinaryOp::FloorDiv ? constant_of(quotient->b).value_or(0) : 0;
+  if (divisor < 1) return std::nullopt;
+  LinearForm form = LinearForm::of(quotient->a);
+  bool divides = std::exchange(form.constant, form.constant / divisor) % divisor == 0;
+  for (LinearForm::Term& term : form.terms)
+    divides = std::exchange(term.factor, term.factor / divisor) % divisor == 0 && divides;
+  return divides ? std::optional(form.to_expr()) : std::nullopt;
+}
+
 /// `expr` as an exact sum, with bindings written out as far as `budget` lasts.
 LinearForm expanded(const Expr& expr, const LetValues& lets, int& budget) {
   LinearForm sum{.dtype = DType::Int64};
@@ -23,6 +36,8 @@ LinearForm expanded(const Expr& expr, const LetValues& lets, int& budget) {
       sum.add(expanded(widening->value, lets, budget), factor);
     } else if (bound != lets.end() && budget-- > 0) {
       sum.add(expanded(bound->second, lets, budget), factor);
+    } else if (const std::optional<Expr> quotient = divided_out(atom)) {
+      sum.add(expanded(*quotient, lets, budget), factor);
     } else {
       sum.add(atom, factor);
     }

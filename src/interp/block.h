@@ -34,6 +34,14 @@ class Registers {
   bool any_poison_ = false;
 };
 
+/// Columns of tensor memory that a block has been lent.
+struct Loan {
+  int rank;
+  int64_t first;
+  int64_t count;
+  int site;
+};
+
 /// What the instructions of the running gang of blocks act on.
 struct Block {
   const Program& program;
@@ -42,6 +50,9 @@ struct Block {
   Memory& memory;
   Synchroniser& synchroniser;
   int64_t& steps;
+  /// Takes the gang that would run next, and gives the number of its first block.
+  FunctionRef<std::optional<int64_t>()> take_next_gang;
+  std::vector<Loan> loans;
 };
 
 /// Runs the gang whose first block has that number to its end.

@@ -43,12 +43,19 @@ void run_grid(Session& session, const PrimFunc& func, const Stmt& launch, const 
   Registers registers(program);
   Memory memory(program, session.sites, first_site, options.count_bank_conflicts);
   const int64_t count = program.grid[0] * program.grid[1] * program.grid[2];
-  for (int64_t turn = 0; turn < count; ++turn) {
-    const int64_t number = options.schedule == Schedule::Forward ? turn : count - 1 - turn;
-    if (!starts_gang(program, number) || !is_wanted(program, number, count, options)) continue;
+  int64_t turn = 0;
+  const auto take_next_gang = [&]() -> std::optional<int64_t> {
+    while (turn < count) {
+      const int64_t number = options.schedule == Schedule::Forward ? turn : count - 1 - turn;
+      ++turn;
+      if (starts_gang(program, number) && is_wanted(program, number, count, options)) return number;
+    }
+    return std::nullopt;
+  };
+  while (const std::optional<int64_t> number = take_next_gang()) {
     Synchroniser synchroniser(program.gang, options.warp_size, program.form != Form::Synced);
-    Block block{program, options, registers, memory, synchroniser, session.report.steps};
-    run_block(block, number);
+    Block block{program, options, registers, memory, synchroniser, session.report.steps, take_next_gang};
+    run_block(block, *number);
   }
   memory.add_bank_conflicts(session.report.bank_conflicts);
   program.code.clear();

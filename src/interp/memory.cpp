@@ -70,6 +70,7 @@ inline int64_t Memory::start_of_copy(const Storage& storage, const Accessor& who
 
 void Memory::check(const Accessor& who, AccessKind kind, int64_t granule) {
   const bool async = who.operation != 0;
+  present_.operation = who.operation;
   const std::optional<Stamp> unfenced = async ? unfenced_access(who, kind, granule) : std::nullopt;
   if (unfenced && unfenced->kind != AccessKind::Read) report_missing_fence(who, *unfenced, granule);
   const Stamp stamp{present_.block,
@@ -244,7 +245,10 @@ std::string Memory::describe(const Stamp& stamp, int64_t granule) const {
 }
 
 void Memory::report_race(const Stamp& earlier, const Stamp& later, int64_t granule) const {
+  const bool is_in_order =
+      earlier.async && earlier.block == later.block && present_.synchroniser->operation(earlier.time).is_in_order;
   const char* reason = earlier.block != later.block ? "and blocks run in no order"
+                       : is_in_order                ? "and owns it until a commit after it has been waited for"
                        : earlier.async              ? "and owns it until it has been waited for"
                                                     : "with no barrier between the two";
   const std::string headline =

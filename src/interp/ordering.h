@@ -12,7 +12,7 @@ namespace tilec::interp {
 using Time = uint32_t;
 
 /// What some threads know to have happened: everything that agent `a` did before `of(a)`.
-/// The agents are the block's threads and, after them, its mbarriers.
+/// The agents are the block's threads and, after them, its mbarriers and pipelines.
 struct Knowledge {
   Time all_threads = 0;                               ///< a bound that holds for every thread
   std::shared_ptr<const std::vector<Time>> by_agent;  ///< null if it adds nothing; shared while equal

@@ -78,6 +78,7 @@ struct Program {
   Form form = Form::Tile;
   bool explicit_bounds = false;
   bool needs_proxy_fences = false;
+  bool ends_together = false;  ///< its blocks meet at their end without being told to, to give back tensor memory
 
   std::deque<Window> windows;
   std::deque<Storage> storages;                ///< those of a gang

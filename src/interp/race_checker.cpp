@@ -22,6 +22,7 @@ bool RaceChecker::precedes(const Stamp& earlier, int thread, const Present& pres
   const Ordering& ordering = present.synchroniser->ordering(scope_);
   if (!earlier.async) return ordering.precedes(earlier.thread, earlier.time, thread);
   const AsyncOp& operation = present.synchroniser->operation(earlier.time);
+  if (operation.is_in_order && operation.agent == present.synchroniser->operation(present.operation).agent) return true;
   if (operation.signal != 0 && ordering.precedes(operation.signal, operation.signalled, thread)) return true;
   return operation.completed != AsyncOp::kPending && ordering.precedes(operation.agent, operation.completed, thread);
 }

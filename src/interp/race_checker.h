@@ -27,6 +27,7 @@ struct Stamp {
 struct Present {
   const Synchroniser* synchroniser = nullptr;
   uint32_t block = 0;
+  uint32_t operation = 0;      ///< the asynchronous one that makes the access, if any
   bool acquired = false;       ///< whether the running block has made an acquiring atomic
   std::vector<bool> released;  ///< by block: whether it made a releasing one
 };

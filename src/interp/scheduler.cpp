@@ -54,12 +54,20 @@ class Scheduler {
       if (first_fault) --rounds_left;
     }
     if (first_fault) std::rethrow_exception(first_fault);
-    if (std::ranges::all_of(teams_, &Team::empty)) return block_.synchroniser.check_visits();
+    if (std::ranges::all_of(teams_, &Team::empty)) return check_end();
     throw Fault(
         block_.synchroniser.describe_deadlock(finished_, [&](int rank) { return block_.memory.name_of_rank(rank); }));
   }
 
  private:
+  void check_end() const {
+    if (!block_.program.ends_together) block_.synchroniser.check_visits();
+    if (block_.loans.empty()) return;
+    const Loan& loan = block_.loans.front();
+    block_.memory.enter_block(loan.rank);
+    block_.memory.fault(loan.site, fmt::format("these {} columns of tensor memory are never released", loan.count));
+  }
+
   /// Runs a team until it ends, waits or offers the others a turn. Says whether anything ran.
   bool take_turn(Team& team) {
     bool ran = false;

@@ -17,6 +17,9 @@ inline constexpr Poison kUnwritten = UINT32_MAX;
 /// What unwritten memory holds: a NaN in every float type.
 inline constexpr std::byte kGarbageByte{0xFF};
 
+/// Whether the statements of a group use such memory in program order, until barriers have been written out.
+constexpr bool has_implicit_order(Scope scope) { return is_shared(scope) || scope == Scope::TensorMemory; }
+
 /// The bytes behind one `data` variable. State is kept for each granule, which is as wide as the narrowest element.
 class Storage {
  public:

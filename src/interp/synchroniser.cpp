@@ -18,6 +18,7 @@ Synchroniser::Synchroniser(const Gang& gang, int warp_size, bool implicit_order)
     : gang_(gang),
       threads_(gang.threads()),
       warp_size_(warp_size),
+      agents_(threads_),
       orderings_(implicit_order ? 2 : 1, Ordering(threads_)),
       waiting_(threads_),
       gang_phases_(threads_, -1),
@@ -232,10 +233,8 @@ void Synchroniser::mbarrier_init(BarrierPlace place, int64_t count) {
   const Window& window = *place.site->window;
   if (count < 1) fault(*place.site, fmt::format("an mbarrier cannot wait for {} arrivals", count));
   MBarrier*& barrier = mbarrier_places_[{window.storage, place.offset, gang_.rank_of(place.thread)}];
-  if (barrier == nullptr) {
-    const int agent = threads_ + static_cast<int>(mbarriers_.size());
-    barrier = &mbarriers_.emplace_back(MBarrier{.name = window.name_at(place.offset), .agent = agent});
-  }
+  if (barrier == nullptr)
+    barrier = &mbarriers_.emplace_back(MBarrier{.name = window.name_at(place.offset), .agent = agents_++});
   barrier->count = count;
   barrier->initialiser = place.thread;
   barrier->initialised = now_;
@@ -246,6 +245,24 @@ void Synchroniser::mbarrier_init(BarrierPlace place, int64_t count) {
 uint32_t Synchroniser::issue_on_mbarrier(BarrierPlace place) {
   operations_.push_back({.agent = mbarrier_at(place).agent, .completed = now_, .async_proxy = true});
   return operations_.size() - 1;
+}
+
+int Synchroniser::pipeline_of(int thread) {
+  const auto [entry, is_new] = pipelines_.try_emplace(thread, agents_);
+  if (is_new) ++agents_;
+  return entry->second;
+}
+
+// The operation counts as done by the thread's pipeline now, which nobody learns but from an arrival.
+uint32_t Synchroniser::issue_in_order(int thread) {
+  operations_.push_back({.agent = pipeline_of(thread), .completed = now_, .async_proxy = true, .is_in_order = true});
+  return operations_.size() - 1;
+}
+
+void Synchroniser::arrive_when_done(BarrierPlace place) {
+  ++now_;
+  for (Knowledge& known : mbarrier_at(place).gathering) known.learn(pipeline_of(place.thread), now_);
+  mbarrier_arrive(Lanes(place.thread, place.thread + 1), place);
 }
 
 void Synchroniser::mbarrier_expect(BarrierPlace place, int64_t bytes) {
@@ -269,6 +286,10 @@ void Synchroniser::mbarrier_arrive(const Lanes& lanes, BarrierPlace place) {
     barrier.arrived += arriving.count();
     end_phase_if_complete(barrier);
   }
+}
+
+void Synchroniser::hand_over(BarrierPlace place) {
+  release(Lanes(place.thread, place.thread + 1), mbarrier_at(place).gathering);
 }
 
 void Synchroniser::end_phase_if_complete(MBarrier& barrier) {

@@ -22,6 +22,7 @@ struct AsyncOp {
   bool async_proxy = false;
   int signal = 0;  ///< an mbarrier that also counts as having done it, at `signalled`; 0 for none
   Time signalled = 0;
+  bool is_in_order = false;  ///< with the other operations of its agent
 };
 
 /// An mbarrier's place, as one thread names it.
@@ -39,7 +40,9 @@ class Synchroniser {
   Synchroniser(const Gang& gang, int warp_size, bool implicit_order);
 
   Time now() const { return now_; }
-  const Ordering& ordering(Scope scope) const { return is_shared(scope) ? orderings_.back() : orderings_.front(); }
+  const Ordering& ordering(Scope scope) const {
+    return has_implicit_order(scope) ? orderings_.back() : orderings_.front();
+  }
   const AsyncOp& operation(uint32_t id) const { return operations_[id]; }
   Time last_proxy_fence(int thread) const { return proxy_fences_[thread]; }
   bool is_waiting(const Lanes& lanes) const;
@@ -65,6 +68,9 @@ class Synchroniser {
   /// Each gives the id of the operation, which is never 0.
   uint32_t issue_on_queue(int thread, std::string_view queue, bool async_proxy);
   uint32_t issue_on_mbarrier(BarrierPlace place);
+  uint32_t issue_in_order(int thread);
+  /// One arrival, with which all that the thread has issued in order is complete.
+  void arrive_when_done(BarrierPlace place);
   void commit(int thread, std::string_view queue);
   void wait_queue(int thread, std::string_view queue, int64_t pending);
   void signal_queue(std::string_view queue, BarrierPlace place);
@@ -74,6 +80,8 @@ class Synchroniser {
   /// Negative `bytes` pay.
   void mbarrier_expect(BarrierPlace place, int64_t bytes);
   void mbarrier_arrive(const Lanes& lanes, BarrierPlace place);
+  /// Those who see this phase end come after all that the thread has seen, though it does not arrive.
+  void hand_over(BarrierPlace place);
   void mbarrier_wait(const Lanes& lanes, BarrierPlace place, int64_t parity);
 
   /// Says what each waiting thread waits for. `finished` ran to the end of the kernel.
@@ -131,10 +139,12 @@ class Synchroniser {
   void end_phase_if_complete(MBarrier& barrier);
   MBarrier& mbarrier_at(BarrierPlace place);
   int queue_number(std::string_view name);
+  int pipeline_of(int thread);
 
   Gang gang_;
   int threads_;
   int warp_size_;
+  int agents_;
   Time now_ = 1;
   std::vector<Ordering> orderings_;
   std::vector<char> waiting_;
@@ -150,6 +160,7 @@ class Synchroniser {
   std::vector<std::string> queue_names_;
   std::vector<std::vector<Queue>> queues_;  ///< by queue number, then by thread
   std::vector<Time> proxy_fences_;
+  std::map<int, int> pipelines_;  ///< by thread: the agent of what it issues in order
 };
 
 }  // namespace tilec::interp

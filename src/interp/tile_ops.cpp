@@ -157,7 +157,11 @@ class TileOp {
     const Box src = next_box();
     const Box dst = next_box();
     if (fields.multicast) return multicast(src, dst);
-    if (fields.async && fields.barrier) operation_ = block_.synchroniser.issue_on_mbarrier(mbarrier());
+    if (fields.async && fields.barrier) {
+      BarrierPlace place = mbarrier();
+      if (fields.barrier.kind() == NodeKind::Call) place.rank = 0;
+      operation_ = block_.synchroniser.issue_on_mbarrier(place);
+    }
     write(dst, read(src, dst.window->dtype));
   }
 

@@ -14,7 +14,7 @@ constexpr int64_t kMostThreads = UINT16_MAX;
 bool touches_shared(const Object& root) {
   return contains(root, [](const Object& node) {
     const auto* buffer = node.as<BufferNode>();
-    return buffer != nullptr && is_shared(buffer->scope);
+    return buffer != nullptr && has_implicit_order(buffer->scope);
   });
 }
 
@@ -181,9 +181,10 @@ void Translator::alloc(const Buffer& buffer) {
     const int copies = buffer->scope == Scope::Local ? program_.gang.threads() : program_.gang.blocks;
     Storage& made = program_.storages.emplace_back(buffer->scope, buffer->byte_offset + bytes, copies);
     made.unordered = buffer->unordered;
+    program_.ends_together |= buffer->scope == Scope::TensorMemory && program_.form != Form::Synced;
     storages_[buffer->data.get()] = &made;
   }
-  if (!is_shared(buffer->scope)) emit({.code = Code::Alloc, .site = site(buffer)});
+  if (!has_implicit_order(buffer->scope)) emit({.code = Code::Alloc, .site = site(buffer)});
 }
 
 void Translator::write(Code code, const Buffer& buffer, const Exprs& indices, const Expr& value,
@@ -307,7 +308,10 @@ void Translator::tile_op(std::vector<Region> regions, const Exprs& scalars) {
 void Translator::tile_statement(const Stmt& stmt) {
   emit({.code = Code::OrderTile, .checked = ordered_});
   if (const auto* loop = stmt.as<Parallel>()) parallel(*loop);
-  if (const auto* copy = stmt.as<Copy>()) tile_op({copy->src, copy->dst}, {copy->multicast, copy->barrier});
+  if (const auto* copy = stmt.as<Copy>()) {
+    const auto* of_peer = copy->barrier.as<Call>();
+    tile_op({copy->src, copy->dst}, {copy->multicast, of_peer != nullptr ? of_peer->args[0] : copy->barrier});
+  }
   if (const auto* fill = stmt.as<Fill>()) tile_op({fill->dst}, {fill->value});
   if (const auto* gemm = stmt.as<Gemm>()) tile_op({gemm->a, gemm->b, gemm->c, gemm->metadata}, {gemm->clear_accum});
   if (const auto* reduce = stmt.as<Reduce>()) tile_op({reduce->src, reduce->dst}, {});

@@ -24,6 +24,7 @@ class WarpMachine final : public Machine {
         results_(block.options.warp_size) {}
 
   void run(const Op& op, const Lanes& threads) {
+    hands_over_ = op.has(Trait::HandsOver);
     threads.for_each([&](int thread) {
       if (!lanes_.empty() && thread >= first_thread_ + warp_size()) run_warp(op);
       if (lanes_.empty()) first_thread_ = thread - thread % warp_size();
@@ -36,6 +37,8 @@ class WarpMachine final : public Machine {
   int warp_size() const override { return block_.options.warp_size; }
   int first_thread() const override { return gang().within_block(first_thread_); }
   std::span<const int> lanes() const override { return lanes_; }
+  bool leads_group() const override { return is_first_warp_; }
+  int block_rank() const override { return gang().rank_of(first_thread_); }
   int arg_count() const override { return static_cast<int>(instruction_.args.size()); }
 
   Scalar value(int arg, int lane) const override {
@@ -57,6 +60,22 @@ class WarpMachine final : public Machine {
   Pointer pointer(int arg, int lane) const override {
     const Operand& operand = address_operand(arg);
     return {.buffer = operand.site, .offset = static_cast<int64_t>(registers_.bits(operand)[thread_of(lane)])};
+  }
+
+  std::optional<Pointer> element(int arg, int lane, int64_t row, int64_t column) override {
+    Pointer place = pointer(arg, lane);
+    const Window& window = *block_.memory.site(place.buffer).window;
+    const size_t rank = window.shape.size();
+    if (rank == 0) return row == 0 && column == 0 ? std::optional(place) : std::nullopt;
+    const int64_t start = element_at(window, place);
+    const int64_t rows = rank > 1 ? window.shape[rank - 2] : 1;
+    const int64_t pitch = rank > 1 ? window.strides[rank - 2] : window.shape.back();
+    if (rows < 1 || pitch < 1) return std::nullopt;
+    const int64_t at_row = start / pitch % rows + row;
+    const int64_t at_column = start % pitch / std::max<int64_t>(window.strides.back(), 1) + column;
+    if (at_row < 0 || at_row >= rows || at_column < 0 || at_column >= window.shape.back()) return std::nullopt;
+    place.offset = window.byte_of(start + row * pitch + column * window.strides.back());
+    return place;
   }
 
   DType element_type(int arg) const override { return block_.memory.site(address_operand(arg).site).window->dtype; }
@@ -136,12 +155,49 @@ class WarpMachine final : public Machine {
   }
 
   void issue_on_mbarrier(int lane, Pointer mbarrier, int64_t bytes) override {
+    if (hands_over_) synchroniser_.hand_over(place_of(lane, mbarrier));
     operations_.at(lane) = synchroniser_.issue_on_mbarrier(place_of(lane, mbarrier));
     synchroniser_.mbarrier_expect(place_of(lane, mbarrier), -bytes);
   }
 
   void signal_queue(int lane, std::string_view queue, Pointer mbarrier) override {
     synchroniser_.signal_queue(queue, place_of(lane, mbarrier));
+  }
+
+  void issue_in_order(int lane) override { operations_.at(lane) = synchroniser_.issue_in_order(thread_of(lane)); }
+
+  void arrive_when_done(int lane, Pointer mbarrier) override {
+    synchroniser_.arrive_when_done(place_of(lane, mbarrier));
+  }
+
+  // Columns are lent from the top, so that an address which leaves out the first one is wrong.
+  int64_t lend_columns(int64_t count, int64_t capacity) override {
+    int64_t free = capacity;
+    for (const Loan& loan : block_.loans) free = loan.rank == block_rank() ? std::min(free, loan.first) : free;
+    if (count > free) fault(fmt::format("{} columns of tensor memory are asked for, but {} are free", count, free));
+    block_.loans.push_back({block_rank(), free - count, count, instruction_.site});
+    return free - count;
+  }
+
+  void return_columns(int64_t first, int64_t count) override {
+    const auto is_this = [&](const Loan& loan) {
+      return loan.rank == block_rank() && loan.first == first && loan.count == count;
+    };
+    if (std::erase_if(block_.loans, is_this) == 0)
+      fault(fmt::format("the {} columns of tensor memory from {} on are not what the block was lent", count, first));
+  }
+
+  int64_t first_lent_column(int rank) override {
+    const auto loan = std::ranges::find(block_.loans, rank, &Loan::rank);
+    if (loan == block_.loans.end()) fault("this uses tensor memory, and the block has none allocated");
+    return loan->first;
+  }
+
+  std::optional<std::array<int64_t, 3>> cancel_gang() override {
+    const std::optional<int64_t> number = block_.take_next_gang();
+    if (!number) return std::nullopt;
+    const auto [x, y, z] = block_.program.grid;
+    return std::array{*number % x, *number / x % y, *number / x / y};
   }
 
   void fence_proxy(int lane) override { synchroniser_.fence_proxy(thread_of(lane)); }
@@ -184,8 +240,18 @@ class WarpMachine final : public Machine {
 
   const Gang& gang() const { return block_.program.gang; }
 
+  /// The offset by the strides of the element at `place`.
+  int64_t element_at(const Window& window, Pointer place) {
+    const int64_t stored = (place.offset - window.begin) / window.element_bytes;
+    if (window.permutation.empty()) return stored;
+    const auto [entry, is_new] = unpermuted_.try_emplace({&window, stored});
+    if (is_new) entry->second = std::ranges::find(window.permutation, stored) - window.permutation.begin();
+    return entry->second;
+  }
+
   void run_warp(const Op& op) {
     op.model(*this);
+    is_first_warp_ = false;
     for (const Batch& batch : arrivals_) synchroniser_.mbarrier_arrive(batch.threads, batch.place);
     for (const Batch& batch : waits_) synchroniser_.mbarrier_wait(batch.threads, batch.place, batch.parity);
     if (instruction_.result.dtype != DType::Void) {
@@ -265,6 +331,9 @@ class WarpMachine final : public Machine {
   Synchroniser& synchroniser_;
   const Instruction& instruction_;
   int first_thread_ = 0;
+  bool is_first_warp_ = true;
+  bool hands_over_ = false;
+  std::map<std::pair<const Window*, int64_t>, int64_t> unpermuted_;
   std::vector<int> lanes_;
   Lanes active_;
   std::vector<uint32_t> operations_;  ///< by lane: the asynchronous operation that its accesses belong to

@@ -12,8 +12,8 @@ inline constexpr int kVersion = 1;
 inline constexpr std::string_view kBinaryOps[] = {"+",   "-",   "*",  "/", "//", "%",  "truncdiv", "truncmod",
                                                   "min", "max", "&",  "|", "^",  "<<", ">>",       "and",
                                                   "or",  "==",  "!=", "<", "<=", ">",  ">="};
-inline constexpr std::string_view kAllocators[] = {"alloc_global", "alloc_shared", "alloc_shared", "alloc_local",
-                                                   "alloc_fragment"};
+inline constexpr std::string_view kAllocators[] = {"alloc_global", "alloc_shared",   "alloc_shared",
+                                                   "alloc_local",  "alloc_fragment", "alloc_tmem"};
 inline constexpr std::string_view kLoops[] = {"serial", "unroll", "vectorized", "Pipelined"};
 inline constexpr std::string_view kAtomics[] = {"atomic_add", "atomic_max", "atomic_min",
                                                 "atomic_and", "atomic_or",  "atomic_xor"};

@@ -176,7 +176,9 @@ class Verifier {
     };
     if (const auto* copy = stmt.as<Copy>()) {
       check_paired(copy->src, copy->dst);
-      require(!copy->barrier || copy->barrier.as<Address>() != nullptr, "the barrier of a copy is not an address");
+      const Call* of_peer = as_call(copy->barrier, "barrier_of_first_block");
+      require(!copy->barrier || copy->barrier.as<Address>() != nullptr || of_peer != nullptr,
+              "the barrier of a copy is not an address");
       require(!copy->multicast || (copy->async && copy->barrier), "a multicast copy needs a barrier");
     }
     if (const auto* atomic = stmt.as<TileAtomic>()) check_paired(atomic->src, atomic->dst);

@@ -171,8 +171,8 @@ TEST_F(Dialect, AnInstructionWithoutALoweringIsRefusedWhenEmitted) {
 }
 
 TEST_F(Dialect, AReservedNameIsRefusedAtItsLine) {
-  for (const char* use : {"T.tma_gather4(A, Out, 0, [0, 1, 2, 3])", "tiles = T.PersistentTileScheduler(4, 4)",
-                          "Out[0] = common.call_packed(tx)"}) {
+  for (const char* use :
+       {"T.tma_load_2sm(A, Out)", "tiles = T.BaseTileScheduler()", "Out[0] = common.call_packed(tx)"}) {
     EXPECT_THAT(outcome(use), AllOf(HasSubstr("is not supported yet"), HasSubstr("k.py:14"))) << use;
   }
 }

@@ -234,6 +234,27 @@ def hopper_cases() -> Iterator[tuple[str, Callable[[], Case]]]:
         yield f"stream {kernel} 32768x8192", partial(streaming, kernel)
 
 
+def small_card_cases() -> Iterator[tuple[str, Callable[[], Case]]]:
+    """For mma.sync and 99 KB of shared memory, which is what sm_120 has."""
+    gemms = gemm_tilings((128, 128, 64, 2, 256), (128, 128, 32, 4, 128), (128, 256, 32, 3, 256), (128, 64, 64, 3, 128))
+    for shape, transposed in product(LARGE_GEMMS[:2], [False, True]):
+        name = f"gemm {'x'.join(map(str, shape))} float16{' B^T' * transposed}"
+        yield name, partial(gemm, shape, "float16", transposed, gemms)
+    tunings = attention_tilings((128, 64, 2, 256), (128, 32, 2, 128), (64, 64, 2, 128))
+    for dim, causal in product([64, 128], [False, True]):
+        name = f"attention head {dim} length 4096{' causal' * causal}"
+        yield name, partial(attention, dim, 4096, causal, "FlashAttention-2", tunings)
+    for kernel in ["softmax", "rms_norm", "transpose", "add"]:
+        yield f"stream {kernel} 32768x8192", partial(streaming, kernel)
+
+
+def cases_for(major: int) -> Iterator[tuple[str, Callable[[], Case]]]:
+    """By the major number of the card's compute capability. Only Hopper has the instructions of the rows by hand."""
+    if major not in (9, 10, 11):
+        return small_card_cases()
+    return (case for case in hopper_cases() if major == 9 or not case[0].startswith("by hand"))
+
+
 def mma_cases() -> Iterator[tuple[str, Callable[[], Case]]]:
     """For a target without wgmma and tensor copies."""
     gemms = gemm_tilings((128, 256, 64, 3, 256), (128, 128, 64, 3, 128), (128, 128, 32, 4, 128))

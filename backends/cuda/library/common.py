@@ -1,5 +1,7 @@
 """Names of the common dialect that have instructions on CUDA."""
 
+import math
+
 import tilelang.language as T
 
 # Mbarriers.
@@ -7,7 +9,7 @@ import tilelang.language as T
 
 def _barrier(place):
     buffer = _region(place).buffer
-    if buffer.dtype != T.uint64 or not buffer.scope().startswith("shared"):
+    if buffer.dtype != T.uint64 or buffer.scope() not in ("shared", "shared.dyn"):
         raise TypeError(f"expected a barrier made by T.alloc_barrier, but got '{buffer.name}'")
     return T.address_of(place)
 
@@ -266,3 +268,49 @@ __log10 = _approximate("log10")
 __sin = _approximate("sin")
 __cos = _approximate("cos")
 __tan = _approximate("tan")
+
+# Persistent blocks.
+
+
+class PersistentTileScheduler:
+    """The tiles of one worker: every `num_workers`th of an order that goes through panels `swizzle_size` wide."""
+
+    def __init__(self, num_m_tiles, num_n_tiles, num_workers=None, swizzle_size=1, column_major=True, cluster_size=1, stateful=True, name=None):
+        self.num_workers = math.prod(_launch().grid) // cluster_size if num_workers is None else num_workers
+        self.swizzle_size, self.cluster_size = swizzle_size, cluster_size
+        self._order = 1 if column_major else -1
+        self._length, self._breadth = (T.ceildiv(num_m_tiles, cluster_size), num_n_tiles)[:: self._order]
+        if stateful:
+            self._worker, self._turn = _alloc((1,), T.int32, "local"), _alloc((1,), T.int32, "local")
+            self.init(0)
+
+    def coord(self, tile_id):
+        panel, within = tile_id // (self._length * self.swizzle_size), tile_id % (self._length * self.swizzle_size)
+        width = T.clamp(self._breadth - panel * self.swizzle_size, 1, self.swizzle_size)
+        return (within // width, panel * self.swizzle_size + within % width)[:: self._order]
+
+    def init(self, worker_id):
+        self._worker[0] = worker_id
+        self._turn[0] = 0
+
+    def next_tile(self):
+        self._turn[0] += 1
+
+    def valid(self):
+        return self.linear_idx < self._length * self._breadth
+
+    @property
+    def current_iter(self):
+        return self._turn[0]
+
+    @property
+    def linear_idx(self):
+        return self._worker[0] + self._turn[0] * self.num_workers
+
+    @property
+    def m_idx(self):
+        return self.coord(self.linear_idx)[0]
+
+    @property
+    def n_idx(self):
+        return self.coord(self.linear_idx)[1]

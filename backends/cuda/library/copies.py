@@ -1,4 +1,4 @@
-"""Tensor copies, copies within a cluster, and accesses of a stated width."""
+"""Bulk copies, copies within a cluster, and accesses of a stated width."""
 
 import math
 
@@ -6,43 +6,13 @@ import tilelang.language as T
 
 
 def _is_shared(place):
-    return _region(place).buffer.scope().startswith("shared")
+    return _region(place).buffer.scope() in ("shared", "shared.dyn")
 
 
 @T.macro
 def _once(action):
     for _ in T.Parallel(1):
         action()
-
-
-@T.macro
-def _multicast(load, announce, mask):
-    own = 1 << T.block_rank_in_cluster()
-    if mask & own != 0:
-        _once(announce)
-        if mask & (own - 1) == 0:
-            load(mask)
-    else:
-        load(None)
-
-
-def tma_copy(src, dst, *, barrier=None, cluster_mask=None, leader_scope_threads=None, eviction_policy=None, annotations=None):
-    if _is_shared(src):
-        if cluster_mask is not None:
-            raise ValueError("only a load can be multicast")
-        return _issue_copy(src, dst, "cuda.tma-store")
-    if barrier is None:
-        raise ValueError("a T.tma_copy into shared memory needs the barrier that it completes on")
-
-    def load(mask):
-        _issue_copy(src, dst, "cuda.tma-load", T.address_of(barrier), mask)
-
-    if cluster_mask is None:
-        return load(None)
-    if not _launch().cluster:
-        raise ValueError("a multicast must stand inside 'with T.ClusterKernel(...)'")
-    size = max(math.prod(_region(side).extents) for side in (src, dst)) * dst.dtype.bytes
-    _multicast(load, lambda: T.mbarrier_expect_tx(barrier, size), cluster_mask)
 
 
 def tma_store_arrive():

@@ -65,7 +65,7 @@ class TensorCoreIntrinEmitter:
         def round_one(n):
             registers[first + n] = T.to_tf32(registers[first + n])
 
-        if _region(source).buffer.scope().startswith("shared") and (lines_are_rows or packed == 2):
+        if _region(source).buffer.scope() in ("shared", "shared.dyn") and (lines_are_rows or packed == 2):
             line, depth = corner(lane // 8 % words)
             row = element(line + lane % 8, depth) if lines_are_rows else element(line, depth + lane % 8)
             T.ptx_ldmatrix(not lines_are_rows, words, row, registers[first])

@@ -1,43 +1,8 @@
-"""Clusters, dependent launches, foreign kernels and the registers of roles."""
+"""Dependent launches, foreign kernels and the registers of roles."""
 
 import math
 
 import tilelang.language as T
-
-_LARGEST_CLUSTER = 8
-
-
-def ClusterKernel(*blocks, cluster_dims, threads=None, prelude=None, name=None):
-    extents = list(cluster_dims) if isinstance(cluster_dims, (list, tuple)) else [cluster_dims]
-    if any(extent != 1 for extent in extents[len(blocks) :]):
-        raise ValueError(f"the cluster {tuple(extents)} has more axes than the grid")
-    if min(extents) < 1 or math.prod(extents) > _LARGEST_CLUSTER:
-        raise ValueError(f"a cluster has 1 to {_LARGEST_CLUSTER} blocks, which {tuple(extents)} does not")
-    extents = (extents + [1, 1])[: len(blocks)]
-    return _starting_with(lambda: _launch(cluster=extents), T.Kernel(*blocks, threads=threads, prelude=prelude))
-
-
-def block_rank_in_cluster():
-    rank = 0
-    for axis, extent in reversed(list(enumerate(_launch().cluster))):
-        rank = rank * extent + T.get_block_binding(axis) % extent
-    return rank
-
-
-def cluster_arrive():
-    _op("cluster_arrive", True)
-
-
-def cluster_arrive_relaxed():
-    _op("cluster_arrive", False)
-
-
-def alloc_cluster_barrier(arrive_count):
-    return T.alloc_barrier(arrive_count)
-
-
-def ptx_arrive_cluster_barrier(mbarrier, cta_id):
-    T.mbarrier_arrive(mbarrier, cta_id)
 
 
 def pdl_sync():
@@ -63,7 +28,7 @@ def CUDASourceCodeKernel(*blocks, threads=None, source_code_or_path, entry_name=
     if cluster_dims is None:
         _call_in(T.Kernel(*blocks, threads=threads, prelude=prelude), entry_name)
     else:
-        _call_in(ClusterKernel(*blocks, cluster_dims=cluster_dims, threads=threads, prelude=prelude), entry_name)
+        _call_in(T.ClusterKernel(*blocks, cluster_dims=cluster_dims, threads=threads, prelude=prelude), entry_name)
 
 
 def set_max_nreg(reg_count, is_inc):

@@ -96,14 +96,76 @@ std::string emit_log(const Call& applied, CEmitter& out) {
       comma_separated({out.expr(applied.args[0]), out.expr(applied.args[1]), out.expr(applied.args[2])}));
 }
 
+// clc_try_cancel(answer, mbarrier, to all) asks to take over a cluster that has not started. The 16 bytes of the answer
+// are paid to the mbarrier, in this block or in each of the `to all` blocks of the cluster. clc_query(answer, question)
+// tells whether it succeeded (0), or the place of that cluster's first block along an axis (1 to 3).
+
+using Answer = std::array<uint32_t, 4>;
+
+void model_try_cancel(Machine& machine) {
+  for (const int lane : machine.lanes()) {
+    machine.require_aligned(machine.pointer(0, lane), sizeof(Answer), "clc_try_cancel");
+    Answer answer{};
+    if (const auto place = machine.cancel_gang()) {
+      answer[0] = 1;
+      std::ranges::copy(*place, answer.begin() + 1);
+    }
+    const int64_t blocks = int_arg(machine, 2);
+    for (int32_t rank = blocks == 0 ? -1 : 0; rank < blocks; ++rank) {
+      machine.issue_on_mbarrier(lane, machine.pointer(1, lane).in_block(rank), sizeof answer);
+      machine.write(lane, machine.pointer(0, lane).in_block(rank), std::as_bytes(std::span(answer)));
+    }
+  }
+}
+
+std::string emit_try_cancel(const Call& applied, CEmitter& out) {
+  const std::string answer = shared_address(applied.args[0], out);
+  return fmt::format(R"(asm volatile("clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes{})"
+                     R"(.b128 [%0], [%1];" :: "r"({}), "r"({}) : "memory"))",
+                     immediate(applied, 2) != 0 ? ".multicast::cluster::all" : "", answer,
+                     shared_address(applied.args[1], out));
+}
+
+void model_query(Machine& machine) {
+  for (const int lane : machine.lanes()) {
+    Answer answer{};
+    machine.read(lane, machine.pointer(0, lane), std::as_writable_bytes(std::span(answer)));
+    if (answer[0] > 1) machine.fault("this is no answer of T.clc_try_cancel");
+    machine.set_result(lane, Scalar::from_int(DType::UInt32, answer[int_arg(machine, 1) & 3]));
+  }
+}
+
+// The place is undefined after a failure, so it is not asked for then.
+std::string emit_query(const Call& applied, CEmitter& out) {
+  const int64_t question = immediate(applied, 1) & 3;
+  const std::string gives =
+      question == 0 ? "@p mov.u32 %0, 1;"
+                    : fmt::format("@p clusterlaunchcontrol.query_cancel.get_first_ctaid::{}.b32.b128 %0, answer;",
+                                  "xyz"[question - 1]);
+  const std::string body = fmt::format(R"(unsigned result = 0;
+  asm volatile("{{ .reg .pred p; .reg .b128 answer; ld.shared.b128 answer, [%1]; "
+      "clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 p, answer; {} }}" : "+r"(result) : "r"(place) : "memory");
+  return result;)",
+                                       gives);
+  return fmt::format("{}({})",
+                     out.function("unsigned", fmt::format("tl_clc_query_{}", question), "unsigned place", body),
+                     shared_address(applied.args[0], out));
+}
+
 }  // namespace
 
 std::vector<Intrinsic> grid_intrinsics() {
   using enum ArgUse;
   Op remote_store = narrow_op(effect_op("store_in_block", Effect::Signal, {Writes, Value, Value}, model_remote_store));
   remote_store.result = stores_its_type;
+  Op query = narrow_op(effect_op("clc_query", Effect::Memory, {Reads, Value}, model_query));
+  query.result = [](std::span<const Expr>) { return DType::UInt32; };
   return {
       {effect_op("log_clock", Effect::Signal, {Writes, Value, Value}, model_log), "", emit_log},
+      {with_traits(effect_op("clc_try_cancel", Effect::Issue, {Writes, Updates, Value}, model_try_cancel),
+                   {Trait::AsyncProxy, Trait::HandsOver}),
+       "launch control", emit_try_cancel},
+      {query, "launch control", emit_query},
       {with_traits(effect_op("cluster_arrive", Effect::Signal, {Value}, model_arrive), {Trait::HandsOver}), "cluster",
        emit_arrive},
       {effect_op("cluster_wait", Effect::Signal, {}, model_wait), "cluster",

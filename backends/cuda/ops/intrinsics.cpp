@@ -11,7 +11,7 @@ const std::vector<Intrinsic>& all_intrinsics() {
     for (const auto& family :
          {warp_matrix_intrinsics(), warpgroup_matrix_intrinsics(), async_copy_intrinsics(), tensor_copy_intrinsics(),
           mbarrier_intrinsics(), conversion_intrinsics(), half_arithmetic_intrinsics(), grid_intrinsics(),
-          thread_intrinsics(), tensor_memory_intrinsics()}) {
+          thread_intrinsics(), tensor_memory_intrinsics(), tensor_product_intrinsics(), tile_level_intrinsics()}) {
       joined.insert(joined.end(), family.begin(), family.end());
     }
     return joined;

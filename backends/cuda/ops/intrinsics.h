@@ -14,9 +14,11 @@ struct Intrinsic {
   Op op;
   /// The target feature that it needs, or empty.
   std::string feature;
-  /// Null for a tensor copy, which also needs its map, and for an op that no target has the feature of.
-  std::string (*emit)(const Call& applied, CEmitter& out);
+  /// Null for a tensor copy, which also needs its map, and for an op that a pass turns into others.
+  std::string (*emit)(const Call& applied, CEmitter& out) = nullptr;
 };
+
+inline constexpr std::string_view kTensorStoreQueue = "bulk store";
 
 std::vector<Intrinsic> warp_matrix_intrinsics();
 std::vector<Intrinsic> warpgroup_matrix_intrinsics();
@@ -28,6 +30,8 @@ std::vector<Intrinsic> half_arithmetic_intrinsics();
 std::vector<Intrinsic> grid_intrinsics();
 std::vector<Intrinsic> thread_intrinsics();
 std::vector<Intrinsic> tensor_memory_intrinsics();
+std::vector<Intrinsic> tensor_product_intrinsics();
+std::vector<Intrinsic> tile_level_intrinsics();
 
 /// All of the above.
 const std::vector<Intrinsic>& all_intrinsics();
@@ -60,6 +64,8 @@ std::string vector_atomic_add(const Call& applied, CEmitter& out);
 std::string ptx_type(DType dtype);
 /// The 32-bit shared-memory address of an Address.
 std::string shared_address(const Expr& place, CEmitter& out);
+/// A descriptor for tcgen05, of the Address argument `start` and the constant argument with its other `fields`.
+std::string matrix_descriptor(const Call& applied, size_t start, size_t fields, CEmitter& out);
 /// Defines an inline function with that body, and returns its name.
 std::string device_function(CEmitter& out, const std::string& result, const std::string& name,
                             const std::string& parameters, const std::string& body);

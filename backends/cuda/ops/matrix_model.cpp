@@ -1,6 +1,7 @@
 #include "backends/cuda/ops/matrix_model.h"
 
 #include <array>
+#include <cmath>
 #include <cstring>
 
 namespace tilec::cuda {
@@ -9,18 +10,31 @@ void read_operands(Machine& machine, int lane, Pointer from, DType dtype, int co
   constexpr uint64_t kTf32Bits = 0xFFFFE000;
   const int size = bytes_of(dtype);
   std::array<std::byte, 16> bytes{};
-  machine.read(lane, from, std::span(bytes).first(static_cast<size_t>(count) * size));
+  machine.read(lane, from, std::span(bytes).first(static_cast<size_t>(count) * bits_of(dtype) / 8));
   for (int i = 0; i < count; ++i) {
     Scalar element{dtype};
-    std::memcpy(&element.bits, &bytes[static_cast<size_t>(i) * size], size);
+    std::memcpy(&element.bits, &bytes[static_cast<size_t>(i) * bits_of(dtype) / 8], size);
+    if (is_four_bit(dtype)) element.bits = element.bits >> i % 2 * 4 & 15;
     if (dtype == DType::Float32) element.bits &= kTf32Bits;
     values[i] = element.as_double();
   }
 }
 
-Matrix read_a_registers(Machine& machine, int arg) {
-  const DType dtype = machine.element_type(arg);
-  const int per_register = 4 / bytes_of(dtype);
+double read_scale(Machine& machine, int lane, Pointer from, DType dtype) {
+  double scale = 0;
+  read_operands(machine, lane, from, dtype, 1, &scale);
+  return std::abs(scale);
+}
+
+Scalar add_product(Scalar sum, const Matrix& a, int row, const Matrix& b, int column) {
+  double exact = sum.as_double();
+  for (int k = 0; k < a.columns; ++k) exact += a.at(row, k) * b.at(column, k);
+  return is_float(sum.dtype) ? Scalar::from_double(sum.dtype, exact)
+                             : Scalar::from_int(sum.dtype, static_cast<int64_t>(exact));
+}
+
+Matrix read_a_registers(Machine& machine, int arg, DType dtype) {
+  const int per_register = 32 / bits_of(dtype);
   Matrix a{16, 8 * per_register};
   for (const int lane : machine.lanes()) {
     for (int reg = 0; reg < 4; ++reg) {
@@ -42,9 +56,7 @@ void accumulate(Machine& machine, int lane, int arg, const Matrix& a, const Matr
     const int column = i / 4 * 8 + lane % 4 * 2 + i % 2;
     Scalar element{dtype};
     std::memcpy(&element.bits, &registers[i * size], size);
-    double sum = element.as_double();
-    for (int k = 0; k < a.columns; ++k) sum += a.at(row, k) * b.at(column, k);
-    element = is_float(dtype) ? Scalar::from_double(dtype, sum) : Scalar::from_int(dtype, static_cast<int64_t>(sum));
+    element = add_product(element, a, row, b, column);
     std::memcpy(&registers[i * size], &element.bits, size);
   }
   machine.write(lane, machine.pointer(arg, lane), registers);

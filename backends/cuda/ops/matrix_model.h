@@ -25,11 +25,18 @@ inline Pointer swizzled(Pointer pointer, int64_t swizzle_bytes) {
   return pointer;
 }
 
-/// `count` adjacent elements as the tensor cores see them: of a float32, only the 19 bits of a tf32.
+/// `count` adjacent elements as the tensor cores see them: of a float32, only the 19 bits of a tf32. Of two
+/// 4-bit elements in a byte, the low one comes first.
 void read_operands(Machine& machine, int lane, Pointer from, DType dtype, int count, double* values);
 
+/// A block scale: a float8_e8m0, or a float8_e4m3 without its sign.
+double read_scale(Machine& machine, int lane, Pointer from, DType dtype);
+
+/// `sum` plus the product of a row of `a` and a row of `b`, rounded once.
+Scalar add_product(Scalar sum, const Matrix& a, int row, const Matrix& b, int column);
+
 /// The 16 rows and 32 bytes of A that a warp holds in four registers for each lane, at Address argument `arg`.
-Matrix read_a_registers(Machine& machine, int arg);
+Matrix read_a_registers(Machine& machine, int arg, DType dtype);
 
 /// Adds a @ transpose(b) to the accumulator registers at Address argument `arg`, or overwrites them with it.
 void accumulate(Machine& machine, int lane, int arg, const Matrix& a, const Matrix& b, bool keeps_old);

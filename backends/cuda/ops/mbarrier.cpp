@@ -28,6 +28,11 @@ void model_remote_arrive(Machine& machine) {
   }
 }
 
+void model_remote_expect(Machine& machine) {
+  for (const int lane : machine.lanes())
+    machine.mbarrier_expect(lane, machine.pointer(0, lane).in_block(0), machine.value(1, lane).as_int());
+}
+
 void model_wait(Machine& machine) {
   for (const int lane : machine.lanes())
     machine.mbarrier_wait(lane, machine.pointer(0, lane), machine.value(1, lane).as_int());
@@ -66,6 +71,12 @@ std::string emit_remote_arrive(const Call& applied, CEmitter& out) {
   return on_barrier(
       applied, out,
       "{ .reg .b32 peer; mapa.shared::cluster.u32 peer, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [peer]; }");
+}
+
+std::string emit_remote_expect(const Call& applied, CEmitter& out) {
+  return on_barrier(applied, out,
+                    "{ .reg .b32 peer; mapa.shared::cluster.u32 peer, %0, 0; "
+                    "mbarrier.expect_tx.relaxed.cluster.shared::cluster.b64 [peer], %1; }");
 }
 
 std::string emit_init_fence(const Call& /*applied*/, CEmitter& /*out*/) {
@@ -120,6 +131,9 @@ std::vector<Intrinsic> mbarrier_intrinsics() {
        "cluster", emit_remote_arrive});
   family.push_back(
       {effect_op("ptx_fence_barrier_init", Effect::Signal, {}, model_nothing), "cluster", emit_init_fence});
+  family.push_back(
+      {effect_op("mbarrier_expect_tx_in_first_block", Effect::Signal, {Updates, Value}, model_remote_expect), "cluster",
+       emit_remote_expect});
   return family;
 }
 

@@ -10,7 +10,6 @@
 namespace tilec::cuda {
 namespace {
 
-constexpr std::string_view kStoreQueue = "bulk store";
 constexpr int64_t kChunkBytes = 16;
 
 struct BoxAxis {
@@ -48,26 +47,41 @@ void add_run(Machine& machine, int lane, Pointer to, Pointer from, int64_t bytes
   }
 }
 
+/// How a tensor copy differs from a plain store.
+struct Mode {
+  bool is_load = false;
+  int32_t rank = -1;          ///< of the block that it fills, if it is multicast
+  int32_t barrier_rank = -1;  ///< of the block that it pays to
+  bool adds = false;
+  bool has_four_rows = false;
+};
+
 /// The box lies densely in shared memory. Elements outside the tensor load as zero and are not stored.
-void copy_box(Machine& machine, int lane, bool is_load, int32_t rank = -1, bool adds = false) {
+void copy_box(Machine& machine, int lane, const Mode& mode) {
+  const auto [is_load, rank, barrier_rank, adds, has_four_rows] = mode;
   constexpr std::array<std::byte, kChunkBytes> kZeros{};
   const int64_t element = bytes_of(machine.element_type(1));
   const int64_t swizzle = int_arg(machine, 2);
-  const std::vector<BoxAxis> axes = read_axes(machine, rank >= 0 ? 5 : is_load ? 4 : 3, lane, element);
+  const int more_rows = rank >= 0 ? 5 : is_load ? 4 : 3;
+  std::vector<BoxAxis> axes = read_axes(machine, more_rows + (has_four_rows ? 3 : 0), lane, element);
+  if (has_four_rows && (axes.size() != 2 || std::exchange(axes[1].box, 4) != 1))
+    machine.fault("four rows are copied by a map of two axes, whose box is one row");
   if (swizzle != 0 && axes[0].box * element != swizzle) machine.fault("a swizzled box must be as wide as its swizzle");
   machine.require_aligned(machine.pointer(0, lane), 128, "a tensor copy");
   machine.require_aligned(machine.pointer(1, lane), kChunkBytes, "a tensor map");
   int64_t bytes = element;
   for (const BoxAxis& axis : axes) bytes *= axis.box;
-  if (is_load) machine.issue_on_mbarrier(lane, machine.pointer(3, lane).in_block(rank), bytes);
-  if (!is_load) machine.issue_on_queue(lane, kStoreQueue, Machine::Proxy::Async);
+  if (is_load) machine.issue_on_mbarrier(lane, machine.pointer(3, lane).in_block(barrier_rank), bytes);
+  if (!is_load) machine.issue_on_queue(lane, kTensorStoreQueue, Machine::Proxy::Async);
 
   for (int64_t offset = 0; offset < bytes; offset += kChunkBytes) {
     Pointer global = machine.pointer(1, lane);
     int64_t inside = kChunkBytes;
     int64_t rest = offset / element;
     for (const BoxAxis& axis : axes) {
-      const int64_t index = axis.start + rest % axis.box;
+      const int step = static_cast<int>(rest % axis.box);
+      const bool is_listed = has_four_rows && &axis != axes.data() && step > 0;
+      const int64_t index = is_listed ? machine.value(more_rows + step - 1, lane).as_int() : axis.start + step;
       if (&axis == axes.data()) inside = std::clamp<int64_t>((axis.extent - index) * element, 0, kChunkBytes);
       if (index < 0 || index >= axis.extent) inside = 0;
       global = global + index * axis.stride;
@@ -80,19 +94,24 @@ void copy_box(Machine& machine, int lane, bool is_load, int32_t rank = -1, bool 
   }
 }
 
-template <bool IsLoad>
+template <bool IsLoad, bool HasFourRows = false>
 void model_copy(Machine& machine) {
-  for (const int lane : machine.lanes()) copy_box(machine, lane, IsLoad);
+  for (const int lane : machine.lanes()) copy_box(machine, lane, {.is_load = IsLoad, .has_four_rows = HasFourRows});
+}
+
+void model_load_in_pair(Machine& machine) {
+  for (const int lane : machine.lanes()) copy_box(machine, lane, {.is_load = true, .barrier_rank = 0});
 }
 
 void model_add(Machine& machine) {
-  for (const int lane : machine.lanes()) copy_box(machine, lane, /*is_load=*/false, -1, /*adds=*/true);
+  for (const int lane : machine.lanes()) copy_box(machine, lane, {.adds = true});
 }
 
 void model_multicast(Machine& machine) {
   for (const int lane : machine.lanes()) {
     for (uint64_t mask = machine.value(4, lane).bits & UINT16_MAX; mask != 0; mask &= mask - 1)
-      copy_box(machine, lane, /*is_load=*/true, std::countr_zero(mask));
+      copy_box(machine, lane,
+               {.is_load = true, .rank = std::countr_zero(mask), .barrier_rank = std::countr_zero(mask)});
   }
 }
 
@@ -120,7 +139,7 @@ std::string emit_bulk_load(const Call& applied, CEmitter& out) {
 }
 
 void model_commit(Machine& machine) {
-  for (const int lane : machine.lanes()) machine.commit(lane, kStoreQueue);
+  for (const int lane : machine.lanes()) machine.commit(lane, kTensorStoreQueue);
 }
 
 std::string emit_commit(const Call& /*applied*/, CEmitter& /*out*/) {
@@ -131,7 +150,7 @@ std::string emit_commit(const Call& /*applied*/, CEmitter& /*out*/) {
 // Naming the source tells the passes that it is in use until here.
 
 void model_drain(Machine& machine) {
-  for (const int lane : machine.lanes()) machine.wait_queue(lane, kStoreQueue, int_arg(machine, 1));
+  for (const int lane : machine.lanes()) machine.wait_queue(lane, kTensorStoreQueue, int_arg(machine, 1));
 }
 
 std::string emit_drain(const Call& applied, CEmitter& /*out*/) {
@@ -141,7 +160,7 @@ std::string emit_drain(const Call& applied, CEmitter& /*out*/) {
 // tma_store_wait(pending, only_read) names no source. Unless `only_read`, it waits for the writes as well.
 
 void model_store_wait(Machine& machine) {
-  for (const int lane : machine.lanes()) machine.wait_queue(lane, kStoreQueue, int_arg(machine, 0));
+  for (const int lane : machine.lanes()) machine.wait_queue(lane, kTensorStoreQueue, int_arg(machine, 0));
 }
 
 std::string emit_store_wait(const Call& applied, CEmitter& /*out*/) {
@@ -151,36 +170,46 @@ std::string emit_store_wait(const Call& applied, CEmitter& /*out*/) {
 
 }  // namespace
 
-std::string emit_tensor_copy(const Call& copy, const std::string& map, CEmitter& out) {
+std::string emit_tensor_copy(const Call& copy, const std::string& map, const Target& target, CEmitter& out) {
   const bool adds = copy.op->name == "tma_add";
-  const bool is_load = copy.op->name != "tma_store" && !adds;
+  const bool is_load = !copy.op->name.starts_with("tma_store") && !adds;
+  const bool has_four_rows = copy.op->name.ends_with("_rows");
+  const bool is_in_pair = copy.op->name == "tma_load_in_pair";
   std::vector<std::string> args{shared_address(copy.args[0], out), "&" + map};
   std::string parameters = "unsigned box, const void* map";
   std::string operands = R"("r"(box), "l"(map))";
-  int rank = 0;
-  for (size_t axis = copy.op->args.size(); axis < copy.args.size(); axis += kArgumentsPerAxis, ++rank) {
-    args.push_back(out.expr(copy.args[axis + 3]));
-    parameters += fmt::format(", int at{}", rank);
-    operands += fmt::format(", \"r\"(at{})", rank);
+  Exprs starts;
+  for (size_t axis = copy.op->args.size(); axis < copy.args.size(); axis += kArgumentsPerAxis)
+    starts.push_back(copy.args[axis + 3]);
+  const size_t rank = starts.size();
+  for (size_t row = 3; has_four_rows && row > 0; --row) starts.push_back(copy.args[copy.op->args.size() - row]);
+  int count = 0;
+  for (const Expr& start : starts) {
+    args.push_back(out.expr(start));
+    parameters += fmt::format(", int at{}", count);
+    operands += fmt::format(", \"r\"(at{})", count++);
   }
-  std::string instruction =
-      fmt::format("global.shared::cta{}.bulk_group [%1, {{{}}}], [%0]", adds ? ".add" : "", placeholders(2, rank));
+  std::string instruction = fmt::format("global.shared::cta{}{}.bulk_group [%1, {{{}}}], [%0]", adds ? ".add" : "",
+                                        has_four_rows ? ".tile::scatter4" : "", placeholders(2, count));
   if (is_load) {
     args.push_back(shared_address(copy.args[3], out));
     parameters += ", unsigned barrier";
     operands += R"(, "r"(barrier))";
-    const char* mode = copy.op->name == "tma_multicast" ? ".multicast::cluster" : "";
-    instruction = fmt::format("shared::cluster.global.mbarrier::complete_tx::bytes{} [%0], [%1, {{{}}}], [%{}]", mode,
-                              placeholders(2, rank), rank + 2);
+    const char* mode = copy.op->name == "tma_multicast" ? ".multicast::cluster" : is_in_pair ? ".cta_group::2" : "";
+    const bool stays_in_block = copy.op->name == "tma_load" && target.has("tma within a block");
+    instruction = fmt::format("shared::{}.global{}.mbarrier::complete_tx::bytes{} [%0], [%1, {{{}}}], [%{}]",
+                              stays_in_block ? "cta" : "cluster", has_four_rows ? ".tile::gather4" : "", mode,
+                              placeholders(2, count), count + 2);
   }
   if (copy.op->name == "tma_multicast") {
     args.push_back(out.expr(copy.args[4]));
     parameters += ", unsigned short ranks";
     operands += R"(, "h"(ranks))";
-    instruction += fmt::format(", %{}", rank + 3);
+    instruction += fmt::format(", %{}", count + 3);
   }
-  const std::string body = fmt::format("asm volatile(\"cp{}.async.bulk.tensor.{}d.{};\"\n      :: {} : \"memory\");",
-                                       adds ? ".reduce" : "", rank, instruction, operands);
+  const char* finds_barrier = is_in_pair ? "asm(\"mapa.shared::cluster.u32 %0, %0, 0;\" : \"+r\"(barrier));\n  " : "";
+  const std::string body = fmt::format("{}asm volatile(\"cp{}.async.bulk.tensor.{}d.{};\"\n      :: {} : \"memory\");",
+                                       finds_barrier, adds ? ".reduce" : "", rank, instruction, operands);
   return fmt::format("{}({})",
                      device_function(out, "void", fmt::format("tl_{}_{}d", copy.op->name, rank), parameters, body),
                      comma_separated(args));
@@ -206,6 +235,17 @@ std::vector<Intrinsic> tensor_copy_intrinsics() {
        "tma", emit_store_wait},
       {with_traits(effect_op("tma_add", Effect::Issue, {Reads, Writes, Value}, model_add), {Trait::AsyncProxy}), "tma",
        nullptr},
+      {with_traits(effect_op("tma_load_in_pair", Effect::Issue, {Writes, Reads, Value, Updates}, model_load_in_pair),
+                   {Trait::AsyncProxy}),
+       "tensor memory", nullptr},
+      {with_traits(effect_op("tma_load_rows", Effect::Issue, {Writes, Reads, Value, Updates, Value, Value, Value},
+                             model_copy<true, true>),
+                   {Trait::AsyncProxy}),
+       "tensor memory", nullptr},
+      {with_traits(effect_op("tma_store_rows", Effect::Issue, {Reads, Writes, Value, Value, Value, Value},
+                             model_copy<false, true>),
+                   {Trait::AsyncProxy}),
+       "tensor memory", nullptr},
       {effect_op("tma_store_commit", Effect::Signal, {}, model_commit), "tma", emit_commit},
       {effect_op("tma_store_drain", Effect::Memory, {Reads, Value}, model_drain), "tma", emit_drain},
   };

@@ -7,9 +7,8 @@ namespace {
 
 // mma_sync(d, a, b): d += a @ b for a 16x8 accumulator and 32 bytes of depth, all in registers.
 
-Matrix read_b_registers(Machine& machine, int count) {
-  const DType dtype = machine.element_type(2);
-  const int per_register = 4 / bytes_of(dtype);
+Matrix read_b_registers(Machine& machine, int count, DType dtype) {
+  const int per_register = 32 / bits_of(dtype);
   Matrix b{8, count * 4 * per_register};
   for (const int lane : machine.lanes()) {
     for (int reg = 0; reg < count; ++reg) {
@@ -22,8 +21,8 @@ Matrix read_b_registers(Machine& machine, int count) {
 
 void model_mma(Machine& machine) {
   machine.require_whole_warp("mma.sync");
-  const Matrix a = read_a_registers(machine, 1);
-  const Matrix b = read_b_registers(machine, 2);
+  const Matrix a = read_a_registers(machine, 1, machine.element_type(1));
+  const Matrix b = read_b_registers(machine, 2, machine.element_type(2));
   for (const int lane : machine.lanes()) accumulate(machine, lane, 0, a, b, /*keeps_old=*/true);
 }
 
@@ -42,7 +41,7 @@ uint64_t metadata_part(Machine& machine, int row, int part, bool of_bytes) {
 
 void model_sparse_mma(Machine& machine) {
   machine.require_whole_warp("mma.sp");
-  const Matrix kept = read_a_registers(machine, 1);
+  const Matrix kept = read_a_registers(machine, 1, machine.element_type(1));
   const int size = bytes_of(machine.element_type(1));
   const int per_nibble = size == 4 ? 1 : 2;
   Matrix a{16, 2 * kept.columns};
@@ -56,7 +55,7 @@ void model_sparse_mma(Machine& machine) {
       a.at(row, group * 2 * per_nibble + place) = kept.at(row, k);
     }
   }
-  const Matrix b = read_b_registers(machine, 4);
+  const Matrix b = read_b_registers(machine, 4, machine.element_type(2));
   for (const int lane : machine.lanes()) accumulate(machine, lane, 0, a, b, /*keeps_old=*/true);
 }
 
@@ -84,6 +83,56 @@ std::string emit_mma(const Call& applied, CEmitter& out) {
   std::vector<std::string> operands;
   for (const Expr& place : applied.args)
     operands.push_back((is_float32 && operands.empty() ? "" : "(unsigned*)") + out.expr(place));
+  return fmt::format("{}({})", name, comma_separated(operands));
+}
+
+// mma_scaled(d, a, b, scales of a, scales of b, block) is mma_sync with a scale for each `block` elements of a row or a
+// column, from the low byte of a word up. Of the four lanes that share two rows, the first two have their words, and
+// the first has that of their column. An operand of uint8 holds two float4 in each byte.
+
+void model_scaled_mma(Machine& machine) {
+  machine.require_whole_warp("mma.sync");
+  const auto type_of = [&](int arg) {
+    return machine.element_type(arg) == DType::UInt8 ? DType::Float4E2M1 : machine.element_type(arg);
+  };
+  const int block = static_cast<int>(int_arg(machine, 5));
+  const auto scaled = [&](Matrix operand, int arg) {
+    for (int line = 0; line < operand.rows; ++line) {
+      const int lane = line % 8 * 4 + line / 8;
+      for (int k = 0; k < operand.columns; k += block) {
+        const double factor = read_scale(machine, lane, machine.pointer(arg, lane) + k / block,
+                                         block == 16 ? DType::Float8E4M3 : DType::Float8E8M0);
+        for (int i = 0; i < block; ++i) operand.at(line, k + i) *= factor;
+      }
+    }
+    return operand;
+  };
+  if (block != 32 && (block != 16 || !is_four_bit(type_of(1)))) machine.fault("no instruction has such blocks");
+  const Matrix a = scaled(read_a_registers(machine, 1, type_of(1)), 3);
+  const Matrix b = scaled(read_b_registers(machine, 2, type_of(2)), 4);
+  for (const int lane : machine.lanes()) accumulate(machine, lane, 0, a, b, /*keeps_old=*/true);
+}
+
+std::string emit_scaled_mma(const Call& applied, CEmitter& out) {
+  const int64_t block = immediate(applied, 5);
+  const bool is_float4 = element_type(applied, 1) == DType::UInt8;
+  const std::string types =
+      is_float4 ? "e2m1.e2m1" : ptx_type(element_type(applied, 1)) + "." + ptx_type(element_type(applied, 2));
+  const char* kind = !is_float4 ? "mxf8f6f4" : block == 16 ? "mxf4nvf4" : "mxf4";
+  const int64_t depth = is_float4 ? 64 : 32;
+  const std::string body = fmt::format(
+      "asm(\"mma.sync.aligned.kind::{0}.block_scale.scale_vec::{1}X.m16n8k{2}.row.col.f32.{3}.f32.{4} \"\n      "
+      "\"{{{5}}}, {{{6}}}, {{%8, %9}}, {{{5}}}, %10, {{0, 0}}, %11, {{0, 0}};\"\n      : {7}\n      : {8}, {9}, "
+      "\"r\"(*a_scales), \"r\"(*b_scales));",
+      kind, depth / block, depth, types, block == 16 ? "ue4m3" : "ue8m0", placeholders(0, 4), placeholders(4, 4),
+      array_operands("+f", "d", 4), array_operands("r", "a", 4), array_operands("r", "b", 2));
+  std::string name = fmt::format("tl_mma_{}_{}", kind, types);
+  std::ranges::replace(name, '.', '_');
+  device_function(out, "void", name,
+                  "float* d, const unsigned* a, const unsigned* b, const unsigned* a_scales, const unsigned* b_scales",
+                  body);
+  std::vector<std::string> operands{out.expr(applied.args[0])};
+  for (size_t arg = 1; arg < 5; ++arg) operands.push_back("(unsigned*)" + out.expr(applied.args[arg]));
   return fmt::format("{}({})", name, comma_separated(operands));
 }
 
@@ -146,6 +195,8 @@ std::vector<Intrinsic> warp_matrix_intrinsics() {
   return {
       {effect_op("mma_sync", Effect::Memory, {Updates, Reads, Reads}, model_mma), "mma", emit_mma},
       {effect_op("mma_sparse", Effect::Memory, {Updates, Reads, Reads, Reads}, model_sparse_mma), "mma", emit_mma},
+      {effect_op("mma_scaled", Effect::Memory, {Updates, Reads, Reads, Reads, Reads, Value}, model_scaled_mma),
+       "scaled mma", emit_scaled_mma},
       {narrow_op(effect_op("ldmatrix", Effect::Memory, {Writes, Reads, Value, Value}, model_matrix_move<true>)), "",
        emit_ldmatrix},
       {narrow_op(effect_op("stmatrix", Effect::Memory, {Writes, Reads, Value, Value}, model_matrix_move<false>)),

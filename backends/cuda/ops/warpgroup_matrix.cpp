@@ -61,7 +61,8 @@ void model_wgmma(Machine& machine) {
   for (const int lane : machine.lanes()) machine.issue_on_queue(lane, kQueue, Machine::Proxy::Async);
   const int first_row = machine.first_thread() / machine.warp_size() % 4 * 16;
   const bool a_in_registers = int_arg(machine, kLayoutOfA + 1) == 0;
-  const Matrix a = a_in_registers ? read_a_registers(machine, kA) : read_shared(machine, kA, kLayoutOfA, first_row, 16);
+  const Matrix a = a_in_registers ? read_a_registers(machine, kA, machine.element_type(kA))
+                                  : read_shared(machine, kA, kLayoutOfA, first_row, 16);
   const Matrix b = read_shared(machine, kB, kLayoutOfB, 0, static_cast<int>(int_arg(machine, kN)));
   for (const int lane : machine.lanes()) accumulate(machine, lane, kD, a, b, int_arg(machine, kAccumulate) != 0);
 }
@@ -197,23 +198,6 @@ std::vector<Intrinsic> warpgroup_matrix_intrinsics() {
        emit_hold},
       {effect_op("end_basic_block", Effect::Signal, {}, model_nothing), "", emit_block_end},
   };
-}
-
-/// Blackwell's ops, with the types of their operands. No target has their feature, so none is ever lowered.
-std::vector<Intrinsic> tensor_memory_intrinsics() {
-  using enum ArgUse;
-  const auto unlowered = [](const char* name, std::vector<ArgUse> places, size_t values) -> Intrinsic {
-    places.insert(places.end(), values, Value);
-    return {effect_op(name, Effect::Opaque, std::move(places), nullptr), "tcgen05", nullptr};
-  };
-  return {unlowered("tcgen05_gemm", {Reads, Reads, Updates}, 7),
-          unlowered("tcgen05_gemm_blockscaled", {Reads, Reads, Reads, Reads, Updates}, 10),
-          unlowered("tcgen05_mma_arrive", {Updates}, 1),
-          unlowered("tcgen05_cp_warpx4", {Reads, Writes}, 2),
-          unlowered("tcgen05_sf_warp_transpose", {Updates}, 0),
-          unlowered("tcgen05_before_thread_sync", {}, 0),
-          unlowered("tcgen05_after_thread_sync", {}, 0),
-          unlowered("deallocate_tmem", {Updates}, 0)};
 }
 
 }  // namespace tilec::cuda

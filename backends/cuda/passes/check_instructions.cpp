@@ -3,6 +3,7 @@
 #include "backends/cuda/architectures.h"
 #include "backends/cuda/ops/intrinsics.h"
 #include "backends/cuda/passes/cuda_passes.h"
+#include "backends/cuda/variants/tcgen05_gemm.h"
 #include "backends/cuda/variants/wgmma_gemm.h"
 #include "passes/site_rewriter.h"
 #include "src/dispatch/tile_op.h"
@@ -27,6 +28,8 @@ class InstructionChecker final : public SiteRewriter {
   Stmt rewrite(const Stmt& stmt) override {
     const auto* started = stmt.as<Launch>();
     if (started != nullptr && !started->cluster.empty()) require("cluster", "a launch in clusters", stmt.span());
+    const auto* alloc = stmt.as<Alloc>();
+    if (alloc != nullptr && is_in_tensor_memory(alloc->buffer)) require(kTensorMemory, "tensor memory", stmt.span());
     if (is_tile_op(stmt.kind())) check_variant(stmt);
     for_each_child(stmt, [&](const Object& operand) {
       if (is_stmt(operand.kind())) return;
@@ -44,7 +47,8 @@ class InstructionChecker final : public SiteRewriter {
 
   void check_variant(const Stmt& op) {
     const std::string forced = dispatch_of(op);
-    if (forced == "cuda.tcgen05") Dispatcher::global().require(op, site());
+    if (as_tcgen05(op) != nullptr && op.as<Gemm>()->async)
+      throw error(op.span(), "an asynchronous tcgen05 gemm needs an accumulator that is made by T.alloc_tmem");
     for (const auto& [variant, feature] : kVariantFeatures) {
       if (forced == variant) require(feature, fmt::format("this {} {}", feature, primitive_of(op)), op.span());
     }
@@ -52,8 +56,7 @@ class InstructionChecker final : public SiteRewriter {
 
   void check_call(const Call& applied, const Span& span) {
     const std::string& name = applied.op->name;
-    if (name.find("tcgen05") != std::string::npos || name == "deallocate_tmem")
-      throw error(span, "schedule dispatch failed: op={} target=cuda\n  {}", name, kUnconfirmed);
+    if (name.starts_with("ptx_tcgen05")) throw error(span, "T.{} is not supported yet; T.tcgen05_gemm is", name);
     const Intrinsic* intrinsic = intrinsic_of(*applied.op);
     if (intrinsic != nullptr) require(intrinsic->feature, "the instruction " + name, span);
     if (name != "set_max_nreg") return;

@@ -16,7 +16,9 @@ enum class Fenced : uint8_t {
   Reads,   ///< of what it will overwrite
 };
 
-bool is_ordinary_read(const Access& access) { return access.reads && (access.op == nullptr || access.op->is_narrow); }
+bool is_ordinary_read(const Access& access) {
+  return access.reads && (access.op == nullptr || (access.op->is_narrow && !access.op->has(Trait::HoldsOperand)));
+}
 
 /// Whether a buffer is a ring of the compiler's, which only tensor copies write, and is filled just once.
 bool is_never_refilled(const Buffer& buffer, const Stmt& body) {

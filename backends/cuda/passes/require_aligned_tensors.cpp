@@ -5,6 +5,7 @@
 #include "passes/build.h"
 #include "src/analysis/scoped_rewriter.h"
 #include "src/support/errors.h"
+#include "tilec/ir/op.h"
 #include "tilec/ir/rewrite.h"
 
 namespace tilec::cuda {
@@ -29,6 +30,12 @@ class RequirementWriter final : public ScopedRewriter {
       if (!copy.async || tensor->scope != Scope::Global) return;
       storages.insert(tensor->data.get());
       if (!own_views.contains(tensor.get())) require_sizes(tensor, copy.dispatch != "cuda.cp-async", op.span(), checks);
+    });
+    for_each<Evaluate>(stmt, [&](const Evaluate& step, const Object& op) {
+      if (as_call(step.value, "tma_gather4") == nullptr && as_call(step.value, "tma_scatter4") == nullptr) return;
+      const Buffer& tensor = step.value.as<Call>()->args[1].as<Address>()->buffer;
+      storages.insert(tensor->data.get());
+      if (!own_views.contains(tensor.get())) require_sizes(tensor, /*needs_map=*/true, op.span(), checks);
     });
     if (checks.empty()) return stmt;
     Expr has_blocks = make_bool(true);

@@ -101,8 +101,11 @@ class StoreStager final : public SiteRewriter {
   }
 
   bool has_gemm() const {
-    return launch() != nullptr &&
-           contains(launch()->body, [](const Object& node) { return node.kind() == NodeKind::Gemm; });
+    return launch() != nullptr && contains(launch()->body, [](const Object& node) {
+             const auto* alloc = node.as<Alloc>();
+             return node.kind() == NodeKind::Gemm || as_call(node, "mma_scaled") != nullptr ||
+                    (alloc != nullptr && alloc->buffer->scope == Scope::TensorMemory);
+           });
   }
 
   /// Nothing orders a tensor store against the block's other accesses to the same elements.

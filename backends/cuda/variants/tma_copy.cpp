@@ -66,6 +66,15 @@ Verdict is_issued_store(const Copy& copy, const Site& /*site*/) {
   return Verdict::no({});
 }
 
+/// That the copy starts on 16 bytes, if the user asked for it and only the running kernel can tell. Otherwise null.
+Expr start_to_check(const Copy& copy, const Site& site) {
+  const Region region = Boxes(copy).tensor;
+  const int64_t per_chunk = 16 / bytes_of(region->buffer->dtype);
+  if (copy.dispatch.empty() || region->mins.empty() || site.proves_multiple(region->mins.back(), per_chunk)) return {};
+  const Expr is_aligned = equal(floormod(region->mins.back(), per_chunk), 0);
+  return site.proves(logical_not(is_aligned)) ? Expr() : is_aligned;
+}
+
 Verdict has_tensor_map(const Copy& copy, const Site& site) {
   const Region region = Boxes(copy).tensor;
   const Buffer& tensor = region->buffer;
@@ -74,8 +83,9 @@ Verdict has_tensor_map(const Copy& copy, const Site& site) {
   if (tensor->shape.empty() || tensor->shape.size() > 5) return Verdict::no("a tensor map has one to five axes");
   const int64_t per_chunk = 16 / bytes_of(tensor->dtype);
   const Exprs strides = strides_of(tensor);
-  bool is_aligned = constant_of(region->extents.back()) != 1 &&
-                    is_aligned_in_every_row(tensor, region->mins.back(), per_chunk, *site.facts);
+  const Expr start = start_to_check(copy, site) ? Expr(0) : region->mins.back();
+  bool is_aligned =
+      constant_of(region->extents.back()) != 1 && is_aligned_in_every_row(tensor, start, per_chunk, *site.facts);
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     is_aligned = is_aligned && (axis + 1 == strides.size() || site.proves_multiple(strides[axis], per_chunk));
     if (!site.proves(tensor->shape[axis] >= 1) || region->mins[axis].dtype() != DType::Int32 ||
@@ -124,11 +134,13 @@ Stmt issue_boxes(const Copy& copy, std::string_view op, const Site& site) {
   const Buffer& tile = boxes.tile->buffer;
   const Exprs strides = strides_of(tensor);
   const int64_t swizzle = tile->shared_layout.panel * bytes_of(tile->dtype);
+  const auto* of_peer = copy.barrier.as<Call>();
+  const Expr barrier = of_peer != nullptr ? of_peer->args[0] : copy.barrier;
   const auto copy_box = [&](const Expr& row, const Expr& column) {
     const Exprs position = boxes.rows > 1 ? Exprs{row, column} : Exprs{column};
     const Exprs start = element_of(boxes.tensor, position);
     Exprs args{address(tile, element_of(boxes.tile, position)), address(tensor, Exprs(start.size(), Expr(0))), swizzle};
-    if (copy.barrier) args.push_back(copy.barrier);
+    if (barrier) args.push_back(barrier);
     if (copy.multicast) args.push_back(copy.multicast);
     for (size_t axis = start.size(); axis-- > 0;) {
       const bool is_spanned = constant_of(boxes.tensor->extents[axis]) != 1;
@@ -143,12 +155,17 @@ Stmt issue_boxes(const Copy& copy, std::string_view op, const Site& site) {
   });
   const int64_t bytes = boxes.rows * boxes.columns * bytes_of(tile->dtype);
   const bool announces = copy.barrier && !copy.multicast;
-  const Stmt issue = seq({announces ? perform("mbarrier_expect_tx", {copy.barrier, bytes}) : Stmt(), copies,
+  const char* expect = of_peer != nullptr ? "mbarrier_expect_tx_in_first_block" : "mbarrier_expect_tx";
+  const Expr is_aligned = start_to_check(copy, site);
+  const Stmt check =
+      is_aligned ? Stmt(Assert{is_aligned, "a tensor copy must start on a multiple of 16 bytes"}) : Stmt();
+  const Stmt issue = seq({check, announces ? perform(expect, {barrier, bytes}) : Stmt(), copies,
                           copy.barrier ? Stmt() : perform("tma_store_commit")});
   return Unordered{only_if(equal(site.thread, site.first_thread), issue)};
 }
 
 Stmt lower(const Copy& copy, const Site& site) {
+  if (copy.barrier.as<Call>() != nullptr) return issue_boxes(copy, "tma_load_in_pair", site);
   return issue_boxes(copy, copy.multicast ? "tma_multicast" : copy.barrier ? "tma_load" : "tma_store", site);
 }
 
@@ -170,6 +187,40 @@ Verdict is_issued_sum(const TileAtomic& sum, const Site& site) {
 Stmt lower_sum(const TileAtomic& sum, const Site& site) { return issue_boxes(as_store(sum), "tma_add", site); }
 
 }  // namespace
+
+Stmt copy_four_rows(const Call& applied, const Site& site) {
+  const bool is_load = applied.op->name == "tma_gather4";
+  const Address& corner = *applied.args[0].as<Address>();
+  const Buffer& tile = corner.buffer;
+  const Buffer& tensor = applied.args[1].as<Address>()->buffer;
+  const SharedLayout& layout = tile->shared_layout;
+  const int64_t width = constant_of(applied.args[2]).value_or(0);
+  const Expr& column = applied.args[3];
+  const Region far({tensor, {0, column}, {1, width}});
+  const Region near = whole(tile);
+  if (const Verdict verdict = has_tensor_map(is_load ? Copy{far, near} : Copy{near, far}, site); !verdict.accepted)
+    throw error({}, "these rows cannot be copied: {}", verdict.reason);
+
+  const int64_t side = layout.is_row_major() ? width : layout.panel;
+  const size_t down = corner.indices.size() - 2;
+  const bool suits_layout = layout.is_row_major()
+                                ? constant_of(tile->shape.back()) == width && width <= kLongestBoxSide
+                                : layout == bank_friendly_layout(*tile) && site.proves_multiple(tile->shape[down], 8);
+  if (!suits_layout || side * bytes_of(tile->dtype) % 32 != 0 || width % side != 0 ||
+      !site.proves_multiple(corner.indices[down], 4) || !site.proves_multiple(corner.indices.back(), side))
+    throw error({}, "this region of '{}' cannot be cut into aligned boxes of four rows", tile->name);
+  return unrolled("panel", width / side, [&](const Expr& panel) {
+    // The box starts at the first byte of its row, wherever the swizzle has taken the first element.
+    Exprs first = corner.indices;
+    first.back() =
+        first.back() + panel * side + floormod(floordiv(first[down], layout.period), layout.phases) * layout.chunk;
+    Exprs args{address(tile, first), applied.args[1], layout.panel * bytes_of(tile->dtype)};
+    if (is_load) args.push_back(applied.args[8]);
+    args.insert(args.end(), {applied.args[5], applied.args[6], applied.args[7], tensor->shape[1], 1, side,
+                             column + panel * side, tensor->shape[0], strides_of(tensor)[0], 1, applied.args[4]});
+    return perform(is_load ? "tma_load_rows" : "tma_store_rows", args);
+  });
+}
 
 void add_tma_copies(Dispatcher& table) {
   const auto add = [&](const char* name, Predicate direction) {

@@ -152,10 +152,6 @@ void add_wgmma_gemm(Dispatcher& table) {
                 predicate("warpgroup-tiles", suits_warpgroups), predicate("descriptors", has_describable_operands)},
        .lower = lowering(lower),
        .layouts = layouts});
-  const Predicate unconfirmed{"confirmed", [](const Stmt&, const Site&) { return Verdict::no(kUnconfirmed); }};
-
-  table.add(
-      {.primitive = "gemm", .target_kind = "cuda", .name = "cuda.tcgen05", .priority = -1, .when = {unconfirmed}});
 }
 
 }  // namespace tilec::cuda

@@ -5,8 +5,6 @@
 namespace tilec::cuda {
 
 inline constexpr const char* kWgmmaVariant = "cuda.wgmma";
-inline constexpr const char* kUnconfirmed =
-    "tcgen05 needs sm_100a, and has no lowering until one has been confirmed on such a card";
 constexpr int64_t kWarpgroupSize = 128;
 
 /// The statement's fields if it is a gemm that was given to wgmma, else null.

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,11 +35,18 @@ class Machine {
   virtual int first_thread() const = 0;
   /// The lanes that execute the op, in ascending order.
   virtual std::span<const int> lanes() const = 0;
+  /// Whether this is the first warp of the threads that reached the op together. For an op that acts once for a group.
+  virtual bool leads_group() const = 0;
+  /// The block's place in its cluster.
+  virtual int block_rank() const = 0;
 
   virtual int arg_count() const = 0;
   virtual Scalar value(int arg, int lane) const = 0;
   virtual std::string_view text(int arg) const = 0;
   virtual Pointer pointer(int arg, int lane) const = 0;
+  /// The element so many rows and columns from an Address argument, wherever its buffer's layout puts it. Nothing if
+  /// that is outside the last two axes.
+  virtual std::optional<Pointer> element(int arg, int lane, int64_t row, int64_t column) = 0;
   /// The element type of an Address argument.
   virtual DType element_type(int arg) const = 0;
   virtual void set_result(int lane, Scalar value) = 0;
@@ -71,7 +80,22 @@ class Machine {
   /// What the lane has issued on `queue` so far is also complete for whoever has waited for the mbarrier's current
   /// phase.
   virtual void signal_queue(int lane, std::string_view queue, Pointer mbarrier) = 0;
+  /// As issue_on_queue with the Async proxy, for a unit that takes one lane's operations in order. They are complete
+  /// for whoever has waited for a phase that a later `arrive_when_done` of that lane counted in.
+  virtual void issue_in_order(int lane) = 0;
+  virtual void arrive_when_done(int lane, Pointer mbarrier) = 0;
   virtual void fence_proxy(int lane) = 0;
+
+  /// Lends the block `count` of the `capacity` columns of tensor memory, and gives the first. It must return them
+  /// before it ends.
+  virtual int64_t lend_columns(int64_t count, int64_t capacity) = 0;
+  virtual void return_columns(int64_t first, int64_t count) = 0;
+  /// Where the columns start that the block of that rank has been lent. Faults if it has none.
+  virtual int64_t first_lent_column(int rank) = 0;
+
+  /// Keeps a block or cluster that has not started from ever running, and gives the place in the grid of its first
+  /// block. Nothing if there is none.
+  virtual std::optional<std::array<int64_t, 3>> cancel_gang() = 0;
 
   /// A phase of an mbarrier ends when `count` arrivals have come and all expected bytes have been paid.
   virtual void mbarrier_init(int lane, Pointer mbarrier, int64_t count) = 0;

@@ -177,31 +177,5 @@ TEST(ByHand, RegistersThatNoRoleGivesUpAreRefused) {
   EXPECT_THAT(refusal_on("cuda:sm_90a", "T.inc_max_nreg(240)", 384), HasSubstr("ask for 216 more than they give up"));
 }
 
-TEST(Blackwell, ItsOwnGemmsAreCheckedAndPrintedButNotLowered) {
-  const std::string tmem = "c = T.alloc_tmem((64, 64), 'float32'); ";
-  for (const char* use :
-       {"T.tcgen05_mma(a, a, c, mbar=T.alloc_barrier(1))", "T.tcgen05_gemm(a, a[:, :32], c, mbar=None, use_2cta=True)",
-        "T.tcgen05_gemm_blockscaled(a, a, c, c, c, k_start=0, sf_a_granularity_k=32, sf_b_granularity_k=32)",
-        "T.tcgen05_cp_warpx4(a, c)"}) {
-    EXPECT_THAT(refusal_on("cuda:sm_100a", tmem + use),
-                AllOf(HasSubstr("schedule dispatch failed"), HasSubstr("confirmed on such a card"), HasSubstr(":7:")))
-        << use;
-  }
-  EXPECT_THAT([] { refusal_on("cuda:sm_100a", "T.tcgen05_gemm(a, a, a, mbar=None)"); },
-              ::testing::ThrowsMessage<Diagnostic>(HasSubstr("T.alloc_tmem")));
-  EXPECT_THAT([&] { refusal_on("cuda:sm_100a", tmem + "T.tcgen05_gemm(a, a[:32, :], c, mbar=None)"); },
-              ::testing::ThrowsMessage<Diagnostic>(HasSubstr("does not fit the accumulator")));
-}
-
-TEST(Blackwell, OrdinaryKernelsUseTheVariantsThatItHas) {
-  const Module module = load_kernel("docs/examples/matmul.py", "M=128 N=128 K=128");
-  for (const char* target : {"cuda:sm_100a", "cuda:sm_120a"}) {
-    const Lowering lowering = lower_with_remarks(module, {.target = target});
-    EXPECT_TRUE(same_results(run_on_samples(lowering.module), run_on_samples(module), DType::Float16));
-    EXPECT_THAT(emit_source(lowering.module, {.target = target}),
-                AllOf(HasSubstr("mma.sync"), HasSubstr("cp.async.bulk.tensor"), Not(HasSubstr("wgmma"))));
-  }
-}
-
 }  // namespace
 }  // namespace tilec::testing

@@ -28,7 +28,7 @@ def TCGEN05DescriptorParams(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 
 def TCGEN05TensorCoreIntrinEmitter(*args: Any, **kwargs: Any) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
 
 def TensorCoreIntrinEmitter(*args: Any, **kwargs: Any) -> Any:
     """Writes the loads, mma instructions and stores of a warp's gemm."""
@@ -117,29 +117,35 @@ def approximate_sin(*args: Any, **kwargs: Any) -> Any:
 def approximate_tan(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
+def barrier_of_first_block(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def block_rank_in_cluster() -> Any:
     """The block's number in its cluster."""
 
 def bulk_load(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
-def clc_get_first_ctaid_x(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def clc_get_first_ctaid_x(result: Any) -> Any:
+    """Takes over a cluster that has not started, and reads the answer; see docs/blackwell.md."""
 
-def clc_get_first_ctaid_y(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def clc_get_first_ctaid_y(result: Any) -> Any:
+    """Takes over a cluster that has not started, and reads the answer; see docs/blackwell.md."""
 
-def clc_get_first_ctaid_z(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def clc_get_first_ctaid_z(result: Any) -> Any:
+    """Takes over a cluster that has not started, and reads the answer; see docs/blackwell.md."""
 
-def clc_is_canceled(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def clc_is_canceled(result: Any) -> Any:
+    """Takes over a cluster that has not started, and reads the answer; see docs/blackwell.md."""
 
-def clc_try_cancel(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def clc_query(*args: Any, **kwargs: Any) -> Any:
+    """Takes over a cluster that has not started, and reads the answer; see docs/blackwell.md."""
 
-def clc_try_cancel_multicast(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def clc_try_cancel(result: Any, mbarrier: Any) -> Any:
+    """Takes over a cluster that has not started, and reads the answer; see docs/blackwell.md."""
+
+def clc_try_cancel_multicast(result: Any, mbarrier: Any) -> Any:
+    """Takes over a cluster that has not started, and reads the answer; see docs/blackwell.md."""
 
 def cluster_arrive() -> Any:
     """Arrives at the cluster's barrier."""
@@ -172,7 +178,7 @@ def create_tma_descriptor(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 
 def deallocate_tmem(*args: Any, **kwargs: Any) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
 
 def dec_max_nreg(reg_count: Any) -> Any:
     """Changes how many registers the warp group's threads have."""
@@ -184,6 +190,9 @@ def disable_warp_group_reg_alloc() -> Any:
     """A hint to leave each warp group's registers as they are."""
 
 def dot_bytes(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def elect_one(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def end_basic_block(*args: Any, **kwargs: Any) -> Any:
@@ -211,6 +220,9 @@ def grid_barrier(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def hold_operand(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def hold_tile(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def inc_max_nreg(reg_count: Any) -> Any:
@@ -264,11 +276,17 @@ def make_mma_swizzle_layout(*args: Any, **kwargs: Any) -> Any:
 def mbarrier_arrive_in_block(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
+def mbarrier_expect_tx_in_first_block(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def mma_fill(dtype: Any, local_size: Any, local_ptr: Any, offset: Any) -> Any:
     """Zeroes the accumulator of an mma."""
 
-def mma_gemm_blockscaled(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def mma_gemm_blockscaled(A: Any, B: Any, C: Any, SFA: Any, SFB: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., *args: Any, k_start: Any = ..., sf_a_granularity_k: Any = ..., sf_b_granularity_k: Any = ..., sf_layout: Any = ...) -> Any:
+    """A gemm with block scales, on sm_120a; see docs/blackwell.md."""
+
+def mma_scaled(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
 
 def mma_sparse(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
@@ -352,13 +370,13 @@ def ptx_mma_sp(dtype: Any, shape: Any, A_layout: Any, B_layout: Any, A_dtype: An
     """One mma instruction of a warp, dense or sparse."""
 
 def ptx_tcgen05_mma_blockscaled_ss(*args: Any, **kwargs: Any) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """Not supported yet."""
 
 def ptx_tcgen05_mma_ss(*args: Any, **kwargs: Any) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """Not supported yet."""
 
 def ptx_tcgen05_mma_ts(*args: Any, **kwargs: Any) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """Not supported yet."""
 
 def ptx_wait_barrier(barrier: Any) -> Any:
     """Waits until a barrier's phase is over."""
@@ -451,34 +469,73 @@ def sub_float16x2(*args: Any, **kwargs: Any) -> Any:
     """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
 def tcgen05_after_thread_sync(*args: Any, **kwargs: Any) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
+
+def tcgen05_alloc(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
 
 def tcgen05_before_thread_sync(*args: Any, **kwargs: Any) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
+
+def tcgen05_commit(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
+
+def tcgen05_cp(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
 
 def tcgen05_cp_warpx4(smem_src: Any, tmem_dst: Any, tmem_col_offset: Any = ..., *args: Any, use_2cta: Any = ...) -> Any:
     """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
+def tcgen05_dealloc(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
+
 def tcgen05_gemm(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., *args: Any, mbar: Any = ..., use_2cta: Any = ..., annotations: Any = ...) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
 
 def tcgen05_gemm_blockscaled(A: Any, B: Any, C: Any, SFA_tmem: Any, SFB_tmem: Any, transpose_A: Any = ..., transpose_B: Any = ..., clear_accum: Any = ..., wg_wait: Any = ..., mbar: Any = ..., *args: Any, k_start: Any = ..., sf_a_granularity_k: Any = ..., sf_b_granularity_k: Any = ..., use_2cta: Any = ...) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
 
 def tcgen05_gemm_sp(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 
+def tcgen05_ld(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
+
+def tcgen05_load_rows(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
+
 def tcgen05_mma(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., *args: Any, mbar: Any = ..., use_2cta: Any = ..., annotations: Any = ...) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
 
 def tcgen05_mma_arrive(mbar: Any, arrive_2cta: Any = ...) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
 
 def tcgen05_mma_blockscaled(A: Any, B: Any, C: Any, SFA_tmem: Any, SFB_tmem: Any, transpose_A: Any = ..., transpose_B: Any = ..., clear_accum: Any = ..., wg_wait: Any = ..., mbar: Any = ..., *args: Any, k_start: Any = ..., sf_a_granularity_k: Any = ..., sf_b_granularity_k: Any = ..., use_2cta: Any = ...) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
+
+def tcgen05_product(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
+
+def tcgen05_scaled_product(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
 
 def tcgen05_sf_warp_transpose(smem_src: Any) -> Any:
-    """A part of Blackwell's tensor cores; see docs/language.md."""
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
+
+def tcgen05_st(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
+
+def tcgen05_store_rows(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
+
+def tcgen05_wait_gemms(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
+
+def tcgen05_wait_ld(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
+
+def tcgen05_wait_st(*args: Any, **kwargs: Any) -> Any:
+    """A part of Blackwell's tensor cores; see docs/blackwell.md."""
 
 def tma_add(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
@@ -486,11 +543,11 @@ def tma_add(*args: Any, **kwargs: Any) -> Any:
 def tma_copy(src: Any, dst: Any, *args: Any, barrier: Any = ..., cluster_mask: Any = ..., leader_scope_threads: Any = ..., eviction_policy: Any = ..., annotations: Any = ...) -> Any:
     """Starts a tensor copy, which signals a barrier if it is a load."""
 
-def tma_gather4(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def tma_gather4(src: Any, dst: Any, col: Any, rows: Any, *args: Any, barrier: Any = ..., swizzle: Any = ..., eviction_policy: Any = ..., annotations: Any = ...) -> Any:
+    """A tensor copy of four rows, and its bytes; see docs/blackwell.md."""
 
-def tma_gather4_bytes(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def tma_gather4_bytes(K_box: Any, dtype: Any) -> Any:
+    """A tensor copy of four rows, and its bytes; see docs/blackwell.md."""
 
 def tma_load(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
@@ -498,11 +555,17 @@ def tma_load(*args: Any, **kwargs: Any) -> Any:
 def tma_load_2sm(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 
+def tma_load_in_pair(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def tma_load_rows(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def tma_multicast(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
-def tma_scatter4(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+def tma_scatter4(src: Any, dst: Any, col: Any, rows: Any, *args: Any, swizzle: Any = ..., eviction_policy: Any = ..., annotations: Any = ...) -> Any:
+    """A tensor copy of four rows, and its bytes; see docs/blackwell.md."""
 
 def tma_store(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
@@ -514,6 +577,9 @@ def tma_store_commit(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def tma_store_drain(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def tma_store_rows(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def tma_store_wait(count: Any = ..., read: Any = ...) -> Any:

@@ -137,7 +137,7 @@ def Persistent(domain: Any, wave_size: Any, index: Any, group_size: Any = ..., n
     """A loop over the tiles of a domain that fall to this block."""
 
 def PersistentTileScheduler(*args: Any, **kwargs: Any) -> Any:
-    """Not supported yet."""
+    """The tiles that one persistent worker takes in turn; see docs/blackwell.md."""
 
 def Pipelined(start: Any, stop: Any = ..., num_stages: Any = ..., order: Any = ..., stage: Any = ..., sync: Any = ..., group: Any = ..., annotations: Any = ...) -> Any:
     """A loop whose copies may run `num_stages` iterations ahead."""

@@ -99,6 +99,10 @@ std::string builtin_call(const MatrixInstruction& instruction) {
                      is_signed_int(instruction.b));
 }
 
+/// Clang 19 moves a WMMA into the branch that uses its result, where the lanes that stay out give it no operands. It
+/// leaves assembly where it stands.
+constexpr const char* kPin = "\n  __asm(\"\" : \"+v\"(sums));";
+
 std::string emit_product(const Call& applied, PortableEmitter& out) {
   const MatrixInstruction& instruction = instruction_of(applied.op->name, applied.args);
   require_feature(out.target(), instruction.feature,
@@ -109,15 +113,15 @@ std::string emit_product(const Call& applied, PortableEmitter& out) {
   const std::string operand = operand_type(instruction, out);
   const std::string result =
       vector_type(out.type_name(instruction.accumulator()), instruction.accumulator_count(), out);
-  const std::string body =
-      fmt::format(R"({} x = 0, y = 0;
+  const std::string body = fmt::format(R"({} x = 0, y = 0;
   {} sums;
   __builtin_memcpy(&x, a, {});
   __builtin_memcpy(&y, b, {});
   __builtin_memcpy(&sums, d, sizeof sums);
-  sums = __builtin_amdgcn_{};
+  sums = __builtin_amdgcn_{};{}
   __builtin_memcpy(d, &sums, sizeof sums);)",
-                  operand, result, bytes(instruction.a), bytes(instruction.b), builtin_call(instruction));
+                                       operand, result, bytes(instruction.a), bytes(instruction.b),
+                                       builtin_call(instruction), instruction.is_wmma() ? kPin : "");
   std::string name = fmt::format("tl_{}_{}", applied.op->name, instruction.shape);
   if (bits_of(instruction.a) == 8) name += fmt::format("_{}_{}", name_of(instruction.a), name_of(instruction.b));
   const std::string parameters = "const void* a, const void* b, void* d";

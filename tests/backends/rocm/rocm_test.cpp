@@ -44,6 +44,20 @@ TEST_P(Architecture, AttentionDoesTooAndKeepsItsWeightsInRegisters) {
               AllOf(Not(HasSubstr("is converted")), HasSubstr("loaded into registers 1 iteration ahead")));
 }
 
+TEST_P(Architecture, AProductIsMadeByAllLanesThoughOnlySomeStoreIt) {
+  const Module module = load_for(
+      target(), kernel_of("A: T.Tensor((16, 16), 'float16'), C: T.Tensor((3, 16), 'float32')", is_rdna() ? 32 : 64,
+                          R"(a = T.alloc_shared((16, 16), 'float16')
+c = T.alloc_fragment((16, 16), 'float32')
+T.copy(A, a)
+T.gemm(a, a, c, transpose_B=True, clear_accum=True)
+T.copy(c, C[0, 0]))"));
+  const std::string assembly = build(module, Artifact::Assembly, {.target = target()});
+  const size_t product = assembly.find(is_rdna() ? "v_wmma" : "v_mfma");
+  ASSERT_NE(product, assembly.npos);
+  EXPECT_LT(product, assembly.rfind("s_cbranch_execz"));
+}
+
 TEST_P(Architecture, NoBankConflictOfAGemmIsWorseThanTwoWay) {
   const auto worst_conflict = [](const std::string& defines, const std::vector<std::string>& skipped) {
     const Module module = load_kernel("tests/kernels/tier1/matmul_fp16.py",

@@ -37,7 +37,9 @@ inline unsigned long long tl_ballot(bool predicate) {
 #define __builtin_amdgcn_ballot_w32 tl_ballot
 #define __builtin_amdgcn_ballot_w64 tl_ballot
 
-// The only assembly is the load to shared memory, which writes 16 bytes for each lane from the address in m0 on.
+#define __asm(...) (void)0
+// The only assembly that does something is the load to shared memory, which writes 16 bytes for each lane from the
+// address in m0 on.
 #define __asm__(...) __builtin_memcpy((char*)dst + (first - (int)(unsigned long)dst) + tl_lane() * 16, src, 16)
 #define __builtin_amdgcn_s_waitcnt(counts) (void)0
 

@@ -12,7 +12,7 @@ namespace {
 
 using namespace script;
 
-constexpr int64_t kTile = 16;
+constexpr int64_t kSmallTile = 16;
 
 struct EmitterValue final : Thing {
   std::string type_name() const override { return "emitter"; }
@@ -153,12 +153,12 @@ template <int64_t Size>
 Value store_index_map(Evaluator& ev, Args args) {
   const Expr lane = args.expr("thread_id");
   const Expr reg = args.expr("local_id");
-  const Expr within = Size == kTile ? reg : floordiv(reg, 4) * 8 + floormod(reg, 4);
+  const Expr within = Size == kSmallTile ? reg : floordiv(reg, 4) * 8 + floormod(reg, 4);
   return ev.tuple({ev.size(floormod(lane, Size)), ev.size(floordiv(lane, Size) * 4 + within)});
 }
 
 Value micro_size(Evaluator& ev, Args args) {
-  return ev.tuple({kTile, kTile, bits_of(args.dtype("dtype")) == 8 ? 32 : 16});
+  return ev.tuple({kSmallTile, kSmallTile, bits_of(args.dtype("dtype")) == 8 ? 32 : 16});
 }
 
 constexpr Native kNames[] = {
@@ -179,8 +179,8 @@ constexpr Native kNames[] = {
     // A hint, as other layouts of shared memory are.
     {"make_mfma_swizzle_layout", "shared_buf vecSize?",
      [](Evaluator& ev, Args) -> Value { return ev.make<LayoutValue>(); }},
-    {"mfma_store_index_map", "thread_id local_id", store_index_map<kTile>},
-    {"mfma_store_index_map_32x32", "thread_id local_id", store_index_map<2 * kTile>},
+    {"mfma_store_index_map", "thread_id local_id", store_index_map<kSmallTile>},
+    {"mfma_store_index_map_32x32", "thread_id local_id", store_index_map<2 * kSmallTile>},
     {"get_mma_micro_size", "dtype", micro_size},
 };
 

@@ -7,8 +7,6 @@ namespace {
 
 using enum DType;
 
-Expr reinterpret(DType dtype, const Expr& value) { return call("reinterpret", {value}, dtype); }
-
 /// Codes 0 to 7 stand for 0, 0.5, 1, 1.5, 2, 3, 4 and 6: three runs of even steps, each wider than the one before.
 /// So the code is the least of three rounded lines, and a tie goes to the even code.
 Expr float4_code(const Expr& value) {

@@ -14,8 +14,6 @@ namespace {
 
 using enum DType;
 
-Expr reinterpret(DType dtype, const Expr& value) { return call("reinterpret", {value}, dtype); }
-
 DType bits_type(DType dtype) {
   switch (bits_of(dtype)) {
     case 4: return UInt4;

@@ -32,13 +32,26 @@ target_include_directories(tilec_internal INTERFACE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tilec_internal INTERFACE fmt::fmt)
 # The constant folder and the interpreter must round after every operation, so no contraction.
 target_compile_options(tilec_internal INTERFACE -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
-                       $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition -Wno-restrict>)
+                       $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition -Wno-restrict -Wno-subobject-linkage>)
+
+# Headers take most of a file's time, so the sources of a folder are compiled as one, but for those with settings of their own.
+option(TILEC_UNITY_BUILD "Compile each folder as one file, which makes a full build quicker and a small change slower" ON)
+function(tilec_add_by_folder target)
+  target_sources(${target} PRIVATE ${ARGN})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TILEC_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(REPLACE "/" "_" group ${folder})
+    set_property(SOURCE ${source} TARGET_DIRECTORY ${target} PROPERTY UNITY_GROUP ${group})
+  endforeach()
+endfunction()
 
 # Adds the .cpp files of the calling folder, and of the subfolders named, to the library.
 function(tilec_add_sources)
   list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp ${patterns})
-  target_sources(tilec PRIVATE ${sources})
+  tilec_add_by_folder(tilec ${sources})
 endfunction()
 
 # Makes each named text of the calling folder, such as library/x.py, a string literal in "library/x.inc", for

@@ -8,7 +8,8 @@ endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/tilec)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
-add_library(tilec_native MODULE ${sources})
+add_library(tilec_native MODULE)
+tilec_add_by_folder(tilec_native ${sources})
 target_link_libraries(tilec_native PRIVATE tilec_subcommands Python3::Module)
 # With RPATH and not RUNPATH, the interpreter's own path counts too, so that a conda environment keeps its libstdc++.
 target_link_options(tilec_native PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--disable-new-dtags,--exclude-libs=ALL>)

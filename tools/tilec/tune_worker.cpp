@@ -14,7 +14,7 @@
 namespace tilec::cli {
 namespace {
 
-constexpr double kTimedMilliseconds = 100;
+constexpr double kCandidateMilliseconds = 100;
 
 void tell_tuner(const std::string& line) {
   if (dprintf(STDIN_FILENO, "%s\n", line.c_str()) < 0) throw UsageError("tune-worker is for tilec tune to start");
@@ -65,7 +65,7 @@ class Worker {
     for (const auto& [n, want] : expected) {
       if (!agrees(options_, module_, target_, parameters_[n], std::get<Tensor>(results[n]), want)) return kFound;
     }
-    tell_tuner(fmt::format("{}", time_launches(kernel, on_device, kTimedMilliseconds).median_ms));
+    tell_tuner(fmt::format("{}", time_launches(kernel, on_device, kCandidateMilliseconds).median_ms));
     return kDone;
   }
 

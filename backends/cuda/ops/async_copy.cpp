@@ -7,19 +7,19 @@
 namespace tilec::cuda {
 namespace {
 
-constexpr std::string_view kQueue = "cp.async";
+constexpr std::string_view kCopyQueue = "cp.async";
 
 // ptx_cp_async(dst, src, bytes[, in_bounds]) starts a copy of 4, 8 or 16 bytes from global to shared memory. Where
 // `in_bounds` is false it reads nothing and writes zeros.
 
-void model_copy(Machine& machine) {
+void model_cp_async(Machine& machine) {
   const int64_t bytes = int_arg(machine, 2);
   if (bytes != 4 && bytes != 8 && bytes != 16)
     machine.fault(fmt::format("cp.async copies 4, 8 or 16 bytes, not {}", bytes));
   constexpr std::array<std::byte, 16> kZeros{};
   for (const int lane : machine.lanes()) {
     machine.require_aligned(machine.pointer(0, lane), bytes, "cp.async");
-    machine.issue_on_queue(lane, kQueue, Machine::Proxy::Generic);
+    machine.issue_on_queue(lane, kCopyQueue, Machine::Proxy::Generic);
     if (machine.arg_count() > 3 && machine.value(3, lane).bits == 0) {
       machine.write(lane, machine.pointer(0, lane), std::span(kZeros).first(bytes));
     } else {
@@ -29,7 +29,7 @@ void model_copy(Machine& machine) {
   }
 }
 
-std::string emit_copy(const Call& applied, CEmitter& out) {
+std::string emit_cp_async(const Call& applied, CEmitter& out) {
   const int64_t bytes = immediate(applied, 2);
   const std::string instruction =
       fmt::format("cp.async.{}.shared.global [%0], [%1], {}", bytes == 16 ? "cg" : "ca", bytes);
@@ -49,19 +49,19 @@ std::string emit_copy(const Call& applied, CEmitter& out) {
   return fmt::format("{}({}, {}, {})", name, dst, src, out.expr(applied.args[3]));
 }
 
-void model_commit(Machine& machine) {
-  for (const int lane : machine.lanes()) machine.commit(lane, kQueue);
+void model_cp_commit(Machine& machine) {
+  for (const int lane : machine.lanes()) machine.commit(lane, kCopyQueue);
 }
 
-std::string emit_commit(const Call& /*applied*/, CEmitter& /*out*/) {
+std::string emit_cp_commit(const Call& /*applied*/, CEmitter& /*out*/) {
   return R"(asm volatile("cp.async.commit_group;" ::: "memory"))";
 }
 
-void model_wait(Machine& machine) {
-  for (const int lane : machine.lanes()) machine.wait_queue(lane, kQueue, int_arg(machine, 0));
+void model_cp_wait(Machine& machine) {
+  for (const int lane : machine.lanes()) machine.wait_queue(lane, kCopyQueue, int_arg(machine, 0));
 }
 
-std::string emit_wait(const Call& applied, CEmitter& /*out*/) {
+std::string emit_cp_wait(const Call& applied, CEmitter& /*out*/) {
   return fmt::format(R"(asm volatile("cp.async.wait_group {};" ::: "memory"))", immediate(applied, 0));
 }
 
@@ -70,7 +70,7 @@ std::string emit_wait(const Call& applied, CEmitter& /*out*/) {
 
 void model_signal(Machine& machine) {
   for (const int lane : machine.lanes()) {
-    machine.signal_queue(lane, kQueue, machine.pointer(0, lane));
+    machine.signal_queue(lane, kCopyQueue, machine.pointer(0, lane));
     if (int_arg(machine, 1) != 0) machine.mbarrier_arrive(lane, machine.pointer(0, lane));
   }
 }
@@ -85,9 +85,9 @@ std::string emit_signal(const Call& applied, CEmitter& out) {
 std::vector<Intrinsic> async_copy_intrinsics() {
   using enum ArgUse;
   std::vector<Intrinsic> family = {
-      {effect_op("ptx_cp_async", Effect::Issue, {Writes, Reads, Value}, model_copy), "cp.async", emit_copy},
-      {effect_op("ptx_commit_group", Effect::Signal, {}, model_commit), "cp.async", emit_commit},
-      {effect_op("ptx_wait_group", Effect::Wait, {Value}, model_wait), "cp.async", emit_wait},
+      {effect_op("ptx_cp_async", Effect::Issue, {Writes, Reads, Value}, model_cp_async), "cp.async", emit_cp_async},
+      {effect_op("ptx_commit_group", Effect::Signal, {}, model_cp_commit), "cp.async", emit_cp_commit},
+      {effect_op("ptx_wait_group", Effect::Wait, {Value}, model_cp_wait), "cp.async", emit_cp_wait},
   };
   family[0].op.variadic = true;
   family[0].op.is_narrow = true;

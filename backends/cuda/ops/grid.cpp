@@ -26,17 +26,15 @@ constexpr const char* kGridBarrier = R"(__syncthreads();
   }
   __syncthreads();)";
 
-std::string instruction(std::string_view text) { return fmt::format(R"(asm volatile("{};" ::: "memory"))", text); }
-
-void model_arrive(Machine& machine) { machine.gang_arrive(int_arg(machine, 0) != 0); }
-void model_wait(Machine& machine) { machine.gang_wait(); }
+void model_cluster_arrive(Machine& machine) { machine.gang_arrive(int_arg(machine, 0) != 0); }
+void model_cluster_wait(Machine& machine) { machine.gang_wait(); }
 
 void model_sync(Machine& machine) {
   machine.gang_arrive(/*releases=*/true);
   machine.gang_wait();
 }
 
-std::string emit_arrive(const Call& applied, CEmitter& /*out*/) {
+std::string emit_cluster_arrive(const Call& applied, CEmitter& /*out*/) {
   return instruction(immediate(applied, 0) != 0 ? "barrier.cluster.arrive" : "barrier.cluster.arrive.relaxed");
 }
 
@@ -166,9 +164,9 @@ std::vector<Intrinsic> grid_intrinsics() {
                    {Trait::AsyncProxy, Trait::HandsOver}),
        "launch control", emit_try_cancel},
       {query, "launch control", emit_query},
-      {with_traits(effect_op("cluster_arrive", Effect::Signal, {Value}, model_arrive), {Trait::HandsOver}), "cluster",
-       emit_arrive},
-      {effect_op("cluster_wait", Effect::Signal, {}, model_wait), "cluster",
+      {with_traits(effect_op("cluster_arrive", Effect::Signal, {Value}, model_cluster_arrive), {Trait::HandsOver}),
+       "cluster", emit_cluster_arrive},
+      {effect_op("cluster_wait", Effect::Signal, {}, model_cluster_wait), "cluster",
        [](const Call&, CEmitter&) { return instruction("barrier.cluster.wait"); }},
       {effect_op("cluster_sync", Effect::Barrier, {}, model_sync), "cluster",
        [](const Call&, CEmitter&) { return instruction("barrier.cluster.arrive; barrier.cluster.wait"); }},

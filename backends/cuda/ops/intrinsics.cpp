@@ -34,6 +34,8 @@ Op effect_op(std::string name, Effect effect, std::vector<ArgUse> args, void (*m
           .model = model};
 }
 
+std::string instruction(std::string_view text) { return fmt::format(R"(asm volatile("{};" ::: "memory"))", text); }
+
 int64_t immediate(const Call& applied, size_t arg) {
   if (const auto value = constant_of(applied.args[arg])) return *value;
   throw error(applied.args[arg].span(), "argument {} of T.{} must be known at compile time", arg + 1, applied.op->name);

@@ -57,6 +57,9 @@ int64_t immediate(const Call& applied, size_t arg);
 /// The element type of an Address argument.
 inline DType element_type(const Call& applied, size_t arg) { return applied.args[arg].as<Address>()->buffer->dtype; }
 
+/// The statement for PTX without operands, which no access to memory may pass.
+std::string instruction(std::string_view text);
+
 /// The spelling of the common op of that name.
 std::string vector_atomic_add(const Call& applied, CEmitter& out);
 

@@ -95,7 +95,7 @@ void copy_box(Machine& machine, int lane, const Mode& mode) {
 }
 
 template <bool IsLoad, bool HasFourRows = false>
-void model_copy(Machine& machine) {
+void model_tensor_copy(Machine& machine) {
   for (const int lane : machine.lanes()) copy_box(machine, lane, {.is_load = IsLoad, .has_four_rows = HasFourRows});
 }
 
@@ -138,11 +138,11 @@ std::string emit_bulk_load(const Call& applied, CEmitter& out) {
                                       out.expr(applied.args[2]), shared_address(applied.args[3], out)}));
 }
 
-void model_commit(Machine& machine) {
+void model_store_commit(Machine& machine) {
   for (const int lane : machine.lanes()) machine.commit(lane, kTensorStoreQueue);
 }
 
-std::string emit_commit(const Call& /*applied*/, CEmitter& /*out*/) {
+std::string emit_store_commit(const Call& /*applied*/, CEmitter& /*out*/) {
   return R"(asm volatile("cp.async.bulk.commit_group;" ::: "memory"))";
 }
 
@@ -218,10 +218,10 @@ std::string emit_tensor_copy(const Call& copy, const std::string& map, const Tar
 std::vector<Intrinsic> tensor_copy_intrinsics() {
   using enum ArgUse;
   std::vector<Intrinsic> family = {
-      {with_traits(effect_op("tma_load", Effect::Issue, {Writes, Reads, Value, Updates}, model_copy<true>),
+      {with_traits(effect_op("tma_load", Effect::Issue, {Writes, Reads, Value, Updates}, model_tensor_copy<true>),
                    {Trait::AsyncProxy}),
        "tma", nullptr},
-      {with_traits(effect_op("tma_store", Effect::Issue, {Reads, Writes, Value}, model_copy<false>),
+      {with_traits(effect_op("tma_store", Effect::Issue, {Reads, Writes, Value}, model_tensor_copy<false>),
                    {Trait::AsyncProxy}),
        "tma", nullptr},
       {with_traits(effect_op("tma_multicast", Effect::Issue, {Writes, Reads, Value, Updates, Value}, model_multicast),
@@ -239,14 +239,14 @@ std::vector<Intrinsic> tensor_copy_intrinsics() {
                    {Trait::AsyncProxy}),
        "tensor memory", nullptr},
       {with_traits(effect_op("tma_load_rows", Effect::Issue, {Writes, Reads, Value, Updates, Value, Value, Value},
-                             model_copy<true, true>),
+                             model_tensor_copy<true, true>),
                    {Trait::AsyncProxy}),
        "tensor memory", nullptr},
       {with_traits(effect_op("tma_store_rows", Effect::Issue, {Reads, Writes, Value, Value, Value, Value},
-                             model_copy<false, true>),
+                             model_tensor_copy<false, true>),
                    {Trait::AsyncProxy}),
        "tensor memory", nullptr},
-      {effect_op("tma_store_commit", Effect::Signal, {}, model_commit), "tma", emit_commit},
+      {effect_op("tma_store_commit", Effect::Signal, {}, model_store_commit), "tma", emit_store_commit},
       {effect_op("tma_store_drain", Effect::Memory, {Reads, Value}, model_drain), "tma", emit_drain},
   };
   for (Intrinsic& intrinsic : family) intrinsic.op.variadic = is_tensor_copy(intrinsic.op);

@@ -15,8 +15,6 @@ constexpr int64_t kColumns = 512;
 constexpr std::string_view kLoads = "tcgen05.ld";
 constexpr std::string_view kStores = "tcgen05.st";
 
-std::string instruction(std::string_view text) { return fmt::format(R"(asm volatile("{};" ::: "memory"))", text); }
-
 // tcgen05_alloc(slot, columns, blocks) writes the address of the columns to a word of shared memory, and gives up the
 // right to allocate more. tcgen05_dealloc(storage, address, columns, blocks) gives them back.
 
@@ -105,7 +103,7 @@ std::string emit_move(const Call& applied, CEmitter& out) {
 }
 
 template <bool IsLoad>
-void model_wait(Machine& machine) {
+void model_tcgen05_wait(Machine& machine) {
   machine.require_whole_warp("tcgen05.wait");
   for (const int thread : machine.lanes()) {
     machine.commit(thread, IsLoad ? kLoads : kStores);
@@ -115,7 +113,7 @@ void model_wait(Machine& machine) {
 
 // tcgen05_cp(buffer, shared, address, descriptor, blocks) copies 32 rows of 16 bytes to each quarter of the lanes.
 
-void model_copy(Machine& machine) {
+void model_tcgen05_copy(Machine& machine) {
   for (const int thread : machine.lanes()) {
     machine.issue_in_order(thread);
     for (const int rank : ranks_of(machine, int_arg(machine, 4))) {
@@ -130,7 +128,7 @@ void model_copy(Machine& machine) {
   }
 }
 
-std::string emit_copy(const Call& applied, CEmitter& out) {
+std::string emit_tcgen05_copy(const Call& applied, CEmitter& out) {
   const std::string address = out.expr(applied.args[2]);
   return fmt::format(
       R"(asm volatile("tcgen05.cp.cta_group::{}.32x128b.warpx4 [%0], %1;" :: "r"({}), "l"({}) : "memory"))",
@@ -139,14 +137,14 @@ std::string emit_copy(const Call& applied, CEmitter& out) {
 
 // tcgen05_commit(mbarrier, blocks, to both) arrives once the thread's products and copies so far are complete.
 
-void model_commit(Machine& machine) {
+void model_tcgen05_commit(Machine& machine) {
   for (const int thread : machine.lanes()) {
     for (const int rank : ranks_of(machine, int_arg(machine, 2) != 0 ? 2 : 1))
       machine.arrive_when_done(thread, machine.pointer(0, thread).in_block(rank));
   }
 }
 
-std::string emit_commit(const Call& applied, CEmitter& out) {
+std::string emit_tcgen05_commit(const Call& applied, CEmitter& out) {
   const bool to_both = immediate(applied, 2) != 0;
   return fmt::format(
       R"(asm volatile("tcgen05.commit.cta_group::{}.mbarrier::arrive::one.shared::cluster{}.b64 [%0]{};")"
@@ -250,16 +248,16 @@ std::vector<Intrinsic> tensor_memory_intrinsics() {
        emit_move<true>},
       {effect_op("tcgen05_st", Effect::Memory, {Writes, Reads, Value, Value, Value}, model_move<false>), feature,
        emit_move<false>},
-      {effect_op("tcgen05_wait_ld", Effect::Signal, {}, model_wait<true>), feature,
+      {effect_op("tcgen05_wait_ld", Effect::Signal, {}, model_tcgen05_wait<true>), feature,
        [](const Call&, CEmitter&) { return instruction("tcgen05.wait::ld.sync.aligned"); }},
-      {effect_op("tcgen05_wait_st", Effect::Signal, {}, model_wait<false>), feature,
+      {effect_op("tcgen05_wait_st", Effect::Signal, {}, model_tcgen05_wait<false>), feature,
        [](const Call&, CEmitter&) { return instruction("tcgen05.wait::st.sync.aligned"); }},
-      {with_traits(effect_op("tcgen05_cp", Effect::Issue, {Updates, Reads, Value, Value, Value}, model_copy),
+      {with_traits(effect_op("tcgen05_cp", Effect::Issue, {Updates, Reads, Value, Value, Value}, model_tcgen05_copy),
                    {Trait::AsyncProxy}),
-       feature, emit_copy},
-      {with_traits(effect_op("tcgen05_commit", Effect::Signal, {Updates, Value, Value}, model_commit),
+       feature, emit_tcgen05_copy},
+      {with_traits(effect_op("tcgen05_commit", Effect::Signal, {Updates, Value, Value}, model_tcgen05_commit),
                    {Trait::HandsOver}),
-       feature, emit_commit},
+       feature, emit_tcgen05_commit},
       {effect_op("tcgen05_sf_warp_transpose", Effect::Memory, {Updates}, model_transpose), feature, emit_transpose},
       {effect_op("tcgen05_before_thread_sync", Effect::Signal, {}, model_nothing), feature,
        [](const Call&, CEmitter&) { return instruction("tcgen05.fence::before_thread_sync"); }},

@@ -13,15 +13,15 @@ namespace {
 
 // tcgen05_product starts d = a @ b (+ d) for 32 bytes of depth, and tcgen05_scaled_product does so with block scales.
 // The descriptor of an operand in shared memory lacks its start, which the operand's Address gives.
-enum Argument : uint8_t {
-  kD,
-  kA,
-  kB,
+enum ProductArgument : uint8_t {
+  kTileD,
+  kTileA,
+  kTileB,
   kAddressOfD,
   kOperandA,  ///< a descriptor of 64 bits, or an address of 32 in tensor memory
   kOperandB,
   kInstruction,
-  kAccumulate,
+  kAddsToD,
   kKind,
   kBlocks,
   kScalesOfA,
@@ -100,12 +100,12 @@ class Product {
     Matrix b{instruction_.n, instruction_.depth()};
     const int share = b.rows / static_cast<int>(ranks_.size());
     for (size_t block = 0; block < ranks_.size(); ++block) {
-      const Matrix part = read_shared(kB, ranks_[block], share, instruction_.b, instruction_.transposes_b);
+      const Matrix part = read_shared(kTileB, ranks_[block], share, instruction_.b, instruction_.transposes_b);
       std::ranges::copy(part.values, &b.at(static_cast<int>(block) * share, 0));
     }
     for (const int rank : ranks_) {
       const bool is_shared = machine_.value(kOperandA, thread_).dtype == DType::UInt64;
-      Matrix a = is_shared ? read_shared(kA, rank, rows_, instruction_.a, instruction_.transposes_a) : read_a(rank);
+      Matrix a = is_shared ? read_shared(kTileA, rank, rows_, instruction_.a, instruction_.transposes_a) : read_a(rank);
       for (int row = 0; row < rows_ && instruction_.scale_block != 0; ++row) scale(a, row, kScalesOfA, rank, row / 32);
       for (int quarter = 0; quarter < 4; ++quarter) multiply(a, b, rank, quarter);
     }
@@ -119,7 +119,7 @@ class Product {
 
   Matrix read_shared(int arg, int rank, int lines, DType dtype, bool is_mn_major) const {
     const SharedMatrix source(machine_, machine_.pointer(arg, thread_).in_block(rank),
-                              bits_of_arg(arg - kA + kOperandA));
+                              bits_of_arg(arg - kTileA + kOperandA));
     const int per_chunk = 128 / bits_of(dtype);
     Matrix operand{lines, instruction_.depth()};
     std::vector<double> chunk(per_chunk);
@@ -140,7 +140,7 @@ class Product {
     Matrix a{rows_, instruction_.depth()};
     for (int row = 0; row < rows_; ++row) {
       for (int k = 0; k < a.columns; k += per_cell) {
-        const Pointer cell = tensor_cell(machine_, kA, rank, bits_of_arg(kOperandA), lane_of(row), k / per_cell);
+        const Pointer cell = tensor_cell(machine_, kTileA, rank, bits_of_arg(kOperandA), lane_of(row), k / per_cell);
         read_operands(machine_, thread_, cell, instruction_.a, per_cell, &a.at(row, k));
       }
     }
@@ -164,9 +164,9 @@ class Product {
     std::vector<uint32_t> cells(count);
     for (int column = 0; column < b.rows; ++column) {
       if (instruction_.scale_block != 0) scale(b, column, kScalesOfB, rank, quarter);
-      const Pointer first = tensor_cell(machine_, kD, rank, bits_of_arg(kAddressOfD), quarter * 32, column);
+      const Pointer first = tensor_cell(machine_, kTileD, rank, bits_of_arg(kAddressOfD), quarter * 32, column);
       std::ranges::fill(cells, 0);
-      if (bits_of_arg(kAccumulate) != 0) machine_.read(thread_, first, std::as_writable_bytes(std::span(cells)));
+      if (bits_of_arg(kAddsToD) != 0) machine_.read(thread_, first, std::as_writable_bytes(std::span(cells)));
       for (int i = 0; i < count; ++i)
         cells[i] = add_product({instruction_.d, cells[i]}, a, quarter * count + i, b, column).bits;
       machine_.write(thread_, first, std::as_bytes(std::span(cells)));
@@ -204,9 +204,9 @@ std::string emit_product(const Call& applied, CEmitter& out) {
       body);
   std::vector<std::string> args{
       out.expr(applied.args[kAddressOfD]),
-      a_is_shared ? matrix_descriptor(applied, kA, kOperandA, out) : out.expr(applied.args[kOperandA]),
-      matrix_descriptor(applied, kB, kOperandB, out), out.expr(applied.args[kInstruction]),
-      out.expr(applied.args[kAccumulate])};
+      a_is_shared ? matrix_descriptor(applied, kTileA, kOperandA, out) : out.expr(applied.args[kOperandA]),
+      matrix_descriptor(applied, kTileB, kOperandB, out), out.expr(applied.args[kInstruction]),
+      out.expr(applied.args[kAddsToD])};
   for (size_t arg = kAddressOfScalesOfA; arg < applied.args.size(); ++arg) args.push_back(out.expr(applied.args[arg]));
   return fmt::format("{}({})", name, comma_separated(args));
 }

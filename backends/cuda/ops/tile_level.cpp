@@ -124,7 +124,7 @@ void model_gemm(Machine& machine) {
 
 // tcgen05_mma_arrive(mbarrier, in both blocks) arrives once for its group, when what the group has started is complete.
 
-void model_arrive(Machine& machine) {
+void model_gemms_arrive(Machine& machine) {
   const int lane = machine.lanes().front();
   for (const int rank : served_ranks(machine, int_arg(machine, 1) != 0))
     machine.arrive_when_done(lane, machine.pointer(0, lane).in_block(rank));
@@ -214,7 +214,7 @@ std::vector<Intrinsic> tile_level_intrinsics() {
        feature},
       {tile_op("mma_gemm_blockscaled", Memory, {Reads, Reads, Reads, Reads, Updates}, 10, model_gemm<Scales::InShared>),
        "scaled mma"},
-      {with_traits(effect_op("tcgen05_mma_arrive", Signal, {Updates, Value}, model_arrive), {Trait::HandsOver}),
+      {with_traits(effect_op("tcgen05_mma_arrive", Signal, {Updates, Value}, model_gemms_arrive), {Trait::HandsOver}),
        feature},
       {scale_copy, feature},
       {tile_op("tcgen05_load_rows", Memory, {Writes, Reads}, 1, model_rows<true>), feature},

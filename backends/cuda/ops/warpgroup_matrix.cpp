@@ -23,7 +23,7 @@ enum Argument : uint8_t {
 
 int stride_argument(int operand) { return kStrides + (operand - kA) * 2; }
 
-constexpr std::string_view kQueue = "wgmma";
+constexpr std::string_view kWgmmaQueue = "wgmma";
 
 /// Lines `first` .. `first + count - 1` of the operand whose address is argument `arg`.
 Matrix read_shared(Machine& machine, int arg, int layout, int first, int count) {
@@ -58,7 +58,7 @@ Matrix read_shared(Machine& machine, int arg, int layout, int first, int count) 
 
 void model_wgmma(Machine& machine) {
   machine.require_whole_warp("wgmma");
-  for (const int lane : machine.lanes()) machine.issue_on_queue(lane, kQueue, Machine::Proxy::Async);
+  for (const int lane : machine.lanes()) machine.issue_on_queue(lane, kWgmmaQueue, Machine::Proxy::Async);
   const int first_row = machine.first_thread() / machine.warp_size() % 4 * 16;
   const bool a_in_registers = int_arg(machine, kLayoutOfA + 1) == 0;
   const Matrix a = a_in_registers ? read_a_registers(machine, kA, machine.element_type(kA))
@@ -124,27 +124,27 @@ std::string emit_wgmma(const Call& applied, CEmitter& out) {
   return fmt::format("{}({}, {}, {}, {})", name, d, a, b, out.expr(applied.args[kAccumulate]));
 }
 
-void model_arrive(Machine& machine) { machine.require_whole_warp("wgmma.fence"); }
+void model_wgmma_fence(Machine& machine) { machine.require_whole_warp("wgmma.fence"); }
 
-std::string emit_arrive(const Call& /*applied*/, CEmitter& /*out*/) {
+std::string emit_wgmma_fence(const Call& /*applied*/, CEmitter& /*out*/) {
   return R"(asm volatile("wgmma.fence.sync.aligned;" ::: "memory"))";
 }
 
-void model_commit(Machine& machine) {
+void model_wgmma_commit(Machine& machine) {
   machine.require_whole_warp("wgmma.commit_group");
-  for (const int lane : machine.lanes()) machine.commit(lane, kQueue);
+  for (const int lane : machine.lanes()) machine.commit(lane, kWgmmaQueue);
 }
 
-std::string emit_commit(const Call& /*applied*/, CEmitter& /*out*/) {
+std::string emit_wgmma_commit(const Call& /*applied*/, CEmitter& /*out*/) {
   return R"(asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"))";
 }
 
-void model_wait(Machine& machine) {
+void model_wgmma_wait(Machine& machine) {
   machine.require_whole_warp("wgmma.wait_group");
-  for (const int lane : machine.lanes()) machine.wait_queue(lane, kQueue, int_arg(machine, 0));
+  for (const int lane : machine.lanes()) machine.wait_queue(lane, kWgmmaQueue, int_arg(machine, 0));
 }
 
-std::string emit_wait(const Call& applied, CEmitter& /*out*/) {
+std::string emit_wgmma_wait(const Call& applied, CEmitter& /*out*/) {
   return fmt::format(R"(asm volatile("wgmma.wait_group.sync.aligned {};" ::: "memory"))", immediate(applied, 0));
 }
 
@@ -189,11 +189,11 @@ std::vector<Intrinsic> warpgroup_matrix_intrinsics() {
   };
   return {
       {wgmma, "wgmma", emit_wgmma},
-      {with_traits(effect_op("warpgroup_arrive", Effect::Signal, {}, model_arrive), {Trait::OpensProducts}), "wgmma",
-       emit_arrive},
-      {effect_op("warpgroup_commit_batch", Effect::Signal, {}, model_commit), "wgmma", emit_commit},
-      {with_traits(effect_op("wait_wgmma", Effect::Signal, {Value}, model_wait), {Trait::AwaitsProducts}), "wgmma",
-       emit_wait},
+      {with_traits(effect_op("warpgroup_arrive", Effect::Signal, {}, model_wgmma_fence), {Trait::OpensProducts}),
+       "wgmma", emit_wgmma_fence},
+      {effect_op("warpgroup_commit_batch", Effect::Signal, {}, model_wgmma_commit), "wgmma", emit_wgmma_commit},
+      {with_traits(effect_op("wait_wgmma", Effect::Signal, {Value}, model_wgmma_wait), {Trait::AwaitsProducts}),
+       "wgmma", emit_wgmma_wait},
       {with_traits(effect_op("hold_operand", Effect::Memory, {Reads, Value}, model_nothing), {Trait::HoldsOperand}), "",
        emit_hold},
       {effect_op("end_basic_block", Effect::Signal, {}, model_nothing), "", emit_block_end},

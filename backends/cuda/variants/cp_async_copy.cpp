@@ -77,7 +77,7 @@ Verdict is_aligned(const Copy& copy, const Site& site) {
                                  copy.src->buffer->name));
 }
 
-Stmt lower(const Copy& copy, const Site& site) {
+Stmt lower_cp_async(const Copy& copy, const Site& site) {
   const Buffer& src = copy.src->buffer;
   const int64_t width = transfer_width(copy, site);
   if (width == 0 || !stays_inside(copy.dst, site)) {
@@ -108,7 +108,7 @@ void add_cp_async_copy(Dispatcher& table) {
        .name = kName,
        .priority = 20,
        .when = {predicate("prefetch", is_plain_prefetch), needs_feature("cp.async"), predicate("aligned", is_aligned)},
-       .lower = lowering(lower)});
+       .lower = lowering(lower_cp_async)});
 }
 
 }  // namespace tilec::cuda

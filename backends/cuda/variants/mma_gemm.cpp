@@ -170,12 +170,12 @@ Verdict runs_on_whole_warps(const Gemm& gemm, const Site& site) {
   return Verdict::no("the threads do not fill whole warps");
 }
 
-GemmLayouts layouts(const Gemm& gemm, const Site& site) {
+GemmLayouts mma_layouts(const Gemm& gemm, const Site& site) {
   const WarpTiling tiling = choose_tiling(gemm, site);
   return {tiling.accumulator(GemmShape(gemm)), tiling.operand_a(GemmShape(gemm), gemm.a->buffer->dtype)};
 }
 
-Stmt lower(const Gemm& gemm, const Site& site) { return MmaLowering(gemm, site).lower(); }
+Stmt lower_mma(const Gemm& gemm, const Site& site) { return MmaLowering(gemm, site).lower(); }
 
 }  // namespace
 
@@ -187,8 +187,8 @@ void add_mma_gemm(Dispatcher& table) {
                .priority = 20,
                .when = {needs_feature("mma"), predicate("types", has_tensor_core_types),
                         predicate("whole-tiles", is_whole_tiles), predicate("whole-warps", runs_on_whole_warps)},
-               .lower = lowering(lower),
-               .layouts = layouts});
+               .lower = lowering(lower_mma),
+               .layouts = mma_layouts});
   }
 }
 

@@ -56,7 +56,7 @@ Verdict is_whole_blocks(const Copy& copy, const Site& site) {
   return fits ? Verdict::yes() : Verdict::no("it is not made of aligned 16x16 blocks");
 }
 
-Stmt lower(const Copy& copy, const Site& site) {
+Stmt lower_stmatrix(const Copy& copy, const Site& site) {
   const FragmentLayout& layout = *copy.src->buffer->layout;
   const Buffer registers = site.registers(copy.src->buffer);
   const Expr lane = floormod(site.thread, kWarpSize);
@@ -88,7 +88,7 @@ void add_stmatrix_copy(Dispatcher& table) {
        .priority = 20,
        .when = {predicate("fragment-to-shared", stores_fragment), needs_feature("stmatrix"),
                 predicate("accumulator-layout", has_accumulator_layout), predicate("whole-blocks", is_whole_blocks)},
-       .lower = lowering(lower)});
+       .lower = lowering(lower_stmatrix)});
 }
 
 }  // namespace tilec::cuda

@@ -23,8 +23,6 @@ Address moved(Address place, const Expr& rows, const Expr& columns) {
   return place;
 }
 
-bool is_float8(DType dtype) { return dtype == DType::Float8E4M3 || dtype == DType::Float8E5M2; }
-
 /// The `.kind` of the instruction, or empty.
 std::string kind_of(const TileProduct& product) {
   const DType a = product.type_of(product.a);
@@ -87,7 +85,7 @@ Expr descriptor_of(const Buffer& tile, bool is_mn_major, int64_t lines) {
   return constant({DType::UInt64, operand_descriptor(form)});
 }
 
-Verdict is_enabled(const Gemm& gemm, const Site& site) {
+Verdict is_tcgen05_enabled(const Gemm& gemm, const Site& site) {
   if (!site.target().has(kTensorMemory)) return Verdict::no(gemm.dispatch.empty() ? "" : "it needs sm_100a");
   if (gemm.async && gemm.dispatch.empty()) return Verdict::no({});
   if (gemm.a->buffer->dtype == DType::Float32) return Verdict::no("it would truncate float32 operands, not round them");
@@ -106,14 +104,14 @@ Verdict fits_tensor_memory(const Gemm& gemm, const Site& site) {
                                    : Verdict::no(fmt::format("it needs {} columns of tensor memory", columns));
 }
 
-GemmLayouts layouts(const Gemm& gemm, const Site& site) {
+GemmLayouts tcgen05_layouts(const Gemm& gemm, const Site& site) {
   const GemmShape shape(gemm);
   const ThreadRange threads{site.first_thread, site.thread_count};
   return {tensor_copy_layout(shape.m, shape.n, gemm.c->buffer->dtype, threads),
           tensor_copy_layout(shape.m, shape.k, gemm.a->buffer->dtype, threads)};
 }
 
-Stmt lower(const Gemm& /*gemm*/, const Site& /*site*/) {
+Stmt lower_tcgen05(const Gemm& /*gemm*/, const Site& /*site*/) {
   throw error({}, "this gemm needs PlaceAccumulators to have run");
 }
 
@@ -271,9 +269,9 @@ void add_tcgen05_gemm(Dispatcher& table) {
              .target_kind = "cuda",
              .name = kTcgen05Variant,
              .priority = 40,
-             .when = {predicate("enabled", is_enabled), predicate("tensor-memory", fits_tensor_memory)},
-             .lower = lowering(lower),
-             .layouts = layouts});
+             .when = {predicate("enabled", is_tcgen05_enabled), predicate("tensor-memory", fits_tensor_memory)},
+             .lower = lowering(lower_tcgen05),
+             .layouts = tcgen05_layouts});
 }
 
 }  // namespace tilec::cuda

@@ -29,7 +29,7 @@ Verdict reaches_tensor_memory(const Copy& copy, const Site& /*site*/) {
 }
 
 /// The other side is a whole fragment with the layout of tensor_copy_layout.
-Stmt lower(const Copy& copy, const Site& site) {
+Stmt lower_tensor_tile_copy(const Copy& copy, const Site& site) {
   const bool is_load = is_in_tensor_memory(copy.src->buffer);
   const Region& tile = is_load ? copy.src : copy.dst;
   const Buffer& fragment = (is_load ? copy.dst : copy.src)->buffer;
@@ -135,7 +135,7 @@ void add_tensor_memory_copy(Dispatcher& table) {
              .name = "cuda.tmem-copy",
              .priority = 40,
              .when = {predicate("tensor-memory", reaches_tensor_memory), needs_feature(kTensorMemory)},
-             .lower = lowering(lower)});
+             .lower = lowering(lower_tensor_tile_copy)});
 }
 
 }  // namespace tilec::cuda

@@ -48,7 +48,7 @@ struct Boxes {
   }
 };
 
-Verdict is_enabled(const Copy& copy, const Site& site) {
+Verdict is_tma_enabled(const Copy& copy, const Site& site) {
   if (!copy.dispatch.empty()) return Verdict::yes();
   if (copy.disable_tma) return Verdict::no("disable_tma is given");
   return site.context.enabled("tl.disable_tma_lower") ? Verdict::no("TL_DISABLE_TMA_LOWER is set") : Verdict::yes();
@@ -164,7 +164,7 @@ Stmt issue_boxes(const Copy& copy, std::string_view op, const Site& site) {
   return Unordered{only_if(equal(site.thread, site.first_thread), issue)};
 }
 
-Stmt lower(const Copy& copy, const Site& site) {
+Stmt lower_tma(const Copy& copy, const Site& site) {
   if (copy.barrier.as<Call>() != nullptr) return issue_boxes(copy, "tma_load_in_pair", site);
   return issue_boxes(copy, copy.multicast ? "tma_multicast" : copy.barrier ? "tma_load" : "tma_store", site);
 }
@@ -178,7 +178,7 @@ Verdict is_issued_sum(const TileAtomic& sum, const Site& site) {
   if (sum.op != Combiner::Sum || sum.order != MemoryOrder::Relaxed || !is_float(dtype) ||
       (bytes_of(dtype) != 2 && bytes_of(dtype) != 4))
     return Verdict::no("it is not a relaxed sum of floats");
-  for (const auto check : {is_issued_store, is_enabled, has_tensor_map, fits_boxes}) {
+  for (const auto check : {is_issued_store, is_tma_enabled, has_tensor_map, fits_boxes}) {
     if (Verdict verdict = check(as_store(sum), site); !verdict.accepted) return verdict;
   }
   return Verdict::yes();
@@ -228,9 +228,9 @@ void add_tma_copies(Dispatcher& table) {
                .target_kind = "cuda",
                .name = name,
                .priority = 30,
-               .when = {std::move(direction), needs_feature("tma"), predicate("enabled", is_enabled),
+               .when = {std::move(direction), needs_feature("tma"), predicate("enabled", is_tma_enabled),
                         predicate("tensor-map", has_tensor_map), predicate("boxes", fits_boxes)},
-               .lower = lowering(lower)});
+               .lower = lowering(lower_tma)});
   };
   add("cuda.tma-load", predicate("signalled-load", is_signalled_load));
   add("cuda.tma-store", predicate("issued-store", is_issued_store));

@@ -3,11 +3,7 @@
 #include "src/support/errors.h"
 
 namespace tilec::cuda {
-namespace {
-
-bool is_float8(DType dtype) { return dtype == DType::Float8E4M3 || dtype == DType::Float8E5M2; }
-
-}  // namespace
+namespace {}  // namespace
 
 FragmentLayout WarpTiling::accumulator(const GemmShape& shape) const {
   const int64_t width = shape.n / columns;

@@ -24,6 +24,8 @@ struct WarpTiling : WarpSplit {
 /// policy. The number of warps along the rows is a multiple of `row_unit`.
 WarpTiling choose_tiling(const Gemm& gemm, const Site& site, int64_t row_unit = 1);
 
+inline bool is_float8(DType dtype) { return dtype == DType::Float8E4M3 || dtype == DType::Float8E5M2; }
+
 /// Whether the tensor cores have an instruction for the gemm's types.
 Verdict has_tensor_core_types(const Gemm& gemm, const Site& site);
 

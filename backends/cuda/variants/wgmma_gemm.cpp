@@ -15,7 +15,7 @@ namespace {
 
 constexpr int64_t kWarpsPerGroup = 4;
 constexpr int64_t kGroupRows = 64;
-constexpr int64_t kMostColumns = 256;
+constexpr int64_t kMostWgmmaColumns = 256;
 
 int64_t words_of(const Buffer& fragment) { return fragment->layout->register_count() * bytes_of(fragment->dtype) / 4; }
 
@@ -29,7 +29,7 @@ WarpTiling tiling_of(const Gemm& gemm, const Site& site) {
 /// The columns that one instruction computes: the most that divide a warpgroup's share and suit B's panels, or 0.
 int64_t instruction_width(const Gemm& gemm, int64_t share) {
   const int64_t panel = gemm.b->buffer->shared_layout.panel;
-  for (int64_t width = std::min(share, kMostColumns); width > 0; width -= kTileColumns) {
+  for (int64_t width = std::min(share, kMostWgmmaColumns); width > 0; width -= kTileColumns) {
     const bool suits_panels = gemm.transpose_b || width % panel == 0 || panel % width == 0;
     const bool suits_type = is_float(gemm.b->buffer->dtype) || width <= 32 || width % 16 == 0;
     if (share % width == 0 && suits_panels && suits_type) return width;
@@ -44,7 +44,7 @@ Exprs describe(const Buffer& buffer, bool transposed) {
   return {transposed ? 1 : 0, row_bytes, transposed ? rows * row_bytes : 16};
 }
 
-Stmt lower(const Gemm& gemm, const Site& site) {
+Stmt lower_wgmma(const Gemm& gemm, const Site& site) {
   const GemmShape shape(gemm);
   const WarpTiling tiling = tiling_of(gemm, site);
   const int64_t depth = kDepthBytes / bytes_of(gemm.a->buffer->dtype);
@@ -82,7 +82,7 @@ Stmt lower(const Gemm& gemm, const Site& site) {
                         perform("warpgroup_arrive"), instructions, perform("warpgroup_commit_batch"), finish})};
 }
 
-Verdict is_enabled(const Gemm& gemm, const Site& site) {
+Verdict is_wgmma_enabled(const Gemm& gemm, const Site& site) {
   if (!gemm.dispatch.empty()) return Verdict::yes();
   if (gemm.a->buffer->dtype == DType::Float32) return Verdict::no("it would truncate float32 operands, not round them");
   return site.context.enabled("tl.disable_wgmma") ? Verdict::no("TL_DISABLE_WGMMA is set") : Verdict::yes();
@@ -125,7 +125,7 @@ Verdict has_describable_operands(const Gemm& gemm, const Site& site) {
   return verdict;
 }
 
-GemmLayouts layouts(const Gemm& gemm, const Site& site) {
+GemmLayouts wgmma_layouts(const Gemm& gemm, const Site& site) {
   const WarpTiling tiling = tiling_of(gemm, site);
   return {tiling.accumulator(GemmShape(gemm)), tiling.operand_a(GemmShape(gemm), gemm.a->buffer->dtype)};
 }
@@ -143,15 +143,15 @@ Stmt hold(const Buffer& buffer) {
 }
 
 void add_wgmma_gemm(Dispatcher& table) {
-  table.add(
-      {.primitive = "gemm",
-       .target_kind = "cuda",
-       .name = kWgmmaVariant,
-       .priority = 30,
-       .when = {needs_feature("wgmma"), predicate("enabled", is_enabled), predicate("types", has_tensor_core_types),
-                predicate("warpgroup-tiles", suits_warpgroups), predicate("descriptors", has_describable_operands)},
-       .lower = lowering(lower),
-       .layouts = layouts});
+  table.add({.primitive = "gemm",
+             .target_kind = "cuda",
+             .name = kWgmmaVariant,
+             .priority = 30,
+             .when = {needs_feature("wgmma"), predicate("enabled", is_wgmma_enabled),
+                      predicate("types", has_tensor_core_types), predicate("warpgroup-tiles", suits_warpgroups),
+                      predicate("descriptors", has_describable_operands)},
+             .lower = lowering(lower_wgmma),
+             .layouts = wgmma_layouts});
 }
 
 }  // namespace tilec::cuda

@@ -80,6 +80,8 @@ std::vector<const Op*> all_ops();
 
 /// A checked call, folded if the op is Pure and its arguments are constants. `dtype` is for ops without a typing rule.
 Expr call(std::string_view op, Exprs args, DType dtype = DType::Void, const Span& span = {});
+/// The bits of `value` as another type of the same size.
+inline Expr reinterpret(DType dtype, const Expr& value) { return call("reinterpret", {value}, dtype); }
 
 /// The Call in `expr` if it applies the op of that name, else null.
 const Call* as_call(const Object& expr, std::string_view op);

@@ -46,12 +46,6 @@ void bind_indices(Evaluator& ev, const ast::Expr& target, const Value& indices) 
   for (size_t i = 0; i < items.size(); ++i) bind_indices(ev, *target.items[i], items[i]);
 }
 
-Value sizes(Evaluator& ev, const Exprs& extents) {
-  Values items;
-  for (const Expr& extent : extents) items.push_back(ev.size(extent));
-  return ev.list(items);
-}
-
 Exprs strides_of(const Buffer& buffer, int64_t lanes) {
   Exprs strides = buffer->strides;
   if (strides.empty()) {
@@ -86,8 +80,8 @@ constexpr Native kSpecialise{"compile", "self * **", [](Evaluator& ev, Args args
 std::optional<Value> tile_attribute(Evaluator& ev, const T::Tile& tile, std::string_view name) {
   const Buffer& buffer = tile.buffer();
   const ElementType type = element_type_of(ev, buffer);
-  if (name == "shape") return sizes(ev, shape_in_elements(ev, tile));
-  if (name == "strides") return sizes(ev, strides_of(buffer, type.lanes));
+  if (name == "shape") return ev.sizes(shape_in_elements(ev, tile));
+  if (name == "strides") return ev.sizes(strides_of(buffer, type.lanes));
   if (name == "dtype") return dtype_value(ev, type);
   if (name == "access_ptr") return ev.bound(ev.builtin(kAccessPointer, "T.access_ptr"), {ev.tile(tile)});
   if (name == "data") return with_place(ev, buffer->data, buffer);
@@ -293,7 +287,7 @@ Value index_tile(Evaluator& ev, const Value& base, const Value& index) {
 std::optional<Value> kernel_attribute(Evaluator& ev, const Value& base, std::string_view name) {
   if (const auto* part = base.as<TileValue>()) return tile_attribute(ev, *part->tile, name);
   if (const auto* type = base.as<TensorType>(); type != nullptr && (name == "shape" || name == "dtype"))
-    return name == "shape" ? sizes(ev, type->shape) : dtype_value(ev, {type->dtype, type->lanes});
+    return name == "shape" ? ev.sizes(type->shape) : dtype_value(ev, {type->dtype, type->lanes});
   if (const auto* vector = base.as<Vector>()) {
     if (name == "dtype") return dtype_value(ev, {vector->lanes[0].dtype(), std::ssize(vector->lanes)});
     if (name == "astype") return ev.bound(ev.builtin(kAsType, "astype"), {base});

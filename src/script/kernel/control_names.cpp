@@ -239,7 +239,7 @@ Value hint(Evaluator& ev, Args /*args*/) {
   return {};
 }
 
-constexpr Native kNames[] = {
+constexpr Native kControlNames[] = {
     {"Kernel", "* threads? is_cpu? prelude? cluster_dims? name?", kernel},
     {"serial", "start stop? step? annotations?", loop<LoopKind::Serial>},
     {"unroll", "start stop? step? explicit? unroll_factor? annotations?", loop<LoopKind::Unrolled>},
@@ -308,7 +308,7 @@ Value construct(Evaluator& ev, Args args, bool is_loop, Construct::Run run) {
   return made;
 }
 
-std::span<const Native> control_names() { return kNames; }
+std::span<const Native> control_names() { return kControlNames; }
 std::span<const Native> cuda_names() { return kCudaNames; }
 
 }  // namespace tilec::script

@@ -83,7 +83,7 @@ Value match_buffer(Evaluator& ev, Args args) {
 
 Value pointer_type(Evaluator& ev, Args /*args*/) { return *dialect_attribute(ev, "common", "ptr"); }
 
-Value sizes(Evaluator& ev, Args args) {
+Value declare_sizes(Evaluator& ev, Args args) {
   const bool has_commas = args.text("name").find(',') != std::string::npos;
   const DType dtype = args.dtype("dtype", DType::Int32);
   Values made;
@@ -230,7 +230,7 @@ Value let(Evaluator& ev, Args args) {
 constexpr std::string_view kTypeSignature =
     "shape dtype? data? strides? elem_offset? scope? align? offset_factor? name?";
 
-constexpr Native kNames[] = {
+constexpr Native kDeclarationNames[] = {
     {"prim_func", "func? * private? check_well_formed?", prim_func},
     {"macro", "func?", prim_func},
     {"meta_class", "value", as_given, Reach::Takes},
@@ -248,9 +248,9 @@ constexpr Native kNames[] = {
     {"Ref", "value", as_given},
     {"dtype", "dtype", as_dtype},
     {"type_annotation", "dtype", as_dtype},
-    {"const", "name dtype?", sizes},
-    {"dynamic", "name dtype?", sizes},
-    {"Var", "name dtype?", sizes},
+    {"const", "name dtype?", declare_sizes},
+    {"dynamic", "name dtype?", declare_sizes},
+    {"Var", "name dtype?", declare_sizes},
     {"let", "v value", let},
     {"empty", "* dtype?", empty},
     {"alloc_shared", "shape dtype scope?", allocate<Scope::SharedDynamic>},
@@ -271,6 +271,6 @@ constexpr Native kNames[] = {
 
 }  // namespace
 
-std::span<const Native> declaration_names() { return kNames; }
+std::span<const Native> declaration_names() { return kDeclarationNames; }
 
 }  // namespace tilec::script

@@ -215,7 +215,7 @@ Value linear_layout(Evaluator& ev, Args /*args*/) {
 }
 
 // The first three are names of every dialect, and the next is one of CUDA's.
-constexpr Native kNames[] = {
+constexpr Native kLayoutNames[] = {
     {"Fragment", "shape forward_fn? forward_thread_fn? replicate? forward_index_fn?", fragment},
     {"Layout", "shape forward_fn",
      [](Evaluator& ev, Args args) {
@@ -240,6 +240,6 @@ std::optional<FragmentLayout> loop_layout_of(Args args) {
   return layout->fragment;
 }
 
-std::span<const Native> layout_names() { return kNames; }
+std::span<const Native> layout_names() { return kLayoutNames; }
 
 }  // namespace tilec::script

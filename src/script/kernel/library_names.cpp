@@ -7,12 +7,6 @@
 namespace tilec::script {
 namespace {
 
-Value sizes(Evaluator& ev, const Exprs& exprs) {
-  Values items;
-  for (const Expr& expr : exprs) items.push_back(ev.size(expr));
-  return ev.list(items);
-}
-
 /// _op(name, *args) applies a registered op, even one whose name the library has taken.
 Value apply_op(Evaluator& ev, Args args) {
   const Op* op = find_op(args.text("name"));
@@ -26,7 +20,7 @@ Value apply_op(Evaluator& ev, Args args) {
 Value has_feature(Evaluator& ev, Args args) { return ev.target() && ev.target()->has(args.text("feature")); }
 
 /// _alloc(shape, dtype, scope) makes a buffer under the name that the user is binding.
-Value allocate(Evaluator& ev, Args args) {
+Value allocate_in_scope(Evaluator& ev, Args args) {
   const std::string name = ev.frame->result_name.empty() ? "buffer" : ev.frame->result_name;
   return ev.tile(
       ev.builder().alloc(name, ev.to_exprs(args["shape"]), args.dtype("dtype"), *parse_scope(args.text("scope"))));
@@ -42,7 +36,7 @@ Value region(Evaluator& ev, Args args) {
   const Region part = args.tile("place").region;
   return ev.record(
       "Region",
-      {{"buffer", ev.tile(part->buffer)}, {"starts", sizes(ev, part->mins)}, {"extents", sizes(ev, part->extents)}});
+      {{"buffer", ev.tile(part->buffer)}, {"starts", ev.sizes(part->mins)}, {"extents", ev.sizes(part->extents)}});
 }
 
 /// _launch(...) changes the open launch, and gives its `grid`, `cluster`, number of `threads` and flat `thread` index.
@@ -54,8 +48,8 @@ Value launch(Evaluator& ev, Args args) {
       open.cluster.push_back(ev.to_int(extent));
     open.cooperative = args.flag("cooperative", open.cooperative);
     open.overlaps_previous = args.flag("overlaps_previous", open.overlaps_previous);
-    seen = ev.record("Launch", {{"grid", sizes(ev, open.grid)},
-                                {"cluster", sizes(ev, Exprs(open.cluster.begin(), open.cluster.end()))},
+    seen = ev.record("Launch", {{"grid", ev.sizes(open.grid)},
+                                {"cluster", ev.sizes(Exprs(open.cluster.begin(), open.cluster.end()))},
                                 {"threads", open.threads},
                                 {"thread", ev.device(open.thread_var)}});
   });
@@ -94,7 +88,7 @@ Value issue_copy(Evaluator& ev, Args args) {
 }
 
 /// _gemm(...) is T.gemm, sparse with `metadata`, and asynchronous with the name of a variant to `issue` it.
-Value gemm(Evaluator& ev, Args args) {
+Value general_gemm(Evaluator& ev, Args args) {
   T::GemmOptions options = gemm_options_of(ev, args);
   options.dispatch = args.text("issue", "");
   options.async = args.has("issue");
@@ -126,7 +120,7 @@ Value parameters(Evaluator& ev, Args /*args*/) {
     for (const Expr& size : tensor ? tensor->shape : Exprs()) for_each<VarNode>(size, note_size);
   }
   given.insert(given.end(), run_time_sizes.begin(), run_time_sizes.end());
-  return sizes(ev, given);
+  return ev.sizes(given);
 }
 
 /// _read(path) gives the text of a file, by its path from the folder of the user's.
@@ -144,17 +138,17 @@ Value lanes(Evaluator& ev, Args args) {
 
 Value vector(Evaluator& ev, Args args) { return make_vector(ev, ev.to_exprs(args["lanes"])); }
 
-constexpr Native kNames[] = {
+constexpr Native kLibraryNames[] = {
     {"_lanes", "value", lanes},
     {"_vector", "lanes", vector},
     {"_op", "name *", apply_op},
     {"_has", "feature", has_feature},
-    {"_alloc", "shape dtype scope", allocate},
+    {"_alloc", "shape dtype scope", allocate_in_scope},
     {"_region", "place", region},
     {"_launch", "cluster? cooperative? overlaps_previous?", launch},
     {"_starting_with", "function block?", starting_with},
     {"_issue_copy", "src dst variant barrier? multicast? loop_layout?", issue_copy},
-    {"_gemm", "A B C transpose_A transpose_B policy clear_accum metadata? issue?", gemm},
+    {"_gemm", "A B C transpose_A transpose_B policy clear_accum metadata? issue?", general_gemm},
     {"_reduce_threads", "index value combiner", reduce_threads},
     {"_parameters", "", parameters},
     {"_read", "path", read},
@@ -162,6 +156,6 @@ constexpr Native kNames[] = {
 
 }  // namespace
 
-std::span<const Native> library_names() { return kNames; }
+std::span<const Native> library_names() { return kLibraryNames; }
 
 }  // namespace tilec::script

@@ -137,7 +137,7 @@ Value call_extern(Evaluator& ev, Args args) {
   return ev.device(ev.builder().apply("call_extern", operands, gives_nothing ? DType::Void : ev.to_dtype(type)));
 }
 
-constexpr Native kNames[] = {
+constexpr Native kScalarNames[] = {
     {"max", "a * b?", fold<BinaryOp::Max>},
     {"min", "a * b?", fold<BinaryOp::Min>},
     {"floordiv", "a b", fold<BinaryOp::FloorDiv>},
@@ -191,6 +191,6 @@ constexpr Native kNames[] = {
 
 }  // namespace
 
-std::span<const Native> scalar_names() { return kNames; }
+std::span<const Native> scalar_names() { return kScalarNames; }
 
 }  // namespace tilec::script

@@ -179,7 +179,7 @@ Value atomic_run(Evaluator& ev, Args args) {
 }
 
 /// The element that a low-level pointer names: `data` and a flat offset.
-Value access_pointer(Evaluator& ev, Args args) {
+Value pointer_at_offset(Evaluator& ev, Args args) {
   const auto data = downcast<Var>(args.expr("data"));
   if (!data) throw args.wrong("data", "the .data of a buffer");
   const Buffer flat = ev.builder().flat_view(data, args.dtype("dtype"));
@@ -235,7 +235,7 @@ Value any_or_all(Evaluator& ev, Args args) {
 constexpr std::string_view kReduction = "buffer|src out dim? clear? batch? nan_propagate? annotations? dispatch?";
 constexpr std::string_view kAtomic = "dst value memory_order? return_prev? use_tma? annotations?";
 
-constexpr Native kNames[] = {
+constexpr Native kTileNames[] = {
     {"copy",
      "src dst coalesced_width? disable_tma? eviction_policy? prefer_instruction? loop_layout? annotations? dispatch?",
      copy},
@@ -258,7 +258,7 @@ constexpr Native kNames[] = {
     {"atomic_or", kAtomic, atomic<Combiner::BitOr>},
     {"atomic_addx2", "dst value return_prev?", atomic_run<2>},
     {"atomic_addx4", "dst value return_prev?", atomic_run<4>},
-    {"tvm_access_ptr", "dtype data offset extent rw_mask", access_pointer},
+    {"tvm_access_ptr", "dtype data offset extent rw_mask", pointer_at_offset},
     {"call_intrin", "dtype name * annotations?", call_intrinsic},
     {"reducer_init", "reducer init?", reducer_init},
     {"reducer_update", "element|target value", reducer_update},
@@ -278,6 +278,6 @@ T::GemmOptions gemm_options_of(Evaluator& ev, Args args) {
           args.expr_or("clear_accum", {}), args.text("dispatch", "")};
 }
 
-std::span<const Native> tile_names() { return kNames; }
+std::span<const Native> tile_names() { return kTileNames; }
 
 }  // namespace tilec::script

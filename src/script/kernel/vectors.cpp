@@ -31,7 +31,6 @@ int64_t row_length(const T::Tile& tile) {
 }
 
 DType unsigned_of(int bits) { return *parse_dtype(fmt::format("uint{}", bits)); }
-Expr reinterpret(DType dtype, const Expr& value) { return call("reinterpret", {value}, dtype); }
 
 /// `T.float16x2(a, b)`. One scalar fills all the lanes, and one vector is converted.
 Value construct_vector(Evaluator& ev, ElementType type, const Invocation& call) {

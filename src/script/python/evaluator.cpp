@@ -262,6 +262,12 @@ Value Evaluator::size(const Expr& expr) {
   return constant_of(expr) && is_signed_int(expr.dtype()) ? Value(*constant_of(expr)) : device(expr);
 }
 
+Value Evaluator::sizes(const Exprs& exprs) {
+  Values items;
+  for (const Expr& expr : exprs) items.push_back(size(expr));
+  return list(items);
+}
+
 Value Evaluator::tile(const T::Tile& tile) {
   auto* made = make<TileValue>();
   made->tile = tile;

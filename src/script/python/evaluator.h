@@ -221,6 +221,8 @@ class Evaluator {
   Value device(const Expr& expr);
   /// As `device`, but a signed integer constant becomes a Python int.
   Value size(const Expr& expr);
+  /// A list of those.
+  Value sizes(const Exprs& exprs);
   Value tile(const T::Tile& tile);
   Frame* child_frame(Frame* parent);
 

@@ -172,7 +172,7 @@ Value next(Evaluator& ev, Args args) {
 
 using enum Reach;
 
-constexpr Native kBuiltins[] = {
+constexpr Native kIterationBuiltins[] = {
     {"all", "iterable", any_or_all},
     {"any", "iterable", any_or_all},
     {"enumerate", "iterable start?", enumerate, Parts},
@@ -190,6 +190,6 @@ constexpr Native kBuiltins[] = {
 
 }  // namespace
 
-std::span<const Native> iteration_builtins() { return kBuiltins; }
+std::span<const Native> iteration_builtins() { return kIterationBuiltins; }
 
 }  // namespace tilec::script

@@ -264,7 +264,7 @@ Value field(Evaluator& ev, Args args) {
   return ev.record("dataclasses.Field", options);
 }
 
-constexpr Native kFunctions[] = {
+constexpr Native kRecordFunctions[] = {
     {"collections.namedtuple", "typename field_names * defaults?", named_tuple, Reach::Takes},
     {"dataclasses.asdict", "object", [](Evaluator& ev, Args args) { return as_plain(ev, args["object"]); }},
     {"dataclasses.dataclass", "cls? * init? repr? eq? order? unsafe_hash? frozen? kw_only? slots?", dataclass,
@@ -283,7 +283,7 @@ void finish_named_tuple(Evaluator& ev, Class& type) {
 }
 
 std::optional<Value> record_attribute(Evaluator& evaluator, const std::string& full_name) {
-  const Native* native = find_native(kFunctions, full_name);
+  const Native* native = find_native(kRecordFunctions, full_name);
   return native != nullptr ? std::optional(evaluator.builtin(*native, full_name)) : std::nullopt;
 }
 

@@ -200,7 +200,7 @@ Value warn(Evaluator& ev, Args args) {
 
 using enum Reach;
 
-constexpr Native kFunctions[] = {
+constexpr Native kStandardFunctions[] = {
     {"abc.abstractmethod", "function", abstract},
     kCache,
     {"functools.lru_cache", "maxsize? typed?", lru_cache},
@@ -252,7 +252,7 @@ constexpr Native kFunctions[] = {
 }  // namespace
 
 std::optional<Value> standard_attribute(Evaluator& evaluator, const std::string& full_name) {
-  if (const Native* native = find_native(kFunctions, full_name)) return evaluator.builtin(*native, full_name);
+  if (const Native* native = find_native(kStandardFunctions, full_name)) return evaluator.builtin(*native, full_name);
   const auto is_constant = [&](std::string_view name) {
     return full_name == fmt::format("math.{}", name) || full_name == fmt::format("numpy.{}", name);
   };

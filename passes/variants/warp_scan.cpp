@@ -71,7 +71,7 @@ Stmt scan_line(const Scan& scan, const Exprs& line, const Site& site) {
   return seq({Alloc{carried}, Alloc{running}, store(carried, {}, identity), pieces});
 }
 
-Stmt lower(const Scan& scan, const Site& site) {
+Stmt lower_warp_scan(const Scan& scan, const Site& site) {
   const int64_t warps = site.thread_count / site.target().warp_size;
   const int64_t lines = line_count(scan);
   const Expr warp = floordiv(site.thread - site.first_thread, site.target().warp_size);
@@ -89,7 +89,7 @@ void add_warp_scan(Dispatcher& table, const std::string& target_kind) {
              .name = "shuffle",
              .priority = 10,
              .when = {predicate("few-long-lines", suits_warps)},
-             .lower = lowering(lower)});
+             .lower = lowering(lower_warp_scan)});
 }
 
 }  // namespace tilec

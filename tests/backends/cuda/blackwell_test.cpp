@@ -45,7 +45,7 @@ std::string by_hand(const std::string& kernel, const std::string& defines = "") 
 }
 
 /// A kernel around `body`, whose lines are indented from column 0 and start at line 10.
-Module kernel(std::string body, int threads = 128) {
+Module tensor_memory_kernel(std::string body, int threads = 128) {
   for (size_t at = body.find('\n'); at != std::string::npos; at = body.find('\n', at + 1)) body.insert(at + 1, 8, ' ');
   return load_text(fmt::format(R"(@T.prim_func
 def kernel(A: T.Tensor((128, 32), "float16"), Out: T.Tensor((128, 512), "float32")):
@@ -98,7 +98,7 @@ TEST(Blackwell, AttentionRescalesItsAccumulatorBetweenGemms) {
 
 TEST(Blackwell, AccumulatorsBeyondTheColumnsTakeTurns) {
   const Module module =
-      kernel(R"(d = T.alloc_fragment((128, 128), "float32"); e = T.alloc_fragment((128, 128), "float32")
+      tensor_memory_kernel(R"(d = T.alloc_fragment((128, 128), "float32"); e = T.alloc_fragment((128, 128), "float32")
 f = T.alloc_fragment((128, 128), "float32"); g = T.alloc_fragment((128, 128), "float32")
 T.fill(g, 1)
 for k in T.serial(2):
@@ -113,9 +113,9 @@ for i, j in T.Parallel(128, 128):
 
 TEST(Blackwell, AnEarlyReturnReleasesTensorMemoryOrDoesWithout) {
   const std::string gemm = "T.gemm(a, a, c, transpose_B=True, clear_accum=True)\nT.copy(c, Out[0, 0])\n";
-  const Module together = kernel(gemm + "if A[0, 0] < 99:\n    T.thread_return()\nOut[0, 200] = 1");
+  const Module together = tensor_memory_kernel(gemm + "if A[0, 0] < 99:\n    T.thread_return()\nOut[0, 200] = 1");
   EXPECT_EQ(occurrences(checked(together, together), "tcgen05.dealloc"), 2);
-  const Module apart = kernel(gemm + "if tx == 3:\n    T.thread_return()\nOut[tx, 200] = 1");
+  const Module apart = tensor_memory_kernel(gemm + "if tx == 3:\n    T.thread_return()\nOut[tx, 200] = 1");
   EXPECT_THAT(checked(apart, apart), AllOf(HasSubstr("some threads return early"), HasSubstr("mma.sync")));
 }
 
@@ -157,7 +157,7 @@ T.tcgen05_gemm(a, a, t, transpose_B=True, clear_accum=True, mbar=done)
 )";
 
 TEST(BlackwellMisuse, AReadBeforeTheCommitNamesBothLines) {
-  const Module module = kernel(std::string(kProduct) + "T.copy(t, c)\nT.mbarrier_wait_parity(done, 0)");
+  const Module module = tensor_memory_kernel(std::string(kProduct) + "T.copy(t, c)\nT.mbarrier_wait_parity(done, 0)");
   for (const Module& form : {module, lowered(module)}) {
     EXPECT_THAT(failure_of([&] { run_on_samples(form); }),
                 AllOf(HasSubstr("data race on 't'"), HasSubstr(":11:"), HasSubstr(":12:")));
@@ -176,16 +176,17 @@ TEST(BlackwellMisuse, WhatNoInstructionCanDoIsRefusedAtItsLine) {
       {"T.tcgen05_gemm(a, a, c, transpose_B=True, mbar=done)", "T.alloc_tmem"},
   };
   for (const auto& [line, message] : cases) {
-    EXPECT_THAT(failure_of([&, &line = line] { lowered(kernel(kProduct + line)); }),
+    EXPECT_THAT(failure_of([&, &line = line] { lowered(tensor_memory_kernel(kProduct + line)); }),
                 AllOf(HasSubstr(message), HasSubstr(":12:")));
   }
   for (const char* target : {"cuda:sm_90a", "cuda:sm_120a"})
-    EXPECT_THAT(failure_of([&] { lower_with_remarks(kernel(kProduct), {.target = target}); }),
+    EXPECT_THAT(failure_of([&] { lower_with_remarks(tensor_memory_kernel(kProduct), {.target = target}); }),
                 HasSubstr("needs sm_100a"));
 }
 
 TEST(BlackwellMisuse, TheSimulatorChecksTheInstructionsThemselves) {
-  const Module right = lowered(kernel(std::string(kProduct) + "T.mbarrier_wait_parity(done, 0)\nT.copy(t, Out[0, 0])"));
+  const Module right =
+      lowered(tensor_memory_kernel(std::string(kProduct) + "T.mbarrier_wait_parity(done, 0)\nT.copy(t, Out[0, 0])"));
   EXPECT_EQ(failure_of([&] { run_on_samples(right); }), "(none)");
   const auto spoiled = [&](const char* op, int arg, int64_t flipped) {
     const Module wrong = rewrite_bottom_up<Call>(right, [&](Call applied, const Expr& unchanged) {
@@ -231,12 +232,12 @@ TEST_F(Cutlass, ComputesTheMatrixDescriptorsAndLayoutsOfLoweredGemms) {
   for (const Witness::Operand& operand : witness.operands) {
     const std::vector<int64_t> shape{operand.is_mn_major ? operand.depth : operand.lines,
                                      operand.is_mn_major ? operand.lines : operand.depth};
-    const Module module =
-        kernel(fmt::format("x = T.alloc_shared((64, {0}), '{1}'); y = T.alloc_shared(({2}, {3}), '{1}'); t = "
-                           "T.alloc_tmem((64, {4}), '{5}')\n"
-                           "T.tcgen05_gemm(x, y, t, transpose_B={6})",
-                           operand.depth, name_of(operand.dtype), shape[0], shape[1], operand.lines,
-                           is_int(operand.dtype) ? "int32" : "float32", operand.is_mn_major ? "False" : "True"));
+    const Module module = tensor_memory_kernel(
+        fmt::format("x = T.alloc_shared((64, {0}), '{1}'); y = T.alloc_shared(({2}, {3}), '{1}'); t = "
+                    "T.alloc_tmem((64, {4}), '{5}')\n"
+                    "T.tcgen05_gemm(x, y, t, transpose_B={6})",
+                    operand.depth, name_of(operand.dtype), shape[0], shape[1], operand.lines,
+                    is_int(operand.dtype) ? "int32" : "float32", operand.is_mn_major ? "False" : "True"));
     std::vector<uint64_t> descriptors;
     for_each<Call>(lowered(module), [&](const Call& applied, const Object&) {
       if (applied.op->name == "tcgen05_product")

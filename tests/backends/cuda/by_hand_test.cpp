@@ -20,7 +20,7 @@ using ::testing::Not;
 
 using Defines = std::vector<std::pair<std::string, std::string>>;
 
-const CompileOptions kHopper{.target = "cuda:sm_90a"};
+const CompileOptions kForHopper{.target = "cuda:sm_90a"};
 
 struct Example {
   std::string name;
@@ -43,8 +43,8 @@ const Example kAttention{"attention",
 
 /// The last tensor is the output.
 void expect_same_output(const Module& by_hand, const Module& plain) {
-  EXPECT_TRUE(
-      same_results(run_on_samples(lower_with_remarks(by_hand, kHopper).module), run_on_samples(plain), DType::Float16));
+  EXPECT_TRUE(same_results(run_on_samples(lower_with_remarks(by_hand, kForHopper).module), run_on_samples(plain),
+                           DType::Float16));
 }
 
 TEST(ByHand, TheGemmAgreesWithThePlainOneAloneAndInPairs) {
@@ -53,7 +53,7 @@ TEST(ByHand, TheGemmAgreesWithThePlainOneAloneAndInPairs) {
   const Module paired = kMatmul.load(kMatmul.text(), {{"paired", "True"}});
   expect_same_output(paired, plain);
   EXPECT_THAT(
-      emit_source(lower_with_remarks(paired, kHopper).module, kHopper),
+      emit_source(lower_with_remarks(paired, kForHopper).module, kForHopper),
       AllOf(HasSubstr("__cluster_dims__(2, 1, 1)"), HasSubstr(".multicast::cluster"), Not(HasSubstr("bar.sync"))));
 }
 
@@ -77,7 +77,7 @@ TEST(ByHand, ClustersSparseGemmsAndHandOrderedBuffersPrintAndParse) {
         load_kernel("tests/kernels/tier3/grid.py", "", "dependent"),
         load_kernel("tests/kernels/tier3/foreign.py", "", "helpers")}) {
     expect_stored_whole(module);
-    expect_stored_whole(lower_with_remarks(module, kHopper).module);
+    expect_stored_whole(lower_with_remarks(module, kForHopper).module);
   }
 }
 
@@ -98,7 +98,7 @@ TEST_P(Planted, IsFoundWithTheUsersLines) {
   const size_t at = source.find(mistake.right);
   ASSERT_NE(at, std::string::npos);
   source.replace(at, mistake.right.size(), mistake.wrong);
-  const Module lowered = lower_with_remarks(mistake.example->load(source), kHopper).module;
+  const Module lowered = lower_with_remarks(mistake.example->load(source), kForHopper).module;
   EXPECT_THAT([&] { run_on_samples(lowered); },
               ::testing::ThrowsMessage<Fault>(
                   AllOf(HasSubstr(mistake.fault), HasSubstr("k.py:"), HasSubstr(mistake.named_line))));
@@ -138,7 +138,7 @@ INSTANTIATE_TEST_SUITE_P(ByHand, Planted, ::testing::ValuesIn(kMistakes),
 TEST(ByHand, ADeadlockSaysWhatEachRoleWaitsFor) {
   std::string source = kMatmul.text();
   source.replace(source.find("[1] * stages"), 3, "[2]");
-  const Module lowered = lower_with_remarks(kMatmul.load(source), kHopper).module;
+  const Module lowered = lower_with_remarks(kMatmul.load(source), kForHopper).module;
   EXPECT_THAT([&] { run_on_samples(lowered); },
               ::testing::ThrowsMessage<Fault>(
                   AllOf(HasSubstr("threads 0-255 wait for phase 0 (parity 0) of the mbarrier loaded[0]"),

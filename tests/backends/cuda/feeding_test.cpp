@@ -11,12 +11,12 @@ using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-struct Compiled {
+struct Checked {
   std::string source;
   std::string remarks;
 };
 
-Compiled checked(const Module& module, const std::string& target = "cuda:sm_90a") {
+Checked checked(const Module& module, const std::string& target = "cuda:sm_90a") {
   const Lowering lowering = lower_with_remarks(module, {.target = target});
   EXPECT_TRUE(same_results(run_on_samples(lowering.module), run_on_samples(module), DType::Float16));
   return {emit_source(lowering.module, {.target = target}), lowering.remarks};

@@ -24,7 +24,7 @@ std::string schedule_of(const Module& module, const CompileOptions& options = ho
   return lowering.remarks;
 }
 
-Module example(const std::string& name, const std::string& defines) {
+Module load_example(const std::string& name, const std::string& defines) {
   return load_kernel("docs/examples/" + name + ".py", defines);
 }
 
@@ -129,17 +129,18 @@ T.copy(c, C))"));
 
 TEST(Examples, KeepTheirFastPaths) {
   const auto stays_in_registers = AllOf(Not(HasSubstr("is converted")), Not(HasSubstr("too many registers")));
-  EXPECT_THAT(schedule_of(example("attention_backward", "batch=1 heads=1 length=200 dim=128 causal=True")),
+  EXPECT_THAT(schedule_of(load_example("attention_backward", "batch=1 heads=1 length=200 dim=128 causal=True")),
               AllOf(stays_in_registers, HasSubstr(kFed), HasSubstr("run in the order"),
                     HasSubstr("atomic: cuda.tma-add"), HasSubstr("'dk' leaves through shared memory")));
-  EXPECT_THAT(schedule_of(example("decode", "batch=1 heads=1 group=4 length=1000 dim=64")),
+  EXPECT_THAT(schedule_of(load_example("decode", "batch=1 heads=1 group=4 length=1000 dim=64")),
               AllOf(stays_in_registers, HasSubstr(kFed), HasSubstr("of the iteration before")));
-  EXPECT_THAT(schedule_of(example("grouped_matmul", "M=256 N=256 K=256 groups=4")),
+  EXPECT_THAT(schedule_of(load_example("grouped_matmul", "M=256 N=256 K=256 groups=4")),
               AllOf(HasSubstr(kFed), HasSubstr("gemms run on")));
 }
 
 TEST(Parts, CanEachBeSkippedByName) {
-  const Module attention = example("attention", "batch=1 heads=1 length=256 dim=32 block_M=64 block_N=64 threads=128");
+  const Module attention =
+      load_example("attention", "batch=1 heads=1 length=256 dim=32 block_M=64 block_N=64 threads=128");
   for (const auto& [part, outcome] : {std::pair{"SpecializeWarps", kFed.c_str()},
                                       {"RotateLoops", "of the iteration before"},
                                       {"OverlapGemms", "run in the order"}}) {

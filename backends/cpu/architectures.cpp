@@ -5,16 +5,24 @@
 namespace tilec::cpu {
 namespace {
 
+constexpr const char* kX86 = "x86_64-unknown-linux-gnu";
+
 /// Within a family, the best comes first.
 constexpr Architecture kArchitectures[] = {
-    {"x86-64-v4", "avx512", "x86_64-unknown-linux-gnu", "x86-64-v4", 64, 32, true},
-    {"x86-64-v3", "avx2", "x86_64-unknown-linux-gnu", "x86-64-v3", 32, 16, true},
-    {"x86-64", "sse2", "x86_64-unknown-linux-gnu", "x86-64", 16, 16, false},
-    {"aarch64", "neon", "aarch64-unknown-linux-gnu", "generic", 16, 32, true},
+    {"x86-64-v4+dot", "avx512bf16", kX86, "x86-64-v4", 64, 32, 1 << 20, "halves fma masks dot_int16 dot_bfloat16",
+     "+avx512bf16,+avx512vnni"},
+    {"x86-64-v4", "avx512", kX86, "x86-64-v4", 64, 32, 1 << 20, "halves fma masks dot_int16"},
+    {"x86-64-v3", "avx2", kX86, "x86-64-v3", 32, 16, 1 << 19, "halves fma dot_int16"},
+    {"x86-64", "sse2", kX86, "x86-64", 16, 16, 1 << 18, "dot_int16"},
+    {"aarch64", "neon", "aarch64-unknown-linux-gnu", "generic", 16, 32, 1 << 20, "halves fma"},
 };
 
 bool runs_here(const Architecture& architecture) {
 #if defined(__x86_64__)
+  if (architecture.name == "x86-64-v4+dot") {
+    return __builtin_cpu_supports("x86-64-v4") != 0 && __builtin_cpu_supports("avx512bf16") != 0 &&
+           __builtin_cpu_supports("avx512vnni") != 0;
+  }
   if (architecture.name == "x86-64-v4") return __builtin_cpu_supports("x86-64-v4") != 0;
   if (architecture.name == "x86-64-v3") return __builtin_cpu_supports("x86-64-v3") != 0;
   return architecture.name == "x86-64";

@@ -15,7 +15,13 @@ struct Architecture {
   const char* llvm_cpu;
   int64_t vector_bytes;
   int64_t vector_registers;
-  bool converts_float16;
+  int64_t cache_bytes;  ///< the second level's, as is usual for such a core
+  /// "halves" converts float16, "fma" fuses products and sums, and "masks" has accesses to only some lanes.
+  /// "dot_int16" and "dot_bfloat16" add the products of pairs of those types to 32-bit sums.
+  std::string_view features;
+  const char* llvm_features = "";
+
+  bool has(std::string_view feature) const { return features.find(feature) != std::string_view::npos; }
 };
 
 /// By name or alias; an empty name gives the best that this machine runs. Throws UsageError.

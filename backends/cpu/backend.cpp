@@ -3,6 +3,8 @@
 #include "backends/cpu/architectures.h"
 #include "backends/cpu/emit/emitter.h"
 #include "backends/cpu/ops/block_product.h"
+#include "backends/cpu/ops/block_transpose.h"
+#include "backends/cpu/ops/processor_ops.h"
 #include "backends/cpu/passes/cpu_passes.h"
 #include "backends/cpu/runtime/object_code.h"
 #include "backends/cpu/runtime/processor.h"
@@ -32,14 +34,22 @@ class CpuBackend final : public Backend, public CpuObjects {
             passes::fold_clears(),
             bind_parallel_loops(),
             serialize_threads(),
+            lift_loops(),
+            forward_tiles(),
+            passes::simplify(),
+            merge_steps(),
+            hold_sums(),
             pack_gemm_tiles(),
+            transpose_reads(),
             passes::lower_tile_ops(),
+            merge_blocks(),
             passes::guard_accesses(),
             passes::simplify(),
             split_interior_tiles(),
             vectorize_inner_loops(),
             passes::flatten_buffers(),
             passes::simplify(),
+            prefetch_tensors(),
             passes::split_host_device()};
   }
 
@@ -58,12 +68,16 @@ class CpuBackend final : public Backend, public CpuObjects {
 }  // namespace
 
 void register_backend() {
-  register_op(block_product_op());
+  for (Op& op : block_product_ops()) register_op(std::move(op));
+  register_op(block_transpose_op());
+  for (Op& op : processor_ops()) register_op(std::move(op));
   add_loop_nests(Dispatcher::global());
   add_microkernel_gemm(Dispatcher::global());
+  add_padded_rows_gemm(Dispatcher::global());
   add_vector_reductions(Dispatcher::global());
-  for (const Pass& pass : {bind_parallel_loops(), serialize_threads(), pack_gemm_tiles(), split_interior_tiles(),
-                           vectorize_inner_loops()}) {
+  for (const Pass& pass : {bind_parallel_loops(), serialize_threads(), forward_tiles(), merge_steps(), hold_sums(),
+                           pack_gemm_tiles(), merge_blocks(), split_interior_tiles(), vectorize_inner_loops(),
+                           prefetch_tensors(), lift_loops(), transpose_reads()}) {
     register_pass(pass);
   }
   tilec::register_backend(std::make_unique<CpuBackend>());

@@ -262,7 +262,9 @@ std::optional<Defines> best_recorded(const TuningProblem& problem, const std::st
   std::map<Defines, std::string> programs;
   std::vector<TuningRecord> fitting;
   for (TuningRecord& record : read_records(records)) {
-    if (record.trial.outcome != Trial::Outcome::Timed || record.target != target.str()) continue;
+    // A target that is named "base+extension" also takes what was measured for its base.
+    const bool is_for_target = record.target == target.str() || target.str().starts_with(record.target + "+");
+    if (record.trial.outcome != Trial::Outcome::Timed || !is_for_target) continue;
     const auto [known, is_new] = programs.try_emplace(record.trial.values);
     if (is_new) known->second = elaborate(problem, target, record.trial.values).program;
     if (known->second == record.program) fitting.push_back(std::move(record));

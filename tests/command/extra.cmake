@@ -28,6 +28,7 @@ tilec_add_kernel_test(cuda native)
 tilec_add_kernel_test(cuda:sm_90a native ${PROJECT_SOURCE_DIR}/tests/kernels/tier3)
 tilec_add_kernel_test(rocm:gfx942 sim)
 tilec_add_kernel_test(metal sim --cases 1)
+tilec_add_kernel_test(qemu:cpu:neon native --plugin $<TARGET_FILE:emulated> --cases 1 ${PROJECT_SOURCE_DIR}/tests/kernels/tier1)
 
 # The emitted HIP and MSL, run on the host through stand-in headers.
 set(stand_in --plugin $<TARGET_FILE:stand_in> --cases 1 ${PROJECT_SOURCE_DIR}/tests/kernels/tier1)

@@ -105,7 +105,7 @@ def wave(A: T.Tensor((1,), "float64")):
     ASSERT_NE(code, nullptr);
     double value = 0.5;
     const auto address = reinterpret_cast<uint64_t>(&value);
-    reinterpret_cast<cpu::BlockFunction>(code->address_of("wave_kernel"))(&address, nullptr, 0, 0, 0);
+    reinterpret_cast<cpu::BlockFunction>(code->address_of("wave_kernel"))(&address, nullptr, 0, 0, 0, 1);
     EXPECT_DOUBLE_EQ(value, std::sin(0.5) * 1.25);
   }
   EXPECT_EQ(cpu::link_directly(build(module, Artifact::Binary, {.target = "cpu:aarch64"})), nullptr);

@@ -2,7 +2,9 @@
 
 import importlib.util
 import os
+import sys
 import unittest
+from pathlib import Path
 from unittest import mock
 
 import tilec._aliases
@@ -178,6 +180,18 @@ class OnGpu(unittest.TestCase):
                 results.append(axpy(x, x))
         torch.cuda.synchronize()
         assert_equal(results, [3 * x for x in inputs])
+
+
+@unittest.skipUnless(torch, "needs PyTorch")
+class Model(unittest.TestCase):
+    def test_gpt2_agrees_with_pytorch(self):
+        root = Path(__file__).parents[2]
+        with mock.patch("sys.path", [str(root / "docs/examples"), str(root / "tools/bench"), *sys.path]):
+            gpt2, peer = importlib.import_module("gpt2"), importlib.import_module("gpt2_peer")
+        torch.manual_seed(0)
+        for dtype in (torch.float32, torch.bfloat16):
+            weights = peer.random_weights(dtype, DEVICE, layers=1, width=128, words=300, length=96)
+            peer.check(gpt2.GPT2(weights), peer.GPT2(weights), list(range(70)), 2)
 
 
 if __name__ == "__main__":

@@ -1,109 +1,108 @@
 """Times CPU kernels beside their peers, in alternating pairs in one process. tools/bench/cpu sets the threads."""
 
 import argparse
-import ctypes
+import importlib
 import os
+import re
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from typing import Any
 
+import gpt2_peer
 import numpy as np
-from numpy.typing import NDArray
+import torch
 
-Array = NDArray[np.float32]
-
-ROOT = Path(__file__).resolve().parents[2]
 THREADS = int(os.environ["OMP_NUM_THREADS"])
-ROW_MAJOR, NO_TRANSPOSE = 101, 111
-
-bridge = ctypes.CDLL(str(ROOT / "build/lib/libtilec_bench.so"))
-bridge.tilec_bench_compile.restype = ctypes.c_void_p
-bridge.tilec_bench_launch.restype = ctypes.c_bool
-blas = ctypes.CDLL("libopenblas.so.0")
-blas.openblas_get_config.restype = blas.openblas_get_corename.restype = ctypes.c_char_p
-rng = np.random.default_rng(0)
+PROMPT, DECODED = 256, 32
 
 
 @dataclass
 class Pair:
-    """Two ways to compute one result."""
+    """Two pieces of work, and what checks the first. If `share` is not 1, ours does only so much of the peer's."""
 
-    ours: Callable[[], Array]
-    peer: Callable[[], Array]
-
-
-def aligned(*shape: int) -> Array:
-    """Random values that start on a cache line."""
-    size = int(np.prod(shape))
-    padded = rng.standard_normal(size + 16, dtype=np.float32)
-    start = -padded.ctypes.data % 64 // 4
-    return padded[start : start + size].reshape(shape)
+    ours: Callable[[], object]
+    peer: Callable[[], object]
+    check: Callable[[], None]
+    share: float = 1
 
 
-def kernel(file: str, name: str, arrays: list[Array], **defines: object) -> Callable[[], Array]:
-    """A call of an example kernel on `arrays`, which gives the last of them."""
-    words = [word.encode() for key, value in defines.items() for word in (key, repr(value))]
-    listed, no_skips = (ctypes.c_char_p * (len(words) + 1))(*words), (ctypes.c_char_p * 1)()
-    compiled = bridge.tilec_bench_compile(bytes(ROOT / "docs/examples" / file), name.encode(), b"cpu", listed, no_skips)
-    if not compiled:
-        raise SystemExit(f"{name} does not compile")
-
-    def launch() -> Array:
-        addresses = (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
-        if not bridge.tilec_bench_launch(ctypes.c_void_p(compiled), addresses):
-            raise SystemExit(f"{name} does not launch")
-        return arrays[-1]
-
-    return launch
+def example(file: str, name: str) -> Any:
+    return getattr(importlib.import_module(file), name)
 
 
-def gemm(n: int) -> Pair:
-    a, b, c, theirs = (aligned(n, n) for _ in range(4))
-
-    def sgemm() -> Array:
-        pa, pb, pc = (ctypes.c_void_p(array.ctypes.data) for array in (a, b, theirs))
-        one, zero = ctypes.c_float(1), ctypes.c_float(0)
-        blas.cblas_sgemm(ROW_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, n, n, n, one, pa, n, pb, n, zero, pc, n)
-        return theirs
-
-    tiles = {"block_M": 512, "block_N": 512, "block_K": 256}
-    return Pair(kernel("matmul.py", "matmul", [a, b, c], M=n, N=n, K=n, dtype="float32", **tiles), sgemm)
+def expect(got: torch.Tensor, want: torch.Tensor) -> None:
+    tolerance = 1e-4 if got.dtype == torch.float32 else 2e-2
+    torch.testing.assert_close(got.float(), want.float(), rtol=tolerance, atol=tolerance * float(want.abs().max()) / 10)
 
 
-def numpy_softmax(x: Array, out: Array) -> Array:
-    """In place, so that NumPy pays for no allocation."""
-    np.subtract(x, x.max(axis=-1, keepdims=True), out=out)
-    np.exp(out, out=out)
-    out /= out.sum(axis=-1, keepdims=True)
-    return out
+def alike(ours: Callable[[], torch.Tensor], peer: Callable[[], torch.Tensor]) -> Pair:
+    return Pair(ours, peer, lambda: expect(ours(), peer()))
 
 
-def softmax(rows: int, columns: int) -> Pair:
-    x, y, theirs = (aligned(rows, columns) for _ in range(3))
-    ours = kernel("streaming.py", "softmax", [x, y], M=rows, N=columns, dtype="float32")
-    return Pair(ours, partial(numpy_softmax, x, theirs))
+def gemm(n: int, tiles: tuple[int, int, int], dtype: str) -> Pair:
+    """The peer of float32 writes to an array that was made beforehand, and Tilec allocates its result."""
+    a, b, c = torch.randn(3, n, n).to(getattr(torch, dtype))
+    ours = partial(example("matmul", "matmul"), a, b, *tiles, dtype=dtype)
+    if dtype != "float32":
+        return alike(ours, partial(torch.mm, a, b, out=c))
+    return alike(ours, lambda: torch.from_numpy(np.matmul(a.numpy(), b.numpy(), out=c.numpy())))
 
 
-def attention(heads: int, length: int, dim: int) -> Pair:
-    q, k, v, out, theirs = (aligned(1, heads, length, dim) for _ in range(5))
-    scores = aligned(length, length)
-
-    def separate_calls() -> Array:
-        for head in range(heads):
-            np.matmul(q[0, head] * np.float32(dim**-0.5), k[0, head].T, out=scores)
-            np.matmul(numpy_softmax(scores, scores), v[0, head], out=theirs[0, head])
-        return theirs
-
-    sizes = {"batch": 1, "heads": heads, "length": length, "dim": dim, "block_M": 256, "block_N": 128}
-    return Pair(kernel("attention.py", "attention", [q, k, v, out], dtype="float32", **sizes), separate_calls)
+def gemv(kernel: str, dtype: str) -> Pair:
+    """512 MB of weights. A copy both reads and writes each byte."""
+    rows = 2**29 // 4096 // getattr(torch, dtype).itemsize
+    w, x = (torch.randn(rows, 4096) * 4).to(getattr(torch, dtype)), torch.randn(4096)
+    ours = partial(example("gemv", kernel), w if kernel == "by_rows" else w.T.contiguous(), x, dtype=dtype)
+    return Pair(ours, partial(torch.empty_like(w).copy_, w), lambda: expect(ours(), w.float() @ x), share=0.5)
 
 
-def milliseconds(work: Callable[[], Array]) -> float:
+def attention(dim: int, causal: bool) -> Pair:
+    q, k, v = torch.randn(3, 1, 4, 2048, dim)
+    ours = partial(example("attention", "attention"), q, k, v, causal, dtype="float32")
+    return alike(ours, partial(torch.nn.functional.scaled_dot_product_attention, q, k, v, is_causal=causal))
+
+
+def softmax() -> Pair:
+    x = torch.randn(1024, 4096)
+    return alike(partial(example("streaming", "softmax"), x, dtype="float32"), partial(torch.softmax, x, 1))
+
+
+def model(dtype: str, decodes: bool) -> Pair:
+    weights = example("gpt2", "download")("openai-community/gpt2", getattr(torch, dtype), "cpu")
+    models = example("gpt2", "GPT2")(weights), gpt2_peer.GPT2(weights)
+    prompt = torch.randint(50000, (PROMPT,)).tolist()
+
+    def decode(model: Any) -> None:
+        model.position.fill_(PROMPT)
+        for _ in range(DECODED):
+            model.step()
+
+    ours, peer = (partial(decode, each) if decodes else partial(each.start, prompt) for each in models)
+    return Pair(ours, peer, partial(gpt2_peer.check, *models, prompt, DECODED))
+
+
+def all_work() -> Iterator[tuple[str, str, Callable[[], Pair]]]:
+    for n in (1024, 2048):
+        for tiles in ((256, 256, 256), (128, 128, 32)):
+            yield f"gemm {n} float32 {'x'.join(map(str, tiles))}", "OpenBLAS", partial(gemm, n, tiles, "float32")
+    yield "gemm 2048 bfloat16 128x128x32", "PyTorch", partial(gemm, 2048, (128, 128, 32), "bfloat16")
+    for kernel in ("by_rows", "by_columns"):
+        for dtype in ("float32", "bfloat16", "int8"):
+            yield f"gemv {kernel} {dtype}", "copy", partial(gemv, kernel, dtype)
+    for dim, causal in ((64, False), (128, False), (64, True)):
+        yield f"attention 4 x 2048 x {dim}{' causal' * causal}", "PyTorch", partial(attention, dim, causal)
+    yield "softmax 1024 x 4096", "PyTorch", softmax
+    for dtype in ("float32", "bfloat16"):
+        yield f"gpt2 {dtype} prefill {PROMPT}", "PyTorch", partial(model, dtype, False)
+        yield f"gpt2 {dtype} decode {DECODED}", "PyTorch", partial(model, dtype, True)
+
+
+def milliseconds(work: Callable[[], object], settles: bool) -> float:
     """One thread is timed by its CPU time, which other processes disturb less."""
-    if THREADS > 1:
+    if settles:
         time.sleep(0.2)  # the other library's idle threads stop spinning
         work()
     clock = time.thread_time if THREADS == 1 else time.perf_counter
@@ -113,10 +112,11 @@ def milliseconds(work: Callable[[], Array]) -> float:
 
 
 def measure(name: str, peer_name: str, pair: Pair, repeats: int) -> None:
-    want = pair.peer()
-    np.testing.assert_allclose(pair.ours(), want, rtol=1e-4, atol=1e-5 * float(np.abs(want).max()), err_msg=name)
-    times = [(milliseconds(pair.ours), milliseconds(pair.peer)) for _ in range(repeats)]
-    low, middle, high = statistics.quantiles([peer / ours for ours, peer in times], n=4)
+    pair.check()
+    pair.peer()
+    timed = partial(milliseconds, settles=THREADS > 1 and peer_name == "OpenBLAS")
+    times = [(timed(pair.ours), timed(pair.peer)) for _ in range(repeats)]
+    low, middle, high = statistics.quantiles([pair.share * peer / ours for ours, peer in times], n=4)
     ours, peer = (statistics.median(column) for column in zip(*times, strict=True))
     print(
         f"{name:34}{THREADS:8}{ours:10.2f}{peer_name:>10}{peer:9.2f}{middle:8.2f}  {low:.2f} to {high:.2f}", flush=True
@@ -125,21 +125,20 @@ def measure(name: str, peer_name: str, pair: Pair, repeats: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="run only the work whose name holds this text")
-    parser.add_argument("--pairs", type=int, default=21, help="how many times each side is timed")
+    parser.add_argument("--only", default="", help="run only the work whose name matches this pattern")
+    parser.add_argument("--pairs", type=int, default=11, help="how many times each side is timed")
     options = parser.parse_args()
     if options.pairs < 2:
         parser.error("a spread needs at least two pairs")
 
-    work = [(f"gemm {n}x{n}x{n}", "OpenBLAS", partial(gemm, n)) for n in (1024, 2048)]
-    if THREADS == 1:  # NumPy's elementwise calls use no more
-        work += [(f"attention 4 heads x 2048 x {dim}", "NumPy", partial(attention, 4, 2048, dim)) for dim in (64, 128)]
-        work += [("softmax 4096x4096", "NumPy", partial(softmax, 4096, 4096))]
-        print(f"{blas.openblas_get_config().decode()}; core {blas.openblas_get_corename().decode()}")
-        print(f"NumPy {np.__version__}; float32; speed is the peer's time over Tilec's, the median of the pairs\n")
+    torch.manual_seed(0)
+    if THREADS == 1:
+        blas = np.show_config("dicts")["Build Dependencies"]["blas"]
+        print(f"{blas['name']} {blas['version']}; PyTorch {torch.__version__}")
+        print("Speed is the peer's time over Tilec's, or for a gemv the ratio of bytes moved in a second\n")
         print(f"{'work':34}{'threads':>8}{'Tilec ms':>10}{'peer':>10}{'ms':>9}{'speed':>8}  quartiles")
-    for name, peer_name, make in work:
-        if options.only in name:
+    for name, peer_name, make in all_work():
+        if re.search(options.only, name):
             measure(name, peer_name, make(), options.pairs)
 
 

@@ -1,5 +1,7 @@
 #include "backends/cpu/emit/code.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <utility>
@@ -171,6 +173,18 @@ Value with_lane(const Value& vector, int64_t lane, const Value& scalar) {
                              fmt::format("insertelement {}, {}, i32 {}", vector.typed(), scalar.typed(), lane));
 }
 
+Value picked(const Value& a, const Value& b, const std::vector<int64_t>& picks) {
+  const auto lanes = static_cast<int64_t>(picks.size());
+  return a.code->define(a.dtype, lanes,
+                        fmt::format("shufflevector {}, {} {}, <{} x i32> <i32 {}>", a.typed(), a.type(),
+                                    b ? b.text : "poison", lanes, fmt::join(picks, ", i32 ")));
+}
+
+Value regrouped(const Value& vector, DType dtype) {
+  const int64_t lanes = vector.lanes * bits_of(vector.dtype) / bits_of(dtype);
+  return vector.code->define(dtype, lanes, fmt::format("bitcast {} to {}", vector.typed(), llvm_type(dtype, lanes)));
+}
+
 Value arithmetic(std::string_view opcode, const Value& a, const Value& b) {
   const int64_t lanes = std::max(a.lanes, b.lanes);
   const Value left = spread(a, lanes);
@@ -226,6 +240,11 @@ Value load_from(const Value& place, DType dtype, int64_t lanes) {
 
 void store_to(const Value& place, const Value& value) {
   place.code->line(fmt::format("store {}, {}, align {}", value.typed(), place.typed(), bytes_of(value.dtype)));
+}
+
+void prefetch(const Value& place) {
+  const auto number = [&](int value) { return place.code->constant(Scalar::from_int(DType::Int32, value)); };
+  place.code->call("llvm.prefetch.p0", DType::Void, 1, {place, number(0), number(2), number(1)});
 }
 
 Value operator+(const Value& a, const Value& b) { return arithmetic(is_float(a.dtype) ? "fadd" : "add", a, b); }

@@ -86,6 +86,10 @@ class Code {
 Value spread(const Value& value, int64_t lanes);
 Value lane_of(const Value& vector, int64_t lane);
 Value with_lane(const Value& vector, int64_t lane, const Value& scalar);
+/// The lanes that `picks` numbers, counting through `a` and then `b`, which has the same type or is null.
+Value picked(const Value& a, const Value& b, const std::vector<int64_t>& picks);
+/// The bits of a vector as one of another type.
+Value regrouped(const Value& vector, DType dtype);
 /// An instruction such as "xor", with two operands of the result's type.
 Value arithmetic(std::string_view opcode, const Value& a, const Value& b);
 /// `relation` is "eq", "ne", "lt", "le", "gt" or "ge". Only "ne" holds of a NaN.
@@ -101,6 +105,8 @@ Value element_address(const Value& base, DType dtype, const Value& index);
 /// These need only the alignment of one element.
 Value load_from(const Value& place, DType dtype, int64_t lanes);
 void store_to(const Value& place, const Value& value);
+/// Starts to bring a line into the second-level cache. Any address will do.
+void prefetch(const Value& place);
 
 Value operator+(const Value& a, const Value& b);
 Value operator-(const Value& a, const Value& b);

@@ -19,7 +19,7 @@ std::string half_type(int64_t lanes) { return lanes == 1 ? "half" : fmt::format(
 
 Value widen(const Value& narrow, const Architecture& architecture) {
   Code& code = *narrow.code;
-  if (narrow.dtype == DType::Float16 && architecture.converts_float16) {
+  if (narrow.dtype == DType::Float16 && architecture.has("halves")) {
     const std::string type = half_type(narrow.lanes);
     const Value half = code.define(DType::Void, narrow.lanes, fmt::format("bitcast {} to {}", narrow.typed(), type));
     return code.define(DType::Float32, narrow.lanes,
@@ -73,7 +73,7 @@ Value rounded_bits(const Value& x, const FloatFormat& format) {
 Value narrow_to(DType dtype, const Value& x, const Architecture& architecture) {
   const FloatFormat format = format_of(dtype);
   Value bits;
-  if (dtype == DType::Float16 && architecture.converts_float16) {
+  if (dtype == DType::Float16 && architecture.has("halves")) {
     const std::string type = half_type(x.lanes);
     const Value half = x.code->define(DType::Void, x.lanes, fmt::format("fptrunc {} to {}", x.typed(), type));
     bits = x.code->define(bits_type(format), x.lanes,

@@ -3,6 +3,8 @@
 #include "backends/cpu/emit/expressions.h"
 #include "backends/cpu/emit/microkernel.h"
 #include "backends/cpu/emit/numbers.h"
+#include "backends/cpu/ops/processor_ops.h"
+#include "backends/cpu/passes/cycles.h"
 #include "backends/cpu/passes/vector_loops.h"
 #include "backends/cpu/runtime/toolchain.h"
 #include "src/analysis/accesses.h"
@@ -49,8 +51,12 @@ std::string with_percents_doubled(std::string_view text) {
 
 class FunctionEmitter {
  public:
-  FunctionEmitter(Code& code, const Architecture& architecture, bool mark_origins)
-      : mark_origins_(mark_origins), code_(code), architecture_(architecture), expressions_(code, architecture) {}
+  FunctionEmitter(Code& code, const Architecture& architecture, Microkernels& microkernels, bool mark_origins)
+      : mark_origins_(mark_origins),
+        code_(code),
+        architecture_(architecture),
+        microkernels_(microkernels),
+        expressions_(code, architecture) {}
 
   void emit_function(const std::string& name, const PrimFunc& func) {
     const auto* launch = func->body.as<Launch>();
@@ -59,7 +65,7 @@ class FunctionEmitter {
     }
     code_.begin_function(
         fmt::format("define ptr @{}(ptr noalias %arguments, ptr noalias align {} %scratch, i32 %block0, i32 %block1, "
-                    "i32 %block2) #0",
+                    "i32 %block2, i32 %workers) #0",
                     quoted(name), kScratchAlignment));
     for (size_t n = 0; n < func->params.size(); ++n) bind_parameter(func->params[n], n);
     for (size_t axis = 0; axis < launch->block_vars.size(); ++axis) {
@@ -70,6 +76,7 @@ class FunctionEmitter {
     code_.line("ret ptr null");
     code_.end_function();
     code_.declare(fmt::format("@{} = constant i64 {}", quoted(name + kScratchBytesSuffix), most_scratch_));
+    code_.declare(fmt::format("@{} = constant i64 {}", quoted(name + kCyclesSuffix), cycles_of(launch->body)));
   }
 
  private:
@@ -172,11 +179,12 @@ class FunctionEmitter {
   }
 
   void emit_effect(const Expr& effect) {
-    if (const Call* applied = as_call(effect, BlockProduct::kName)) {
-      const BlockProduct product = BlockProduct::from_arguments(applied->args);
-      const ProductOperands operands{product.c.as<Address>()->buffer->dtype, value_of(product.c), value_of(product.a),
-                                     value_of(product.b), value_of(product.clear)};
-      emit_block_product(product, operands, architecture_.vector_bytes);
+    if (const auto product = BlockProduct::from(effect)) {
+      microkernels_.emit_call(*product, expressions_);
+    } else if (const auto transpose = BlockTranspose::from(effect)) {
+      emit_block_transpose(*transpose, expressions_, architecture_);
+    } else if (const Call* hint = as_call(effect, kPrefetchOp)) {
+      prefetch(value_of(hint->args[0]));
     } else if (const Call* print = as_call(effect, "print_line")) {
       emit_print(print->args);
     } else {
@@ -239,12 +247,12 @@ class FunctionEmitter {
   }
 
   void emit_for(const For& loop) {
-    const Value first = value_of(loop.min);
     const int64_t trips = constant_of(loop.extent).value_or(0);
     if (trips > 1 && trips <= kMostLanes && can_run_in_lanes(loop)) {
-      return expressions_.in_lanes(loop.var, first, trips, [&] { emit_scope(loop.body); });
+      return expressions_.in_lanes(loop.var, loop.min, trips, [&] { emit_scope(loop.body); });
     }
-    const Value extent = value_of(loop.extent);
+    const Value first = value_of(loop.min);
+    const Value extent = expressions_.zero_if_idle(value_of(loop.extent));
     const std::string before = code_.block();
     const std::string test = code_.new_label("for_" + loop.var.name());
     const LoopLabels labels{code_.new_label("next"), code_.new_label("done")};
@@ -297,6 +305,7 @@ class FunctionEmitter {
   bool mark_origins_;
   Code& code_;
   const Architecture& architecture_;
+  Microkernels& microkernels_;
   ExpressionEmitter expressions_;
   std::vector<LoopLabels> loops_;
   int64_t scratch_in_use_ = 0;
@@ -307,14 +316,17 @@ class FunctionEmitter {
 
 std::string emit_llvm_ir(const Module& lowered, const Architecture& architecture, bool mark_origins) {
   Code code;
+  Microkernels microkernels(code, architecture);
   for (const auto& entry : lowered->functions) {
     const std::string& name = NameMap<PrimFunc>::name_of(entry);
-    if (name != lowered->entry) FunctionEmitter(code, architecture, mark_origins).emit_function(name, entry.second);
+    if (name != lowered->entry)
+      FunctionEmitter(code, architecture, microkernels, mark_origins).emit_function(name, entry.second);
   }
+  microkernels.emit_definitions();
   code.identify(marker_of(architecture));
-  const std::string attributes =
-      fmt::format(R"(nounwind "target-cpu"="{0}" "prefer-vector-width"="{1}" "min-legal-vector-width"="{1}")",
-                  architecture.llvm_cpu, architecture.vector_bytes * 8);
+  const std::string attributes = fmt::format(
+      R"(nounwind "target-cpu"="{0}" "target-features"="{1}" "prefer-vector-width"="{2}" "min-legal-vector-width"="{2}")",
+      architecture.llvm_cpu, architecture.llvm_features, architecture.vector_bytes * 8);
   return fmt::format("target triple = \"{}\"\n\n{}attributes #0 = {{ {} }}\n", architecture.triple, code.module_text(),
                      attributes);
 }

@@ -1,9 +1,13 @@
 #include "backends/cpu/emit/expressions.h"
 
 #include <bit>
+#include <numeric>
+#include <utility>
 
 #include "backends/cpu/emit/numbers.h"
+#include "backends/cpu/ops/processor_ops.h"
 #include "src/analysis/accesses.h"
+#include "src/arith/evaluate.h"
 #include "src/arith/linear_form.h"
 #include "src/support/errors.h"
 #include "tilec/ir/op.h"
@@ -11,6 +15,21 @@
 #include "tilec/ir/rewrite.h"
 
 namespace tilec::cpu {
+namespace {
+
+/// Lanes whose elements lie within this many vectors' lengths are read together and then shuffled.
+constexpr int64_t kMostVectorsShuffled = 4;
+
+bool are_adjacent(const std::vector<int64_t>& offsets) {
+  int64_t next = 0;
+  return !offsets.empty() && std::ranges::all_of(offsets, [&](int64_t offset) { return offset == next++; });
+}
+
+int64_t span_of(const std::vector<int64_t>& offsets) {
+  return offsets.empty() ? 0 : std::ranges::max(offsets) - std::ranges::min(offsets) + 1;
+}
+
+}  // namespace
 
 Value ExpressionEmitter::value_of(const Expr& expr) {
   if (const auto known = scalar_of(expr)) return code_.constant(*known);
@@ -39,6 +58,7 @@ Value ExpressionEmitter::binary_value(const Binary& operation) {
 }
 
 Value ExpressionEmitter::call_value(const Call& applied) {
+  if (applied.op->name == kWorkersOp) return {&code_, "%workers", DType::Int32};
   Value result;
   if (applied.op->effect == Effect::Pure) {
     std::vector<Value> args;
@@ -93,22 +113,42 @@ bool ExpressionEmitter::varies(const Expr& expr) const {
          });
 }
 
-// An index that is within bounds in every lane has not wrapped between them, so a cast keeps its stride.
-std::optional<int64_t> ExpressionEmitter::stride_of(const Expr& index) const {
-  if (!varies(index)) return 0;
-  if (!is_index_type(index.dtype())) return std::nullopt;
-  if (index.same_as(lane_var_)) return 1;
-  if (const auto* conversion = index.as<Cast>()) return stride_of(conversion->value);
-  const LinearForm form = LinearForm::of(index);
-  if (form.lone_atom().same_as(index)) return std::nullopt;
-  int64_t total = 0;
-  for (const LinearForm::Term& term : form.terms) {
-    const auto stride = stride_of(term.atom);
-    int64_t part = 0;
-    if (!stride || __builtin_mul_overflow(*stride, term.factor, &part) || __builtin_add_overflow(total, part, &total))
-      return std::nullopt;
+// An index that is within bounds in every lane has not wrapped between them, so a cast keeps its offsets.
+ExpressionEmitter::Offsets ExpressionEmitter::offsets_of(const Expr& index) const {
+  Offsets offsets(lanes_);
+  if (!varies(index)) return offsets;
+  if (!is_index_type(index.dtype())) return {};
+  if (index.same_as(lane_var_)) {
+    std::iota(offsets.begin(), offsets.end(), 0);
+    return offsets;
   }
-  return total;
+  if (const auto* conversion = index.as<Cast>()) return offsets_of(conversion->value);
+  const LinearForm form = LinearForm::of(index);
+  if (form.lone_atom().same_as(index)) return evaluated_offsets(index);
+  for (const LinearForm::Term& term : form.terms) {
+    const Offsets part = offsets_of(term.atom);
+    if (part.empty()) return {};
+    for (int64_t lane = 0; lane < lanes_; ++lane) {
+      int64_t scaled = 0;
+      if (__builtin_mul_overflow(part[lane], term.factor, &scaled) ||
+          __builtin_add_overflow(offsets[lane], scaled, &offsets[lane]) || !std::in_range<int32_t>(offsets[lane]))
+        return {};
+    }
+  }
+  return offsets;
+}
+
+ExpressionEmitter::Offsets ExpressionEmitter::evaluated_offsets(const Expr& index) const {
+  Offsets offsets;
+  for (int64_t lane = 0; known_first_lane_ && lane < lanes_; ++lane) {
+    const int64_t position = *known_first_lane_ + lane;
+    const auto value = evaluate(index, {&lane_var_, 1}, {&position, 1});
+    if (!value || !std::in_range<int32_t>(*value)) return {};
+    offsets.push_back(*value);
+  }
+  const int64_t first = offsets.empty() ? 0 : offsets.front();
+  for (int64_t& offset : offsets) offset -= first;
+  return offsets;
 }
 
 Value ExpressionEmitter::address_of(const Buffer& buffer, const Expr& index) {
@@ -129,10 +169,9 @@ Value ExpressionEmitter::address_in_first_lane(const Buffer& buffer, const Expr&
 std::vector<Value> ExpressionEmitter::lane_addresses(const Buffer& buffer, const Expr& index) {
   std::vector<Value> places;
   places.reserve(lanes_);
-  if (const auto stride = mask_ ? std::nullopt : stride_of(index)) {
+  if (const Offsets offsets = mask_ ? Offsets() : offsets_of(index); !offsets.empty()) {
     const Value first = address_in_first_lane(buffer, index);
-    const Value step = code_.constant(Scalar::from_int(DType::Int64, *stride));
-    for (int64_t lane = 0; lane < lanes_; ++lane) places.push_back(element_address(first, buffer->dtype, step * lane));
+    for (const int64_t offset : offsets) places.push_back(element_address(first, buffer->dtype, int64(offset)));
     return places;
   }
   Value all = address_of(buffer, index);
@@ -146,21 +185,39 @@ Value ExpressionEmitter::reduce_mask(const std::string& opcode) const {
   return code_.call(function, DType::Bool, 1, {mask_});
 }
 
-// LLVM's masked intrinsics are not used. With AVX2, LLVM 19 crashes on a mask that is partly constant, or ignores it.
-Value ExpressionEmitter::access_lanes(const Expr& index, const Value& if_idle, FunctionRef<Value()> whole,
+Value ExpressionEmitter::access_lanes(const Value& if_idle, bool has_whole, FunctionRef<Value()> whole,
                                       FunctionRef<Value()> lane_by_lane) {
   const auto unless_idle = [&] {
     return branch_on(reduce_mask("or"), if_idle.lanes, lane_by_lane, [&] { return Value(if_idle); });
   };
-  if (stride_of(index) != 1) return mask_ ? unless_idle() : lane_by_lane();
+  if (!has_whole) return mask_ ? unless_idle() : lane_by_lane();
   return mask_ ? branch_on(reduce_mask("and"), if_idle.lanes, whole, unless_idle) : whole();
+}
+
+// With AVX2, LLVM 19 crashes on a masked access whose mask is partly constant, or ignores the mask.
+bool ExpressionEmitter::takes_mask(const Offsets& offsets) const {
+  return mask_ && architecture_.has("masks") && are_adjacent(offsets);
 }
 
 Value ExpressionEmitter::load(const Buffer& buffer, const Expr& index) {
   const DType dtype = stored_type(buffer->dtype);
   const int64_t lanes = varies(index) ? lanes_ : 1;
   const Value zeros = spread(code_.constant({dtype, 0}), lanes);
-  const auto whole = [&] { return load_from(address_in_first_lane(buffer, index), dtype, lanes); };
+  Offsets offsets = lanes > 1 ? offsets_of(index) : Offsets();
+  if (takes_mask(offsets)) {
+    const Value read = code_.call(fmt::format("llvm.masked.load.{}.p0", mangled(dtype, lanes)), dtype, lanes,
+                                  {address_in_first_lane(buffer, index), alignment_of(dtype), mask_, zeros});
+    return emit_cast(buffer->dtype, read, architecture_);
+  }
+  const int64_t span = span_of(offsets);
+  const auto whole = [&] {
+    const Value first = address_in_first_lane(buffer, index);
+    if (are_adjacent(offsets)) return load_from(first, dtype, lanes);
+    const int64_t least = std::ranges::min(offsets);
+    for (int64_t& offset : offsets) offset -= least;
+    const Value run = load_from(element_address(first, dtype, int64(least)), dtype, span);
+    return span == 1 ? spread(run, lanes) : picked(run, {}, offsets);
+  };
   const auto lane_by_lane = [&] {
     if (lanes == 1) return load_from(address_of(buffer, index), dtype, 1);
     const std::vector<Value> places = lane_addresses(buffer, index);
@@ -169,12 +226,19 @@ Value ExpressionEmitter::load(const Buffer& buffer, const Expr& index) {
       gathered = with_lane(gathered, lane, load_from(places[lane], dtype, 1));
     return gathered;
   };
-  return emit_cast(buffer->dtype, access_lanes(index, zeros, whole, lane_by_lane), architecture_);
+  const bool is_near = !offsets.empty() && span <= kMostVectorsShuffled * lanes;
+  return emit_cast(buffer->dtype, access_lanes(zeros, is_near, whole, lane_by_lane), architecture_);
 }
 
 void ExpressionEmitter::store(const Buffer& buffer, const Expr& index, const Value& value) {
   const Value stored = emit_cast(stored_type(buffer->dtype), value, architecture_);
   if (lanes_ == 1) return store_to(address_of(buffer, index), stored);
+  const Offsets offsets = offsets_of(index);
+  if (takes_mask(offsets)) {
+    code_.call(fmt::format("llvm.masked.store.{}.p0", mangled(stored.dtype, lanes_)), DType::Void, 1,
+               {spread(stored, lanes_), address_in_first_lane(buffer, index), alignment_of(stored.dtype), mask_});
+    return;
+  }
   const auto whole = [&] {
     const Value place = address_in_first_lane(buffer, index);
     store_to(place, spread(stored, lanes_));
@@ -185,16 +249,17 @@ void ExpressionEmitter::store(const Buffer& buffer, const Expr& index, const Val
     for (int64_t lane = 0; lane < lanes_; ++lane) store_to(places[lane], lane_of(stored, lane));
     return Value();
   };
-  access_lanes(index, {}, whole, lane_by_lane);
+  access_lanes({}, are_adjacent(offsets), whole, lane_by_lane);
 }
 
-void ExpressionEmitter::in_lanes(const Var& var, const Value& first, int64_t lanes, FunctionRef<void()> emit) {
+void ExpressionEmitter::in_lanes(const Var& var, const Expr& first, int64_t lanes, FunctionRef<void()> emit) {
+  first_lane_ = value_of(first);
+  known_first_lane_ = constant_of(first);
   std::string steps;
   for (int64_t lane = 0; lane < lanes; ++lane)
-    steps += fmt::format("{}{} {}", lane == 0 ? "<" : ", ", first.type(), lane);
-  bind(var, first + Value{&code_, steps + ">", first.dtype, lanes});
+    steps += fmt::format("{}{} {}", lane == 0 ? "<" : ", ", first_lane_.type(), lane);
+  bind(var, first_lane_ + Value{&code_, steps + ">", first.dtype(), lanes});
   lane_var_ = var;
-  first_lane_ = first;
   lanes_ = lanes;
   emit();
   lanes_ = 1;

@@ -1,24 +1,13 @@
 #include <unordered_map>
-#include <unordered_set>
 
 #include "backends/cpu/passes/cpu_passes.h"
+#include "backends/cpu/passes/thread_effects.h"
 #include "backends/cpu/variants/variants.h"
 #include "passes/build.h"
 #include "tilec/ir/rewrite.h"
 
 namespace tilec::cpu {
 namespace {
-
-/// The storages whose bytes are seen through an alias or an address, so that their layout matters.
-std::unordered_set<const Node*> exposed_storages(const Stmt& body) {
-  std::unordered_set<const Node*> exposed;
-  walk(body, [&](const Object& node) {
-    if (const auto* view = node.as<View>()) exposed.insert(view->buffer->data.get());
-    if (const auto* place = node.as<Address>()) exposed.insert(place->buffer->data.get());
-    return true;
-  });
-  return exposed;
-}
 
 /// For each gemm operand, the width of the panels in which all its gemms could read it, or 0.
 std::unordered_map<const Node*, int64_t> panel_widths(const Stmt& body, const Target& target) {

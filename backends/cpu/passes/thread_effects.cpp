@@ -39,6 +39,16 @@ std::unordered_set<const Node*> definitions_in(const Stmt& stmt) {
   return defined;
 }
 
+std::unordered_set<const Node*> exposed_storages(const Stmt& body) {
+  std::unordered_set<const Node*> exposed;
+  walk(body, [&](const Object& node) {
+    if (const auto* view = node.as<View>()) exposed.insert(view->buffer->data.get());
+    if (const auto* place = node.as<Address>()) exposed.insert(place->buffer->data.get());
+    return true;
+  });
+  return exposed;
+}
+
 bool is_barrier(const Object& stmt) {
   const auto* evaluate = stmt.as<Evaluate>();
   if (evaluate == nullptr) return false;

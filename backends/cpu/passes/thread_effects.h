@@ -11,6 +11,9 @@ namespace tilec::cpu {
 /// The variables and storages that `stmt` defines, at any depth.
 std::unordered_set<const Node*> definitions_in(const Stmt& stmt);
 
+/// The storages whose bytes are seen through an alias or an address, so that their layout matters.
+std::unordered_set<const Node*> exposed_storages(const Stmt& body);
+
 /// Whether the statement is a barrier of the block, of some of its threads or of a warp.
 bool is_barrier(const Object& stmt);
 bool is_shuffle(const Object& node);

@@ -20,17 +20,20 @@ static int tl_allocate(void** memory, size_t bytes, void* stream) {
 
 static void tl_release(void* memory, void* stream) { free(memory); }
 
-typedef const char* tl_block(const uint64_t* arguments, void* scratch, int32_t x, int32_t y, int32_t z);
+typedef const char* tl_block(const uint64_t* arguments, void* scratch, int32_t x, int32_t y, int32_t z, int32_t workers);
+extern int omp_get_num_threads(void);
 
-static int tl_run_blocks(tl_block* run_block, int64_t scratch_bytes, const int64_t* grid, const uint64_t* arguments) {
+static int tl_run_blocks(tl_block* run_block, int64_t scratch_bytes, int64_t cycles, const int64_t* grid, const uint64_t* arguments) {
   const int64_t plane = grid[0] * grid[1];
   int64_t blocks = 0;
   if (__builtin_mul_overflow(plane, grid[2], &blocks)) return tl_fail(TL_FAULT, "the grid has more than 2^63 blocks");
-  const int64_t run = blocks / TL_RUNS + 1;
   int64_t next_block = 0;
   const char* failure = NULL;
-#pragma omp parallel if (blocks > 1)
+#pragma omp parallel if (blocks > 1 && cycles >= TL_CYCLES_TO_SHARE / blocks)
   {
+    const int32_t workers = omp_get_num_threads();
+    const int64_t usual = tl_min(TL_CYCLES_OF_RUN / (cycles + 1), blocks / TL_RUNS_OF_WORKER / workers);
+    const int64_t run = (usual > blocks / TL_MOST_RUNS ? usual : blocks / TL_MOST_RUNS) + 1;
     void* scratch = NULL;
     const char* report = NULL;
     if (tl_allocate(&scratch, scratch_bytes, NULL) != TL_OK) report = "there is not enough memory for the kernel's tiles";
@@ -38,7 +41,7 @@ static int tl_run_blocks(tl_block* run_block, int64_t scratch_bytes, const int64
       const int64_t first = __atomic_fetch_add(&next_block, run, __ATOMIC_RELAXED);
       if (first >= blocks) break;
       for (int64_t block = first; report == NULL && block < tl_min(first + run, blocks); ++block) {
-        report = run_block(arguments, scratch, block % grid[0], block % plane / grid[0], block / plane);
+        report = run_block(arguments, scratch, block % grid[0], block % plane / grid[0], block / plane, workers);
       }
     }
     if (report != NULL) __atomic_store_n(&failure, report, __ATOMIC_RELAXED);
@@ -49,11 +52,12 @@ static int tl_run_blocks(tl_block* run_block, int64_t scratch_bytes, const int64
 )";
 
 constexpr std::string_view kLauncher = R"(
-__asm__(".hidden " {1} ", " {2});
+__asm__(".hidden " {1} ", " {2} ", " {3});
 extern tl_block {0}_block __asm__({1});
 extern const int64_t {0}_scratch __asm__({2});
+extern const int64_t {0}_cycles __asm__({3});
 static int {0}(const int64_t* grid, uint64_t* arguments, void* stream) {{
-  return tl_run_blocks({0}_block, {0}_scratch, grid, arguments);
+  return tl_run_blocks({0}_block, {0}_scratch, {0}_cycles, grid, arguments);
 }}
 )";
 
@@ -61,7 +65,8 @@ static int {0}(const int64_t* grid, uint64_t* arguments, void* stream) {{
 std::string runs_here(const Target& target) {
   std::vector<const char*> features;
   if (target.arch == "x86-64-v3") features = {"avx2", "fma", "bmi2"};
-  if (target.arch == "x86-64-v4") features = {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"};
+  if (target.arch.starts_with("x86-64-v4")) features = {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"};
+  if (target.arch == "x86-64-v4+dot") features.insert(features.end(), {"avx512bf16", "avx512vnni"});
   std::string condition = "1";
   for (const char* feature : features) condition += fmt::format(" && __builtin_cpu_supports(\"{}\")", feature);
   return features.empty() ? condition : "__builtin_cpu_init(), " + condition;
@@ -70,8 +75,11 @@ std::string runs_here(const Target& target) {
 }  // namespace
 
 std::string CpuObjects::c_runtime(const Target& target) const {
-  return fmt::format("#define TL_TARGET {}\n#define TL_RUNS_HERE ({})\nenum {{ TL_ALIGNMENT = {}, TL_RUNS = {} }};\n{}",
-                     c_string(target.str()), runs_here(target), kScratchAlignment, kRunsOfBlocks, kRuntime);
+  return fmt::format(
+      "#define TL_TARGET {}\n#define TL_RUNS_HERE ({})\nenum {{ TL_ALIGNMENT = {}, TL_CYCLES_TO_SHARE = {}, "
+      "TL_CYCLES_OF_RUN = {}, TL_RUNS_OF_WORKER = {}, TL_MOST_RUNS = {} }};\n{}",
+      c_string(target.str()), runs_here(target), kScratchAlignment, kCyclesToShare, kCyclesOfRun, kRunsOfWorker,
+      kMostRuns, kRuntime);
 }
 
 ObjectSupport::Launchers CpuObjects::c_launchers(const LaunchPlan& plan, const std::string& binary,
@@ -79,8 +87,8 @@ ObjectSupport::Launchers CpuObjects::c_launchers(const LaunchPlan& plan, const s
   Launchers launchers{.object = binary};
   for (size_t n = 0; n < plan.functions.size(); ++n) {
     const std::string& name = plan.functions[n].name;
-    launchers.source +=
-        fmt::format(kLauncher, fmt::format("{}_{}", prefix, n), c_string(name), c_string(name + kScratchBytesSuffix));
+    launchers.source += fmt::format(kLauncher, fmt::format("{}_{}", prefix, n), c_string(name),
+                                    c_string(name + kScratchBytesSuffix), c_string(name + kCyclesSuffix));
   }
   return launchers;
 }

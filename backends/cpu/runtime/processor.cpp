@@ -13,17 +13,23 @@
 namespace tilec::cpu {
 namespace {
 
-/// What `#pragma omp parallel` compiles to. 0 threads means the default number. OpenMP is opened at run time, so that
-/// a machine which runs only GPU kernels does not need it.
-using ParallelRegion = void (*)(void (*body)(void*), void* state, unsigned threads, unsigned flags);
+/// It is opened at run time, so that a machine which runs only GPU kernels does not need it. A copy that the process
+/// has loaded is found first, so kernels share their threads, and the number of them, with PyTorch.
+struct OpenMp {
+  /// What `#pragma omp parallel` compiles to. 0 threads means the default number.
+  void (*parallel)(void (*body)(void*), void* state, unsigned threads, unsigned flags) = nullptr;
+  int (*threads_of_region)() = nullptr;
+};
 
-ParallelRegion open_openmp() {
+OpenMp open_openmp() {
   return first_success([] {
-    ParallelRegion found = nullptr;
+    OpenMp found;
     // The last is the copy that a wheel brings.
-    SharedLibrary({"libgomp.so.1", "libomp.so.5", "libomp.so", "libomp.dylib", beside_tilec("openmp/libgomp.so.1")},
-                  "OpenMP's library")
-        .bind(found, "GOMP_parallel");
+    const SharedLibrary library(
+        {"libgomp.so.1", "libomp.so.5", "libomp.so", "libomp.dylib", beside_tilec("openmp/libgomp.so.1")},
+        "OpenMP's library");
+    library.bind(found.parallel, "GOMP_parallel");
+    library.bind(found.threads_of_region, "omp_get_num_threads");
     return found;
   });
 }
@@ -42,6 +48,7 @@ void* scratch_of_thread(int64_t bytes) {
 struct Function {
   BlockFunction run_block;
   int64_t scratch_bytes;
+  int64_t cycles;
 };
 
 /// One launch, which the threads share.
@@ -52,15 +59,17 @@ struct Blocks {
   std::atomic<int64_t> next = 0;
   std::atomic<const char*> failure = nullptr;
 
-  void run_share() {
+  void run_share(int32_t workers) {
     const int64_t plane = call.grid[0] * call.grid[1];
-    const int64_t run = count / kRunsOfBlocks + 1;
+    const int64_t run =
+        std::max(count / kMostRuns, std::min(kCyclesOfRun / (function.cycles + 1), count / kRunsOfWorker / workers)) +
+        1;
     void* scratch = scratch_of_thread(function.scratch_bytes);
     if (scratch == nullptr) failure = "there is not enough memory for the kernel's tiles";
     for (int64_t first = 0; failure == nullptr && (first = next.fetch_add(run)) < count;) {
       for (int64_t block = first; block < std::min(first + run, count); ++block) {
         const char* report = function.run_block(call.arguments.data(), scratch, block % call.grid[0],
-                                                block % plane / call.grid[0], block / plane);
+                                                block % plane / call.grid[0], block / plane, workers);
         if (report == nullptr) continue;
         failure = report;
         break;
@@ -74,8 +83,11 @@ class LoadedObject final : public Executable {
   LoadedObject(const LaunchPlan& plan, const std::string& object) : code_(link_directly(object)) {
     if (!code_) code_ = Toolchain::get().link(object);
     for (const DeviceFunction& function : plan.functions) {
+      const auto number = [&](const char* suffix) {
+        return *reinterpret_cast<const int64_t*>(code_->address_of(function.name + suffix));
+      };
       functions_.push_back({reinterpret_cast<BlockFunction>(code_->address_of(function.name)),
-                            *reinterpret_cast<const int64_t*>(code_->address_of(function.name + kScratchBytesSuffix))});
+                            number(kScratchBytesSuffix), number(kCyclesSuffix)});
     }
   }
 
@@ -84,8 +96,12 @@ class LoadedObject final : public Executable {
     if (__builtin_mul_overflow(call.grid[0] * call.grid[1], call.grid[2], &blocks.count)) {
       throw Fault("the grid has more than 2^63 blocks");
     }
-    open_openmp()([](void* shared) { static_cast<Blocks*>(shared)->run_share(); }, &blocks, blocks.count > 1 ? 0 : 1,
-                  0);
+    if (blocks.count <= 1 || blocks.function.cycles < kCyclesToShare / blocks.count) {
+      blocks.run_share(1);
+    } else {
+      const auto run = [](void* shared) { static_cast<Blocks*>(shared)->run_share(open_openmp().threads_of_region()); };
+      open_openmp().parallel(run, &blocks, 0, 0);
+    }
     if (blocks.failure != nullptr) throw Fault(blocks.failure);
   }
 

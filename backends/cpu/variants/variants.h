@@ -9,7 +9,10 @@ namespace tilec::cpu {
 /// Parallel loops as loop nests, and copies within one buffer.
 void add_loop_nests(Dispatcher& table);
 void add_microkernel_gemm(Dispatcher& table);
+void add_padded_rows_gemm(Dispatcher& table);
 void add_vector_reductions(Dispatcher& table);
+
+inline constexpr const char* kMicrokernelVariant = "cpu.microkernel";
 
 Predicate runs_on_one_thread();
 
@@ -22,6 +25,11 @@ struct RegisterBlock {
   int64_t columns;
 };
 RegisterBlock register_block(const Target& target, DType sum_type);
+
+/// The rows of the gemm that must be multiplied: where A has fewer than its tile, those and one of its padding.
+int64_t rows_with_data(const Gemm& gemm);
+/// The depth at which a gemm best repays what it does once for each call.
+int64_t preferred_depth(const Gemm& gemm, const Target& target);
 
 /// The layout in which the micro-kernel reads B fastest: each run of `columns` columns lies in one piece.
 SharedLayout column_panels(int64_t columns);

@@ -78,7 +78,7 @@ void expect_agreement(const std::string& text) {
   const Arguments arguments = small_integers(module);
   const Arguments want = results_of(module, arguments, {.target = "cpu", .engine = Engine::Ref});
   lower(module, {.target = "cpu", .instruments = {std::make_shared<StageChecker>(arguments, want)}});
-  for (const char* target : {"cpu:avx512", "cpu:avx2", "cpu:sse2", "cpu:neon"}) {
+  for (const char* target : {"cpu:avx512bf16", "cpu:avx512", "cpu:avx2", "cpu:sse2", "cpu:neon"}) {
     SCOPED_TRACE(target);
     try {
       expect_equal_results(results_of(module, arguments, {.target = target}), want);

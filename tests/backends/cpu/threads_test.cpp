@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "backends/cpu/runtime/toolchain.h"
 #include "tests/backends/cpu/native_fixture.h"
 
 namespace tilec::cpu {
@@ -140,6 +141,24 @@ TEST_F(CpuThreads, PrintsWhatTheInterpreterPrints) {
   results_of(module, small_integers(module), {.target = "cpu"});
   EXPECT_EQ(testing::internal::GetCapturedStdout(), want);
   EXPECT_THAT(want, HasSubstr("50%s"));
+}
+
+TEST_F(CpuThreads, OnlyALongLaunchIsShared) {
+  const auto cycles = [](const char* length) {
+    const std::string source = emit_source(kernel_from(std::string("n = ") + length + R"(
+@T.prim_func
+def main(X: T.Tensor((4, n), "float32")):
+  with T.Kernel(4) as row:
+    for j in T.Parallel(n):
+      X[row, j] += 1
+)"),
+                                           {.target = "cpu"});
+    const std::string_view label = "_cycles\" = constant i64 ";
+    return 4 * std::stoll(source.substr(source.find(label) + label.size()));
+  };
+  EXPECT_LT(cycles("1024"), kCyclesToShare);
+  EXPECT_GT(cycles("1 << 20"), kCyclesToShare);
+  EXPECT_GT(cycles("T.dynamic('n')"), kCyclesToShare);
 }
 
 }  // namespace

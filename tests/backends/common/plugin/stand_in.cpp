@@ -12,6 +12,7 @@
 #include "src/support/files.h"
 #include "src/support/process.h"
 #include "src/support/shared_library.h"
+#include "tests/backends/common/plugin/borrowing_backend.h"
 #include "tests/backends/common/standin/host.h"
 #include "tilec/driver/compile.h"
 
@@ -191,11 +192,6 @@ std::string entry_points(std::string_view source, bool is_metal) {
   return text;
 }
 
-PassContext for_real_target(PassContext context) {
-  context.target = resolve_target(context.target.arch);
-  return context;
-}
-
 /// The Clang that the tests ask for is too old for gfx950, whose text is then run on the host alone.
 void build_code_object(const std::string& source, const PassContext& context, const BuildOptions& options) {
   try {
@@ -205,32 +201,9 @@ void build_code_object(const std::string& source, const PassContext& context, co
   }
 }
 
-class StandInBackend final : public Backend {
+class StandInBackend final : public BorrowingBackend {
  public:
   std::string kind() const override { return "standin"; }
-
-  Target target(std::string_view arch) const override {
-    Target target = resolve_target(arch.empty() ? "metal" : arch);
-    target.arch = target.str();
-    target.kind = kind();
-    return target;
-  }
-
-  std::vector<Pass> pipeline(const Target& target) const override {
-    std::vector<Pass> passes = make_pipeline(resolve_target(target.arch), {});
-    for (Pass& pass : passes) {
-      pass.run = [run = pass.run](const Module& module, PassContext& context) {
-        PassContext real = for_real_target(context);
-        return run(module, real);
-      };
-    }
-    return passes;
-  }
-
-  std::string emit_source(const Module& lowered, const PassContext& context) const override {
-    const PassContext real = for_real_target(context);
-    return find_backend(real.target.kind)->emit_source(lowered, real);
-  }
 
   std::string build(const std::string& source, const PassContext& context, const BuildOptions& options) const override {
     const bool is_metal = context.target.arch == "metal";

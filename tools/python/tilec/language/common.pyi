@@ -595,7 +595,22 @@ def cos(x: Any) -> Any:
 def cosh(x: Any) -> Any:
     """A hyperbolic function."""
 
+def cpu_block_dots(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def cpu_block_pairs(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def cpu_block_product(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def cpu_block_transpose(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def cpu_prefetch(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def cpu_workers(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def create_barriers(*args: Any, **kwargs: Any) -> Any:

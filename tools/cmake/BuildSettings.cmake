@@ -33,6 +33,9 @@ target_link_libraries(tilec_internal INTERFACE fmt::fmt)
 # The constant folder and the interpreter must round after every operation, so no contraction.
 target_compile_options(tilec_internal INTERFACE -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                        $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition -Wno-restrict -Wno-subobject-linkage>)
+# For the time that a build takes: an inlined function needs no copy for export, and GCC collects its garbage late.
+target_compile_options(tilec_internal INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>
+                       $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=1048576>)
 
 # Headers take most of a file's time, so the sources of a folder are compiled as one, but for those with settings of their own.
 option(TILEC_UNITY_BUILD "Compile each folder as one file, which makes a full build quicker and a small change slower" ON)

@@ -133,7 +133,8 @@ def main() -> None:
 
     torch.manual_seed(0)
     if THREADS == 1:
-        blas = np.show_config("dicts")["Build Dependencies"]["blas"]
+        show_config: Any = np.show_config  # whose argument is newer than some stubs
+        blas = show_config("dicts")["Build Dependencies"]["blas"]
         print(f"{blas['name']} {blas['version']}; PyTorch {torch.__version__}")
         print("Speed is the peer's time over Tilec's, or for a gemv the ratio of bytes moved in a second\n")
         print(f"{'work':34}{'threads':>8}{'Tilec ms':>10}{'peer':>10}{'ms':>9}{'speed':>8}  quartiles")

@@ -67,7 +67,7 @@ def random_weights(
 
 
 def check(ours: Any, peer: GPT2, prompt: list[int], steps: int) -> None:
-    """In float32 on a CPU the tokens must be the same. Elsewhere a near tie may part them, so both follow the peer's."""
+    """In float32 on a CPU the tokens must match. Elsewhere a near tie may part them, so both follow the peer's."""
     is_precise = peer.words.dtype == torch.float32 and not peer.words.is_cuda
     for step in range(steps + 1):
         for model in (ours, peer):

@@ -29,11 +29,11 @@ class EmulatedExecutable final : public Executable {
   EmulatedExecutable(const LaunchPlan& plan, const std::string& object, std::string memory)
       : memory_(std::move(memory)) {
     write_file_atomically(folder_ / "kernel.o", object);
+    const std::string runner = TILEC_SOURCE_DIR "/tests/backends/cpu/plugin/run_blocks.c";
     for (size_t n = 0; n < plan.functions.size(); ++n) {
       Process linker({program({"clang-19", "clang"}), "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-static",
-                      fmt::format("-DFUNCTION=\"{}\"", plan.functions[n].name),
-                      TILEC_SOURCE_DIR "/tests/backends/cpu/plugin/run_blocks.c", folder_ / "kernel.o", "-lm", "-o",
-                      folder_ / std::to_string(n)},
+                      fmt::format("-DFUNCTION=\"{}\"", plan.functions[n].name), runner, folder_ / "kernel.o", "-lm",
+                      "-o", folder_ / std::to_string(n)},
                      folder_ / "errors");
       if (linker.wait() != 0) throw internal_error("the aarch64 object does not link:\n{}", linker.errors());
     }

@@ -98,30 +98,34 @@ def skip_large_operations(torch: Any) -> None:
 
 
 def skip_launches(torch: Any, assembles: bool) -> None:
-    native, calls, jit = (importlib.import_module(f"tilec.{name}") for name in ("_native", "_calls", "jit"))
-    plan, construct = calls.Call.plan, jit.JITKernel.__init__
+    native, jit = (importlib.import_module(f"tilec.{name}") for name in ("_native", "jit"))
+    construct = jit.JITKernel.__init__
 
     def construct_with_source(kernel: Any, *arguments: object, **keywords: object) -> None:
         construct(kernel, *arguments, **keywords)
         kernel._ptx() if assembles and kernel.target.startswith("cuda") else kernel.get_kernel_source()
 
     jit.JITKernel.__init__ = construct_with_source
-    calls.Call.plan = lambda *arguments: plan(*arguments)._replace(kernel=None)
-    vars(native)["launch"] = lambda *arguments: LAUNCHED.touch()
+    vars(native)["simulate"] = lambda *arguments: LAUNCHED.touch()
     # A test goes on to its later kernels.
     torch.testing.assert_close = torch.allclose = torch.equal = giving(True)
     for name in ("tilec.testing", "tilec.utils", "tilec.utils.tensor", "tilec.profiler"):
         vars(importlib.import_module(name))["torch_assert_close"] = giving(True)
 
 
-def pretend(how: str, target: str) -> None:
-    torch = sys.modules["torch"]
-    os.environ["TILEC_ENGINE"] = "sim"
+def pretend_target(target: str) -> None:
+    """A later call takes precedence."""
     targets, native = importlib.import_module("tilec._targets"), importlib.import_module("tilec._native")
     unnamed = ("cuda", target.partition(":")[0])  # the simulator takes "auto" for the first
     full_target, describe = targets.full_target, native.describe_target
     vars(targets)["full_target"] = lambda name, device: full_target(target if name in unnamed else name, device)
     vars(native)["describe_target"] = lambda name: describe(target if name in (*unnamed, "auto") else name)
+
+
+def pretend(how: str, target: str) -> None:
+    torch = sys.modules["torch"]
+    os.environ["TILEC_ENGINE"] = "sim"
+    pretend_target(target)
     vars(importlib.import_module("tilec.profiler"))["do_bench"] = lambda work, *_, **keywords: (
         work(),
         [1.0] * len(keywords["quantiles"]) if keywords.get("quantiles") else 1.0,

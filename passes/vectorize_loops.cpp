@@ -12,9 +12,25 @@
 namespace tilec {
 namespace {
 
-constexpr int64_t kMostLanes = 16;
+constexpr int64_t kMostLanes = 32;
 
 bool is_memory(const Buffer& buffer) { return buffer->scope == Scope::Global || is_shared(buffer->scope); }
+
+/// Whether two accesses of one iteration may touch the same element.
+bool may_coincide(const Buffer& buffer, const Exprs& indices, const Access& other) {
+  if (other.storage() != buffer->data.get()) return false;
+  const bool is_element = other.site.kind() != NodeKind::Address;
+  if (!is_element || !other.buffer.same_as(buffer) || !buffer->strides.empty()) return true;
+  for (size_t axis = 0; axis < indices.size(); ++axis) {
+    const Expr& first = indices[axis];
+    const Expr& second = other.indices()[axis];
+    if (!is_index_type(first.dtype()) || first.dtype() != second.dtype() || !is_arithmetic(first)) continue;
+    LinearForm distance = LinearForm::of(first);
+    distance.add(LinearForm::of(second), -1);
+    if (distance.terms.empty() && distance.constant != 0) return false;
+  }
+  return true;
+}
 
 enum class Move : uint8_t { Load, Store, Add };
 
@@ -68,23 +84,36 @@ class Widener {
     });
   }
 
+  /// How many neighbouring lanes read each element, as those do that unpack its parts.
+  int64_t lanes_for_an_element(const Exprs& indices) const {
+    if (indices.empty() || !is_index_type(indices.back().dtype())) return 1;
+    for (const LinearForm::Term& term : LinearForm::of(indices.back()).terms) {
+      const auto* quotient = term.atom.as<Binary>();
+      if (quotient == nullptr || quotient->op != BinaryOp::FloorDiv || !quotient->a.same_as(loop_.var)) continue;
+      const int64_t sharers = constant_of(quotient->b).value_or(0);
+      if (sharers > 1 && lanes_ % sharers == 0) return sharers;
+    }
+    return 1;
+  }
+
   /// The elements that one move takes, or 1. Turns `indices` into those of the first lane.
-  int64_t move_width(const Buffer& buffer, Exprs& indices) const {
+  int64_t move_width(const Buffer& buffer, Exprs& indices, int64_t sharers = 1) const {
     if (!is_memory(buffer) || indices.empty() || !is_index_type(indices.back().dtype()) ||
         varying_.contains(buffer.get()))
       return 1;
     LinearForm start = LinearForm::of(indices.back());
-    start.add(cast(start.dtype, loop_.var), -1);
+    start.add(cast(start.dtype, floordiv(loop_.var, sharers)), -1);
     indices.back() = start.to_expr();
     if (!std::ranges::all_of(indices, [&](const Expr& index) { return is_invariant(index); })) return 1;
-    int64_t width = std::min(lanes_, target_.vector_bytes / bytes_of(buffer->dtype));
+    int64_t width = std::min(lanes_ / sharers, target_.vector_bytes / bytes_of(buffer->dtype));
     while (width > 1 && !is_aligned_run(buffer, indices, width, facts_)) width /= 2;
     return width;
   }
 
   Stmt moves(const Buffer& buffer, const Exprs& first, const Buffer& registers, int64_t width, Move move) {
-    wide_moves_ += lanes_ / width;
-    return unrolled("part", lanes_ / width, [&](const Expr& part) {
+    const int64_t parts = *constant_of(registers->shape[0]) / width;
+    wide_moves_ += parts;
+    return unrolled("part", parts, [&](const Expr& part) {
       Exprs indices = first;
       indices.back() = indices.back() + part * width;
       const Expr memory = address(buffer, indices);
@@ -94,8 +123,8 @@ class Widener {
     });
   }
 
-  Buffer registers_for(const Buffer& buffer) {
-    const Buffer registers = temporary(buffer->name + "_vector", {lanes_}, buffer->dtype, Scope::Local);
+  Buffer registers_for(const Buffer& buffer, int64_t count) {
+    const Buffer registers = temporary(buffer->name + "_vector", {count}, buffer->dtype, Scope::Local);
     before_.emplace_back(Alloc{registers});
     return registers;
   }
@@ -103,18 +132,21 @@ class Widener {
   /// The register that stands for `read`, or null. Where `reached` is false, it holds `otherwise` if that is given.
   Expr preload(const Load& read, const Expr& reached, const Expr& otherwise) {
     Exprs first = read.indices;
-    const int64_t width = move_width(read.buffer, first);
-    if (width == 1 || written_.contains(read.buffer->data.get())) return {};
-    const Buffer registers = registers_for(read.buffer);
+    const int64_t sharers = lanes_for_an_element(first);
+    const int64_t width = move_width(read.buffer, first, sharers);
+    const auto is_written = [&](const Access& write) { return may_coincide(read.buffer, read.indices, write); };
+    if (width == 1 || std::ranges::any_of(written_, is_written)) return {};
+    const Buffer registers = registers_for(read.buffer, lanes_ / sharers);
     const Stmt fetch = moves(read.buffer, first, registers, width, Move::Load);
     if (otherwise) {
-      before_.emplace_back(
-          If{reached, fetch, unrolled("v", lanes_, [&](const Expr& v) { return store(registers, {v}, otherwise); })});
+      before_.emplace_back(If{reached, fetch, unrolled("v", lanes_ / sharers, [&](const Expr& v) {
+                                return store(registers, {v}, otherwise);
+                              })});
     } else {
       before_.push_back(only_if(reached, fetch));
     }
-    preloaded_.insert(registers.get());
-    return load(registers, {loop_.var});
+    if (sharers == 1) preloaded_.insert(registers.get());
+    return load(registers, {floordiv(loop_.var, sharers)});
   }
 
   /// `reached` is the condition, the same in all lanes, under which `expr` is evaluated.
@@ -155,11 +187,11 @@ class Widener {
   Stmt defer(const Stmt& stmt, const Store& write, const Expr& reached, Move move) {
     Exprs first = write.indices;
     const int64_t width = move_width(write.buffer, first);
-    const auto touches = [&](const Access& access) { return access.storage() == write.buffer->data.get(); };
+    const auto touches = [&](const Access& access) { return may_coincide(write.buffer, write.indices, access); };
     if (width == 1 || std::ranges::any_of(unvisited_, touches)) return stmt;
     const auto* source = write.value.as<Load>();
     const bool is_plain_copy = source != nullptr && preloaded_.contains(source->buffer.get());
-    const Buffer registers = is_plain_copy ? source->buffer : registers_for(write.buffer);
+    const Buffer registers = is_plain_copy ? source->buffer : registers_for(write.buffer, lanes_);
     after_.push_back(
         only_if(reached, with_default_span(moves(write.buffer, first, registers, width, move), stmt.span())));
     return is_plain_copy ? seq({}) : Stmt(Store{registers, write.value, {loop_.var}}, stmt.span());
@@ -187,7 +219,7 @@ class Widener {
   void pass_over(const Object& part) {
     const std::vector<Access> accesses = accesses_of(part);
     for (const Access& access : accesses) {
-      if (access.writes) written_.insert(access.storage());
+      if (access.writes) written_.push_back(access);
     }
     unvisited_.erase(unvisited_.begin(), unvisited_.begin() + static_cast<ptrdiff_t>(accesses.size()));
   }
@@ -197,7 +229,7 @@ class Widener {
   const Target& target_;
   const Facts& facts_;
   std::unordered_set<const Node*> varying_;
-  std::unordered_set<const Node*> written_;
+  std::vector<Access> written_;
   std::unordered_set<const Node*> preloaded_;
   std::vector<Access> unvisited_;
   Stmts before_;

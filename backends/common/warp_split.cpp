@@ -14,9 +14,16 @@ GemmShape::GemmShape(const Gemm& gemm)
       n(extent_from_end(gemm.c, 1)),
       k(extent_from_end(gemm.a, gemm.transpose_a ? 2 : 1)) {}
 
+GemmShape GemmShape::padded_to(int64_t rows, int64_t columns) const {
+  GemmShape padded = *this;
+  padded.m = (m + rows - 1) / rows * rows;
+  padded.n = (n + columns - 1) / columns * columns;
+  return padded;
+}
+
 WarpSplit split_warps(const Gemm& gemm, const Site& site, const WarpTile& tile,
                       FunctionRef<FragmentLayout(const WarpSplit&)> accumulator) {
-  const GemmShape shape(gemm);
+  const GemmShape shape = GemmShape(gemm).padded_to(tile.rows, tile.columns);
   const int64_t warps = site.thread_count / site.target().warp_size;
   std::optional<std::pair<int64_t, int64_t>> best_cost;
   WarpSplit best;

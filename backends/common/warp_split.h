@@ -13,6 +13,8 @@ struct GemmShape {
   int64_t k;
 
   explicit GemmShape(const Gemm& gemm);
+  /// With the result rounded up to whole tiles.
+  GemmShape padded_to(int64_t rows, int64_t columns) const;
 };
 
 /// Warps beyond `rows * columns` repeat the work of the others.

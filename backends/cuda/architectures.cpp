@@ -29,7 +29,7 @@ Target target_of(std::string_view arch) {
                   .processors = processors,
                   .named_barriers = 15};
     target.features = {"cooperative", "dp4a", "approximate math"};
-    if (capability >= 80) target.features.insert(target.features.end(), {"mma", "cp.async"});
+    if (capability >= 80) target.features.insert(target.features.end(), {"mma", "cp.async", "redux"});
     if (capability >= 89) target.features.emplace_back("fp8");
     if (capability >= 90)
       target.features.insert(target.features.end(), {"tma", "stmatrix", "bf16x2", "cluster", "vector atomics"});

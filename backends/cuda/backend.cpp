@@ -38,7 +38,7 @@ Pass with_room_to_spare(Pass pass) {
 passes::GpuSlots own_passes(bool has_tensor_memory, bool has_scaled_mma) {
   passes::GpuSlots slots{
       .first = {check_instructions(), merge_barrier_setup(), deepen_handovers()},
-      .before_layouts = {require_aligned_tensors(), round_operands()},
+      .before_layouts = {require_aligned_tensors(), round_operands(), swap_gemms()},
       .schedule = {hold_awaited_operands(), with_room_to_spare(schedule_pass("PipelineLoops", machinery())),
                    with_room_to_spare(stage_stores())},
       .after_lowering = {pack_halves()},
@@ -95,8 +95,10 @@ void register_backend() {
   add_tensor_memory_copy(Dispatcher::global());
   add_cp_async_copy(Dispatcher::global());
   add_tma_copies(Dispatcher::global());
-  add_stmatrix_copy(Dispatcher::global());
+  add_matrix_copies(Dispatcher::global());
+  add_redux_reduce(Dispatcher::global());
   add_warp_scan(Dispatcher::global(), "cuda");
+  add_shuffle_copy(Dispatcher::global(), "cuda");
   const passes::GpuSlots slots = own_passes(/*has_tensor_memory=*/true, /*has_scaled_mma=*/true);
   for (const auto* slot :
        {&slots.first, &slots.before_layouts, &slots.schedule, &slots.after_lowering, &slots.after_sync}) {

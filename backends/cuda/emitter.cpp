@@ -145,7 +145,7 @@ class CudaEmitter final : public CEmitter {
   }
 
   std::string widen(DType from, const std::string& bits) override {
-    return fmt::format("{}({})", widening_function(from, *this), bits);
+    return fmt::format("{}({})", widening_function(from, target_, *this), bits);
   }
 
   std::string narrow(DType to, const std::string& value) override {

@@ -114,6 +114,7 @@ void register_backend() {
   Dispatcher::global().add(matrix_gemm("metal", "metal.simdgroup", "simdgroup-matrix", find_steps));
   Dispatcher::global().add(immediate_copy("metal"));
   add_warp_scan(Dispatcher::global(), "metal");
+  add_shuffle_copy(Dispatcher::global(), "metal");
   register_pass(check_metal_types());
   register_pass(check_early_returns());
   tilec::register_backend(std::make_unique<MetalBackend>());

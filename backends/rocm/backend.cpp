@@ -72,6 +72,7 @@ void register_backend() {
   Dispatcher::global().add(immediate_copy("rocm"));
   Dispatcher::global().add(direct_load());
   add_warp_scan(Dispatcher::global(), "rocm");
+  add_shuffle_copy(Dispatcher::global(), "rocm");
   register_pass(prefetch_to_registers(machinery()));
   register_pass(load_to_shared());
   register_pass(transpose_tiles());

@@ -1,8 +1,10 @@
 #include "passes/build.h"
 #include "passes/elementwise.h"
 #include "passes/layout/layout_solver.h"
+#include "passes/layout/staging_layout.h"
 #include "passes/passes.h"
 #include "passes/site_rewriter.h"
+#include "passes/variants/variants.h"
 #include "src/dispatch/tile_op.h"
 #include "src/layout/algebra.h"
 #include "src/support/errors.h"
@@ -71,10 +73,47 @@ class Converter final : public SiteRewriter {
                   group().count);
     }
     const LoopLayouts loop(parallel, group());
-    const LoopPlan plan = loop.plan(own_layout, run_length(loop.narrowest_streamed(), context().target));
+    const LoopPlan plan = loop.plan(own_layout, {run_length(loop.narrowest_streamed(), context().target)});
     if (plan.staged.empty()) return with_loop_layout(op, plan.layout);
     const Buffer& first = plan.staged.front();
-    return through(op, first, shared_copy_of(first), "its elements are not with the threads that need them here");
+    constexpr std::string_view kWhy = "its elements are not with the threads that need them here";
+    if (Stmt shuffled = op.kind() == NodeKind::Copy && !fixed ? as_shuffles(*op.as<Copy>(), op.span()) : Stmt()) {
+      context().remark(op.span(), fmt::format("'{}' changes its layout within each warp", first->name));
+      return shuffled;
+    }
+    Parallel planned = parallel;
+    planned.loop_layout = plan.layout;
+    if (const Buffer near = shuffled_stand_in(planned, first))
+      return through(with_loop_layout(op, plan.layout), first, near, kWhy);
+    return through(op, first, staging_tile_for(first, planned), kWhy);
+  }
+
+  /// Null unless the target can make this copy between two fragments without shared memory.
+  Stmt as_shuffles(Copy copy, const Span& span = {}) {
+    if (!copy.dst->buffer->layout || (!copy.dispatch.empty() && copy.dispatch != kShuffleVariant)) return {};
+    copy.dispatch = kShuffleVariant;
+    const Stmt named(std::move(copy), span);
+    if (Dispatcher::global().choose(named, site()).variant == nullptr) return {};
+    // A loop's layout has no axes of extent 1.
+    const Region& dst = named.as<Copy>()->dst;
+    return with_loop_layout(named, reshape(*dst->buffer->layout, constant_extents(spanned_extents(dst))));
+  }
+
+  /// A fragment with which the loop can keep its layout, and to which `fragment` can be shuffled. Otherwise null.
+  Buffer shuffled_stand_in(const Parallel& planned, const Buffer& fragment) {
+    if (!planned.loop_layout) return {};
+    const LoopLayouts loop(planned, group());
+    const auto is_of_fragment = [&](const Access& access) { return access.buffer.same_as(fragment); };
+    const Access& access = *std::ranges::find_if(loop.fragment_accesses(), is_of_fragment);
+    const auto wanted = loop.implied_layout(access, *planned.loop_layout);
+    if (!wanted) return {};
+    const LoopPlan plan =
+        loop.plan([&](const Buffer& buffer) { return buffer.same_as(fragment) ? &*wanted : own_layout(buffer); }, {});
+    const auto shares_storage = [&](const Buffer& staged) { return staged->data.same_as(fragment->data); };
+    if (plan.layout != planned.loop_layout || std::ranges::any_of(plan.staged, shares_storage)) return {};
+    Buffer near = fragment_like(fragment, *wanted);
+    const bool goes_back = !writes_storage(planned.body, fragment) || as_shuffles({whole(near), whole(fragment)});
+    return goes_back && as_shuffles({whole(fragment), whole(near)}) ? near : Buffer();
   }
 
   Stmt convert_gemm(const Stmt& op, const Gemm& gemm) {
@@ -85,13 +124,14 @@ class Converter final : public SiteRewriter {
     const Buffer& c = gemm.c->buffer;
     const std::string why = fmt::format("{} needs another layout", variant.name);
     if (a->scope == Scope::Fragment && a->layout != needs.a) {
-      const Buffer staged = shared_copy_of(a);
-      Gemm from_shared = gemm;
-      from_shared.a = whole(staged);
-      from_shared.async = false;
+      const Buffer near = needs.a ? fragment_like(a, *needs.a) : Buffer();
+      const Buffer staged = near && as_shuffles({gemm.a, whole(near)}) ? near : shared_copy_of(a);
+      Gemm converted = gemm;
+      converted.a = whole(staged);
+      converted.async = false;
       context().remark(op.span(), fmt::format("'{}' is converted: {}", a->name, why), Remark::Topic::Conversion,
                        staged->name);
-      return rewrite(with_default_span(seq({Alloc{staged}, Copy{gemm.a, whole(staged)}, from_shared}), op.span()));
+      return rewrite(with_default_span(seq({Alloc{staged}, Copy{gemm.a, whole(staged)}, converted}), op.span()));
     }
     if (needs.c && c->layout != needs.c) {
       Gemm awaited = gemm;
@@ -122,7 +162,7 @@ PrimFunc infer(PrimFunc func, PassContext& context) {
 }  // namespace
 
 /// Decides which thread holds each element of each fragment, and runs each iteration of each loop. Where two uses
-/// disagree, the fragment passes through shared memory, so no program is refused for want of a layout.
+/// disagree, the fragment is shuffled or passes through shared memory, so no program is refused for want of a layout.
 Pass passes::infer_layouts() {
   return {.name = "InferLayouts",
           .summary = "chooses gemm variants and the layouts of fragments and loops, adding conversions",

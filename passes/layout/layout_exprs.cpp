@@ -38,6 +38,16 @@ Expr register_for(const FragmentLayout& layout, const Exprs& element) {
   return reg;
 }
 
+Expr holder_for(const FragmentLayout& layout, const Exprs& element, const Expr& thread) {
+  const Exprs own = digit_values(layout.threads(), thread - layout.first_thread());
+  Expr holder = 0;
+  for (size_t i = own.size(); i-- > 0;) {
+    const auto [axis, radix, stride] = layout.threads()[i];
+    holder = holder * radix + (axis == Digit::kReplica ? own[i] : floormod(floordiv(element[axis], stride), radix));
+  }
+  return holder + layout.first_thread();
+}
+
 Expr is_real(const FragmentLayout& layout, const Exprs& element) {
   Expr real = make_bool(true);
   for (int axis = 0; axis < layout.rank(); ++axis) {

@@ -13,6 +13,8 @@ Exprs digit_values(const std::vector<Digit>& digits, const Expr& number);
 Exprs element_in(const FragmentLayout& layout, const Expr& thread, const Expr& reg);
 /// The register in which the holders of `element` keep it.
 Expr register_for(const FragmentLayout& layout, const Exprs& element);
+/// Of the threads that hold `element`, the one that is the same replica as `thread`.
+Expr holder_for(const FragmentLayout& layout, const Exprs& element, const Expr& thread);
 
 /// Whether `element`, which element_in gave, is no padding.
 Expr is_real(const FragmentLayout& layout, const Exprs& element);

@@ -10,10 +10,14 @@
 namespace tilec {
 namespace {
 
+constexpr int64_t kTripsIfUnknown = 16;
+constexpr int64_t kMostTrips = int64_t{1} << 30;
+
 /// A tile op that touches fragments.
 struct Use {
   Stmt op;
   ThreadRange group;
+  int64_t trips;  ///< how often it runs, roughly
   std::optional<LoopLayouts> loop;
   const Variant* gemm_variant = nullptr;
   bool is_settled = false;
@@ -25,6 +29,8 @@ class Solver final : public SiteRewriter {
 
   LayoutSolution solve(const PrimFunc& func) {
     run(func);
+    // Whichever comes later must be converted, so the ops that run most often come first.
+    std::ranges::stable_sort(uses_, std::greater(), &Use::trips);
     for (const Buffer& fragment : fragments_) {
       if (fragment->layout) assign(fragment, *fragment->layout, {}, "");
     }
@@ -44,12 +50,25 @@ class Solver final : public SiteRewriter {
   Stmt rewrite(const Stmt& stmt) override {
     if (const auto* alloc = stmt.as<Alloc>()) note_buffer(alloc->buffer);
     if (const auto* view = stmt.as<View>()) note_buffer(view->buffer);
-    if (!is_tile_op(stmt.kind())) return rewrite_children(stmt);
-    Use use{stmt, group()};
+    if (!is_tile_op(stmt.kind())) return rewrite_within(stmt);
+    Use use{stmt, group(), trips_};
     if (const auto parallel = as_parallel(stmt)) use.loop.emplace(*parallel, group());
     if (stmt.kind() == NodeKind::Gemm) use.gemm_variant = Dispatcher::global().require(stmt, site()).variant;
     uses_.push_back(std::move(use));
     return stmt;
+  }
+
+  Stmt rewrite_within(const Stmt& stmt) {
+    const int64_t outside = trips_;
+    const auto* counted = stmt.as<For>();
+    if (counted != nullptr || stmt.kind() == NodeKind::While) {
+      const int64_t trips =
+          counted != nullptr ? constant_of(counted->extent).value_or(kTripsIfUnknown) : kTripsIfUnknown;
+      trips_ = std::min(trips_ * std::clamp<int64_t>(trips, 1, kMostTrips), kMostTrips);
+    }
+    Stmt result = rewrite_children(stmt);
+    trips_ = outside;
+    return result;
   }
 
   void note_buffer(const Buffer& buffer) {
@@ -127,13 +146,23 @@ class Solver final : public SiteRewriter {
     return left >= loop.group().count ? axes : std::vector<int>();
   }
 
+  /// A row that is reduced needs no barrier if one warp holds it.
+  int64_t threads_along_a_row(const LoopLayouts& loop) {
+    const auto reduces_rows = [&](const Use& use) {
+      const auto* reduce = use.op.as<Reduce>();
+      return reduce != nullptr && reduce->dim + 1 == std::ssize(reduce->src->extents) &&
+             std::ranges::equal(reduce->src->extents, loop.loop().extents, same_expr);
+    };
+    return std::ranges::any_of(uses_, reduces_rows) ? context().target.warp_size : INT64_MAX;
+  }
+
   /// Hands a loop's layout on to the fragments in it that have none.
   bool settle_loop(Use& use, int64_t run) {
     use.is_settled = true;
     const auto& accesses = use.loop->fragment_accesses();
     if (std::ranges::all_of(accesses, [&](const Access& access) { return layout_of(access.buffer) != nullptr; }))
       return false;
-    const LoopPlan plan = use.loop->plan(lookup(), run, picked_axes(*use.loop));
+    const LoopPlan plan = use.loop->plan(lookup(), {run, picked_axes(*use.loop), threads_along_a_row(*use.loop)});
     bool assigned = false;
     for (const Access& access : accesses) {
       if (!plan.layout || layout_of(access.buffer) != nullptr) continue;
@@ -165,6 +194,7 @@ class Solver final : public SiteRewriter {
         for (Use& other : uses_) {
           if (!other.loop) step(other);
         }
+        if (use.trips < uses_.front().trips) break;
       }
     }
   }
@@ -213,6 +243,7 @@ class Solver final : public SiteRewriter {
   }
 
   Reducers reducers_;
+  int64_t trips_ = 1;
   std::vector<Use> uses_;
   std::vector<Buffer> fragments_;
   std::unordered_map<const Node*, std::vector<Buffer>> aliases_;

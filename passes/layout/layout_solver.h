@@ -18,7 +18,8 @@ struct LayoutSolution {
 enum class Reducers : uint8_t { Ignored, Shared };
 
 /// Gives every fragment a layout: the user's first, then what gemms need, then what follows through loops and
-/// reductions, and for the rest, largest loop first, an even spread. Conflicts are left for conversions to mend.
+/// reductions, and for the rest, largest loop first, an even spread. Conflicts are left for conversions to mend, and
+/// fall to the ops that run least often.
 /// A fragment that cannot stay in registers is moved to shared memory in `func`.
 LayoutSolution settle_layouts(PrimFunc& func, PassContext& context, Reducers reducers);
 

@@ -212,7 +212,7 @@ bool LoopLayouts::replicas_agree(const std::vector<Buffer>& staged) const {
   return agree;
 }
 
-LoopPlan LoopLayouts::plan(const LayoutLookup& layout_of, int64_t run, const std::vector<int>& kept_whole) const {
+LoopPlan LoopLayouts::plan(const LayoutLookup& layout_of, const Spreading& spreading) const {
   if (size_ == 0) return {std::nullopt, misfits(std::nullopt, layout_of)};
   const std::vector<int64_t> extents = constant_extents(loop_.extents);
   std::vector<FragmentLayout> candidates;
@@ -225,7 +225,8 @@ LoopPlan LoopLayouts::plan(const LayoutLookup& layout_of, int64_t run, const std
       if (const FragmentLayout* fragment = layout_of(access.buffer))
         consider(loop_over(*fragment, indexing_vars(access), extents));
     }
-    const FragmentLayout even = spread_others(extents, kept_whole, group_.count, run, group_.first);
+    const FragmentLayout even =
+        spread_others(extents, spreading.kept_whole, group_.count, spreading.run, group_.first, spreading.along_a_row);
     if (!is_determined(layout_of)) candidates.insert(candidates.begin(), even);
     consider(even);
   }

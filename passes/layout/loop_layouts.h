@@ -18,6 +18,13 @@ struct LoopPlan {
   std::vector<Buffer> staged;
 };
 
+/// How a loop is shared out if no fragment says otherwise.
+struct Spreading {
+  int64_t run = 1;                  ///< of consecutive iterations that a thread takes
+  std::vector<int> kept_whole;      ///< the variables of which a thread takes all values
+  int64_t along_a_row = INT64_MAX;  ///< the most threads that should share the last variable
+};
+
 /// The accesses of one parallel loop, and the choice of its layout.
 class LoopLayouts {
  public:
@@ -34,9 +41,8 @@ class LoopLayouts {
 
   /// Whether the user, or a fragment that spans the loop, already says how to share it out.
   bool is_determined(const LayoutLookup& layout_of) const;
-  /// The cheapest plan. Left to itself, a thread takes `run` consecutive iterations, and all the values of the
-  /// variables that are `kept_whole`.
-  LoopPlan plan(const LayoutLookup& layout_of, int64_t run, const std::vector<int>& kept_whole = {}) const;
+  /// The cheapest plan.
+  LoopPlan plan(const LayoutLookup& layout_of, const Spreading& spreading) const;
   /// The layout under which each thread holds all that its iterations may touch by that access, if there is one.
   std::optional<FragmentLayout> layout_under(const Access& access, const FragmentLayout& loop_layout) const;
   /// The layout that an accessed fragment should have under the loop's, if the access says.

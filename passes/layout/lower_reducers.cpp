@@ -153,7 +153,7 @@ class ReducerLowerer final : public SiteRewriter {
   Stmt lower_updates(Parallel parallel, const Stmt& unchanged) {
     const LoopLayouts loop(parallel, group());
     const auto layout_of = [&](const Buffer& buffer) { return &solution_.layouts.at(buffer.get()); };
-    parallel.loop_layout = loop.plan(layout_of, run_length(loop.narrowest_streamed(), context().target)).layout;
+    parallel.loop_layout = loop.plan(layout_of, {run_length(loop.narrowest_streamed(), context().target)}).layout;
     if (!parallel.loop_layout) return unchanged;
     const FragmentLayout& layout = *parallel.loop_layout;
     const Exprs position(parallel.vars.begin(), parallel.vars.end());

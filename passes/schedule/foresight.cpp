@@ -17,7 +17,7 @@ Stmt as_serial(const Stmt& stmt) {
 
 }  // namespace
 
-Foresight::Foresight(const For& loop) {
+Foresight::Foresight(const For& loop) : iteration_(loop.var) {
   for (const Access& access : accesses_of(loop.body)) {
     if (access.writes) unknown_.insert(access.storage());
   }
@@ -41,6 +41,8 @@ void Foresight::settle(const Stmt& body) {
     scan(body, true);
   }
 }
+
+bool Foresight::follows_iteration(const Object& operand) const { return iteration_ && mentions(operand, iteration_); }
 
 bool Foresight::knows(const Object& operand) const {
   return !contains(operand, [&](const Object& node) {

@@ -20,6 +20,8 @@ class Foresight {
   bool reaches(const Stmt& stmt) const { return reached_.contains(stmt.get()); }
   /// Whether it is a Let, an Assume or a View of a tensor, and all in it is known.
   bool can_repeat(const Stmt& stmt) const;
+  /// Whether it names the variable of the loop that this is for.
+  bool follows_iteration(const Object& operand) const;
   bool reaches_every_return() const { return !is_lost_; }
 
   /// What `pick` makes of the statements for which it does not give null, with the scalar work and the control on the
@@ -37,6 +39,7 @@ class Foresight {
   Nodes unknown_;  ///< variables, storages, views, and loops that may be left at unknown times
   Nodes reached_;
   const Node* innermost_loop_ = nullptr;
+  Var iteration_;
   bool is_lost_ = false;  ///< a thread may have returned
 };
 

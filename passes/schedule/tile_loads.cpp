@@ -82,13 +82,19 @@ class ReadHoister {
       fetching.vars.push_back(loop_.vars[axis]);
       fetching.extents.push_back(loop_.extents[axis]);
     }
-    if (kept.empty()) return value;
+    Exprs used(fetching.vars.begin(), fetching.vars.end());
+    if (kept.empty()) {  // the same for all of the parallel loop
+      if (!ahead_.follows_iteration(value)) return value;
+      used.emplace_back(0);
+      fetching.vars.emplace_back("only");
+      fetching.extents.emplace_back(1);
+      kept.emplace_back();
+    }
     fetching.loop_layout = project(*loop_.loop_layout, kept, constant_extents(fetching.extents));
     const Buffer held = fragment_with(tensor->name, value.dtype(), *fetching.loop_layout, op_.span());
-    const Exprs place(fetching.vars.begin(), fetching.vars.end());
-    fetching.body = store(held, place, value);
+    fetching.body = store(held, {fetching.vars.begin(), fetching.vars.end()}, value);
     rings.push_back({held, Carrier::Registers, {{op_, with_default_span(fetching, op_.span())}}});
-    return load(held, place);
+    return load(held, used);
   }
 
   const Stmt& op_;

@@ -31,13 +31,23 @@ class FragmentReduction {
     }
   }
 
-  Stmt lower() const {
-    Stmts within_warp{reduce_registers()};
+  Stmt shuffles() const {
+    Stmts steps;
     for (const int64_t mask : shuffle_masks_) {
-      within_warp.push_back(for_each_result([&](const Expr& r) {
+      steps.push_back(for_each_result([&](const Expr& r) {
         return combine_into(r, call("shfl_xor", {load(partial_, {r}), mask, site_.target().warp_size}));
       }));
     }
+    return seq(steps);
+  }
+
+  Stmt all_lanes_at_once(Expr (*over_warp)(Combiner, const Expr&)) const {
+    return for_each_result(
+        [&](const Expr& r) { return store(partial_, {r}, over_warp(reduce_.op, load(partial_, {r}))); });
+  }
+
+  Stmt lower(const Stmt& among_lanes) const {
+    const Stmts within_warp{reduce_registers(), among_lanes};
     if (distant_.empty()) return seq({Alloc{partial_}, step(seq({seq(within_warp), write_result()}))});
 
     int64_t partners = 1;
@@ -145,10 +155,16 @@ Verdict fills_whole_warps(const Reduce& reduce, const Site& site) {
 
 template <bool MayShuffle>
 Stmt lower(const Reduce& reduce, const Site& site) {
-  return FragmentReduction(reduce, site, MayShuffle).lower();
+  const FragmentReduction reduction(reduce, site, MayShuffle);
+  return reduction.lower(reduction.shuffles());
 }
 
 }  // namespace
+
+Stmt reduce_fragment(const Reduce& reduce, const Site& site, Expr (*over_warp)(Combiner, const Expr& value)) {
+  const FragmentReduction reduction(reduce, site, /*may_shuffle=*/true);
+  return reduction.lower(reduction.all_lanes_at_once(over_warp));
+}
 
 void add_fragment_reduce_variants(Dispatcher& table) {
   const Predicate laid_out = predicate("fragments", has_layouts);

@@ -6,13 +6,20 @@
 
 namespace tilec {
 
+inline constexpr const char* kShuffleVariant = "shuffle";
+
 /// Copy, fill, atomic, gemm, reduce and scan as parallel loops.
 void add_loop_variants(Dispatcher& table);
 /// Parallel loops shared among the threads of a group.
 void add_parallel_variants(Dispatcher& table);
 /// Reductions from fragment to fragment.
 void add_fragment_reduce_variants(Dispatcher& table);
-/// For a target whose threads really run in warps.
+/// The lowering of those, for a variant that has one instruction to combine a value over all the lanes of a warp.
+Stmt reduce_fragment(const Reduce& reduce, const Site& site, Expr (*over_warp)(Combiner, const Expr& value));
+
+// For a target whose threads really run in warps.
 void add_warp_scan(Dispatcher& table, const std::string& target_kind);
+/// Copies between fragments whose layouts differ within each warp.
+void add_shuffle_copy(Dispatcher& table, const std::string& target_kind);
 
 }  // namespace tilec

@@ -33,11 +33,12 @@ struct Tally {
   double read_bytes = 0;  ///< that are wanted; the copy engine's count here too
   double written_bytes = 0;
   double engine_bytes = 0;
-  double atomics = 0;       ///< of single lanes on a tensor
-  double waits = 0;         ///< for loads from a tensor
-  bool runs_ahead = false;  ///< whether the scheduler starts them early, so that the waits cost nothing
-  bool is_split = false;    ///< whether a thread takes adjacent elements one at a time
-  Span loop;                ///< the innermost one in which it waits
+  double atomics = 0;         ///< of single lanes on a tensor
+  double waits = 0;           ///< for loads from a tensor
+  bool runs_ahead = false;    ///< whether the scheduler starts them early, so that the waits cost nothing
+  bool is_split = false;      ///< whether a thread takes adjacent elements one at a time
+  bool stalls_gemms = false;  ///< whether a lone block passes a fragment through it, between barriers
+  Span loop;                  ///< the innermost one in which it waits
 
   /// Of a gemm.
   double products = 0;

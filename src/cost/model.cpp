@@ -42,9 +42,13 @@ double cache_bytes(const Workload& workload) {
 Limit busy_cycles(const Workload& workload, const Hardware& hardware) {
   const Census& census = workload.census;
   double products = 0;
-  for (const Tally& tally : census.tallies) products += product_cycles(tally, hardware);
+  double exchanges = 0;
+  for (const Tally& tally : census.tallies) {
+    products += product_cycles(tally, hardware);
+    if (tally.stalls_gemms) exchanges += tally.passes;
+  }
   const Limit units[] = {
-      {products, "the tensor cores"},
+      {products > 0 ? products + exchanges : 0, "the tensor cores"},
       {(census.sum(&Tally::instructions) + workload.spill_requests) / hardware.instructions, "instructions"},
       {census.sum(&Tally::special) * kWarpLanes / hardware.special_lanes, "the special-function unit"},
       {census.sum(&Tally::float64) * kWarpLanes / hardware.float64_lanes, "float64 arithmetic"},

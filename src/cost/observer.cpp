@@ -226,6 +226,12 @@ Explanation Observer::explain(const Circumstances& circumstances) const {
                            return remark.topic == Remark::Topic::Plan && !remark.buffer.empty() &&
                                   is_same_line(remark.span, tally.span);
                          });
+      const auto stages_fragment = [&](const Remark& remark) {
+        return (remark.topic == Remark::Topic::Conversion || remark.topic == Remark::Topic::Demotion) &&
+               remark.buffer == tally.buffer->name;
+      };
+      tally.stalls_gemms = workload.resident_blocks == 1 && tally.buffer && is_shared(tally.buffer->scope) &&
+                           std::ranges::any_of(remarks_, stages_fragment);
     }
     Explanation::Launch& facts = result.launches.emplace_back(facts_of(entry, workload));
     if (workload.census.has_guessed_trips)

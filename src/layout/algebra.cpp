@@ -90,6 +90,10 @@ FragmentLayout without_axis(const FragmentLayout& layout, int axis) {
   return *project(layout, kept, shape);
 }
 
+FragmentLayout transposed(const FragmentLayout& layout) {
+  return *project(layout, {{.axis = 1}, {.axis = 0}}, {layout.shape()[1], layout.shape()[0]});
+}
+
 std::optional<FragmentLayout> loop_over(const FragmentLayout& tile, const std::vector<int>& axes,
                                         const Shape& extents) {
   for (int axis = 0; axis < tile.rank(); ++axis) {
@@ -98,9 +102,15 @@ std::optional<FragmentLayout> loop_over(const FragmentLayout& tile, const std::v
   }
   Shape covered(extents.size(), 1);
   Digits threads;
+  std::vector<size_t> idle;  // the digits that only step into the padding of an axis of extent 1
   for (const Digit& digit : tile.threads()) {
+    if (digit.axis != Digit::kReplica && axes[digit.axis] < 0) {
+      if (tile.shape()[digit.axis] > 1 || extents.empty()) return std::nullopt;
+      idle.push_back(threads.size());
+      threads.push_back({.radix = digit.radix});
+      continue;
+    }
     if (digit.axis != Digit::kReplica) {
-      if (axes[digit.axis] < 0) return std::nullopt;
       threads.push_back({axes[digit.axis], digit.radix, digit.stride});
       continue;
     }
@@ -122,7 +132,14 @@ std::optional<FragmentLayout> loop_over(const FragmentLayout& tile, const std::v
     if (is_topmost) digit.radix = std::clamp<int64_t>(ceil_div(extents[var], digit.stride), 1, digit.radix);
     registers.push_back({var, digit.radix, digit.stride});
   }
-  return covering(extents, threads, registers, tile.first_thread());
+  const FragmentLayout loop = covering(extents, threads, registers, tile.first_thread());
+  if (idle.empty()) return loop;
+  int64_t reach = loop.padded_extent(0);
+  for (const size_t place : idle) {
+    threads[place] = {0, threads[place].radix, reach};
+    reach *= threads[place].radix;
+  }
+  return FragmentLayout(extents, threads, loop.registers(), tile.first_thread());
 }
 
 std::optional<FragmentLayout> reshape(const FragmentLayout& layout, const Shape& shape) {
@@ -163,13 +180,13 @@ FragmentLayout without_replicas(const FragmentLayout& layout) {
   return {layout.shape(), threads, layout.registers(), layout.first_thread()};
 }
 
-FragmentLayout spread(const Shape& shape, int64_t threads, int64_t run, int64_t first_thread) {
+FragmentLayout spread(const Shape& shape, int64_t threads, int64_t run, int64_t first_thread, int64_t along_a_row) {
   if (shape.empty()) return replicate(shape, threads, first_thread);
   const int last = static_cast<int>(shape.size()) - 1;
   Shape shares(shape.size());
   Shape best_shares;
   int64_t best_run = 1;
-  std::tuple<int64_t, int64_t, int64_t, Shape> best_cost;
+  std::tuple<int64_t, int64_t, int64_t, bool, Shape> best_cost;
   for (; run >= 1; run /= 2) {
     if (shape[last] % run != 0) continue;
     for_each_share(shares, 0, threads, [&] {
@@ -182,7 +199,7 @@ FragmentLayout spread(const Shape& shape, int64_t threads, int64_t run, int64_t 
         inner_first.push_back(-shares[axis]);
       }
       // Fewest registers, then the longest runs, then the least padding, then the most threads on inner axes.
-      const std::tuple cost{registers, -run, registers * used, inner_first};
+      const std::tuple cost{registers, -run, registers * used, shares[last] > along_a_row, inner_first};
       if (best_shares.empty() || cost < best_cost)
         std::tie(best_cost, best_shares, best_run) = std::tie(cost, shares, run);
     });
@@ -197,10 +214,10 @@ FragmentLayout spread(const Shape& shape, int64_t threads, int64_t run, int64_t 
 }
 
 FragmentLayout spread_others(const Shape& shape, const std::vector<int>& kept_whole, int64_t threads, int64_t run,
-                             int64_t first_thread) {
+                             int64_t first_thread, int64_t along_a_row) {
   Shape others = shape;
   for (const int axis : kept_whole) others[axis] = 1;
-  const FragmentLayout slice = spread(others, threads, run, first_thread);
+  const FragmentLayout slice = spread(others, threads, run, first_thread, along_a_row);
   return covering(shape, slice.threads(), slice.registers(), first_thread);
 }
 

@@ -26,9 +26,12 @@ std::optional<FragmentLayout> project(const FragmentLayout& loop, const std::vec
 /// The layout of what remains when `axis` is reduced: its threads become replicas and its registers go.
 FragmentLayout without_axis(const FragmentLayout& layout, int axis);
 
+/// The same registers seen as the transpose of a matrix.
+FragmentLayout transposed(const FragmentLayout& layout);
+
 /// The layout of a loop over `extents` whose variable `axes[a]` indexes axis `a` of `tile`, or none if that is -1.
 /// Replicas of the tile, and then registers, take the variables that index nothing. The loop may be shorter than the
-/// tile along an axis. Nothing if it is longer, or if an axis without a variable is spread over threads.
+/// tile along an axis. Nothing if it is longer, or if threads share the elements of an axis without a variable.
 std::optional<FragmentLayout> loop_over(const FragmentLayout& tile, const std::vector<int>& axes,
                                         const std::vector<int64_t>& extents);
 
@@ -39,12 +42,13 @@ std::optional<FragmentLayout> reshape(const FragmentLayout& layout, const std::v
 FragmentLayout without_replicas(const FragmentLayout& layout);
 
 /// Shares a tile among `threads` with as few registers as possible, in runs of up to `run` elements along the last
-/// axis, neighbouring threads taking neighbouring runs.
-FragmentLayout spread(const std::vector<int64_t>& shape, int64_t threads, int64_t run, int64_t first_thread = 0);
+/// axis, neighbouring threads taking neighbouring runs. Where that costs nothing, at most `along_a_row` share a row.
+FragmentLayout spread(const std::vector<int64_t>& shape, int64_t threads, int64_t run, int64_t first_thread = 0,
+                      int64_t along_a_row = INT64_MAX);
 
 /// The same, but each thread holds all of the tile along the axes that are `kept_whole`.
 FragmentLayout spread_others(const std::vector<int64_t>& shape, const std::vector<int>& kept_whole, int64_t threads,
-                             int64_t run, int64_t first_thread = 0);
+                             int64_t run, int64_t first_thread = 0, int64_t along_a_row = INT64_MAX);
 
 /// Every thread holds the whole tile.
 FragmentLayout replicate(const std::vector<int64_t>& shape, int64_t threads, int64_t first_thread = 0);

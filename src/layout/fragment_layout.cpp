@@ -75,6 +75,13 @@ int64_t FragmentLayout::padded_extent(int axis) const {
   return product_of(threads_, axis) * product_of(registers_, axis);
 }
 
+bool FragmentLayout::is_padded() const {
+  for (int axis = 0; axis < rank(); ++axis) {
+    if (padded_extent(axis) != shape_[axis]) return true;
+  }
+  return false;
+}
+
 std::optional<std::vector<int64_t>> FragmentLayout::element_at(int64_t thread, int64_t reg) const {
   if (thread < first_thread_ || thread >= first_thread_ + thread_count()) return std::nullopt;
   std::vector<int64_t> element(shape_.size());

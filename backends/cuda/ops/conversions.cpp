@@ -99,16 +99,28 @@ std::string narrowing_body(DType to, const Target& target, CEmitter& out) {
   return fmt::format("unsigned short bits;\n  asm(\"{};\" : \"=h\"(bits) : \"f\"(x));\n  return bits;", instruction);
 }
 
-std::string widening_body(DType from, CEmitter& out) {
+std::string widening_body(DType from, const Target& target, CEmitter& out) {
+  if (target.has("fp8") && (from == DType::Float8E4M3 || from == DType::Float8E5M2)) {
+    const std::string to_halves = pair_widening_function(from, out);
+    return fmt::format("return {}({}(bits));", widening_function(DType::Float16, target, out), to_halves);
+  }
   if (from != DType::Float16) return software_widening(from, out);
   return "float x;\n  asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(x) : \"h\"(bits));\n  return x;";
 }
 
 }  // namespace
 
-std::string widening_function(DType from, CEmitter& out) {
+std::string pair_widening_function(DType from, CEmitter& out) {
+  const std::string body = fmt::format(R"(unsigned halves;
+  asm("cvt.rn.f16x2.{}x2 %0, %1;" : "=r"(halves) : "h"(pair));
+  return halves;)",
+                                       ptx_type(from));
+  return device_function(out, "unsigned", "tl_unpack_" + ptx_type(from), "unsigned short pair", body);
+}
+
+std::string widening_function(DType from, const Target& target, CEmitter& out) {
   return device_function(out, "float", "tl_from_" + short_name(from), out.type_name(from) + " bits",
-                         widening_body(from, out));
+                         widening_body(from, target, out));
 }
 
 std::string narrowing_function(DType to, const Target& target, CEmitter& out) {
@@ -132,7 +144,6 @@ std::vector<Intrinsic> conversion_intrinsics() {
       in_pairs<BinaryOp::Add, DType::BFloat16>("add"),
       in_pairs<BinaryOp::Sub, DType::BFloat16>("sub"),
       in_pairs<BinaryOp::Mul, DType::BFloat16>("mul"),
-
   };
 }
 

@@ -1,3 +1,4 @@
+#include "backends/cuda/ops/conversions.h"
 #include "backends/cuda/ops/intrinsics.h"
 #include "src/ir/arithmetic.h"
 #include "src/support/errors.h"
@@ -64,10 +65,82 @@ Intrinsic byte_pair() {
           emit_byte_pair<Byte>};
 }
 
+// unpack_float8_e4m3fn(pair) and unpack_float8_e5m2 widen the two bytes of a uint16 to float16, side by side.
+
+template <DType Byte>
+Scalar evaluate_widened_pair(DType dtype, std::span<const Scalar> args) {
+  const auto half = [&](int shift) { return Scalar{Byte, args[0].bits >> shift & 0xFF}.cast(DType::Float16).bits; };
+  return {dtype, half(0) | half(8) << 16};
+}
+
+template <DType Byte>
+std::string emit_widened_pair(const Call& applied, CEmitter& out) {
+  const std::string name = pair_widening_function(Byte, out);
+  return fmt::format("{}({})", name, out.expr(applied.args[0]));
+}
+
+template <DType Byte>
+Intrinsic widened_pair() {
+  return {{.name = fmt::format("unpack_{}", name_of(Byte)),
+           .dialect = "cuda",
+           .args = {ArgUse::Value},
+           .result = [](std::span<const Expr>) { return DType::UInt32; },
+           .evaluate = evaluate_widened_pair<Byte>},
+          "fp8",
+          emit_widened_pair<Byte>};
+}
+
+// join_halves(low, high) puts the low halves of two words side by side. mask_and_flip(word, mask, flipped) is
+// `word & mask ^ flipped`, for which the toolchain would take two instructions if both are constants.
+
+Scalar evaluate_join(DType dtype, std::span<const Scalar> args) {
+  return {dtype, (args[0].bits & 0xFFFF) | (args[1].bits & 0xFFFF) << 16};
+}
+
+std::string emit_join(const Call& applied, CEmitter& out) {
+  const std::string low = out.expr(applied.args[0]);
+  return fmt::format("__byte_perm({}, {}, 0x5410)", low, out.expr(applied.args[1]));
+}
+
+Scalar evaluate_mask_and_flip(DType dtype, std::span<const Scalar> args) {
+  return {dtype, (args[0].bits & args[1].bits) ^ args[2].bits};
+}
+
+std::string emit_mask_and_flip(const Call& applied, CEmitter& out) {
+  const std::string name =
+      device_function(out, "unsigned", "tl_mask_and_flip", "unsigned word, unsigned mask, unsigned flipped",
+                      R"(asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(word) : "r"(mask), "r"(flipped));
+  return word;)");
+  return fmt::format(
+      "{}({})", name,
+      comma_separated({out.expr(applied.args[0]), out.expr(applied.args[1]), out.expr(applied.args[2])}));
+}
+
+Intrinsic word_op(const char* name, size_t operands, Scalar (*evaluate)(DType, std::span<const Scalar>),
+                  std::string (*emit)(const Call&, CEmitter&)) {
+  const auto result = [](std::span<const Expr> args) {
+    if (std::ranges::any_of(args, [](const Expr& arg) { return arg.dtype() != DType::UInt32; }))
+      throw error({}, "needs uint32");
+    return DType::UInt32;
+  };
+  return {{.name = name,
+           .dialect = "cuda",
+           .args = std::vector(operands, ArgUse::Value),
+           .result = result,
+           .evaluate = evaluate},
+          "",
+          emit};
+}
+
 }  // namespace
 
 std::vector<Intrinsic> half_arithmetic_intrinsics() {
-  std::vector<Intrinsic> family{byte_pair<DType::Float8E4M3>(), byte_pair<DType::Float8E5M2>()};
+  std::vector<Intrinsic> family{byte_pair<DType::Float8E4M3>(),
+                                byte_pair<DType::Float8E5M2>(),
+                                widened_pair<DType::Float8E4M3>(),
+                                widened_pair<DType::Float8E5M2>(),
+                                word_op("join_halves", 2, evaluate_join, emit_join),
+                                word_op("mask_and_flip", 3, evaluate_mask_and_flip, emit_mask_and_flip)};
   for (const DType half : {DType::Float16, DType::BFloat16}) {
     family.insert(family.end(), {half_operator<BinaryOp::Add>("add", half), half_operator<BinaryOp::Sub>("sub", half),
                                  half_operator<BinaryOp::Mul>("mul", half)});

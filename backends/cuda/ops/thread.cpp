@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "backends/cuda/ops/intrinsics.h"
+#include "src/ir/arithmetic.h"
 #include "src/support/errors.h"
 #include "tilec/ir/operators.h"
 
@@ -54,6 +55,36 @@ Intrinsic vote_op(const char* name, size_t arguments, void (*model)(Machine&)) {
   Op op = effect_op(name, Effect::Convergent, std::vector(arguments, ArgUse::Value), model);
   op.result = returns_lane_mask;
   return {op, "", emit_vote};
+}
+
+// warp_redux(value, combiner) combines a 32-bit integer over all the lanes of a warp.
+
+constexpr std::array kReduxNames{"add", "max", "min", "and", "or", "xor"};
+
+DType returns_combined(std::span<const Expr> args) {
+  const int64_t combiner = constant_of(args[1]).value_or(-1);
+  if (!is_int(args[0].dtype()) || bits_of(args[0].dtype()) != 32 || combiner < 0 || combiner >= std::ssize(kReduxNames))
+    throw error({}, "needs an integer of 32 bits, and a constant from 0 to 5");
+  return args[0].dtype();
+}
+
+void model_redux(Machine& machine) {
+  machine.require_whole_warp("redux.sync");
+  const BinaryOp op = binary_op_of(static_cast<Combiner>(int_arg(machine, 1)));
+  Scalar total = machine.value(0, 0);
+  for (const int lane : machine.lanes().subspan(1)) total = apply(op, total, machine.value(0, lane));
+  for (const int lane : machine.lanes()) machine.set_result(lane, total);
+}
+
+std::string emit_redux(const Call& applied, CEmitter& out) {
+  const int64_t combiner = immediate(applied, 1);
+  const std::string kind = static_cast<Combiner>(combiner) >= Combiner::BitAnd ? "b32" : ptx_type(applied.dtype);
+  const std::string body = fmt::format(R"(asm volatile("redux.sync.{}.{} %0, %0, 0xffffffff;" : "+r"(value));
+  return value;)",
+                                       kReduxNames[combiner], kind);
+  const std::string type = out.type_name(applied.dtype);
+  const std::string name = fmt::format("tl_redux_{}_{}", kReduxNames[combiner], name_of(applied.dtype));
+  return fmt::format("{}({})", out.function(type, name, type + " value", body), out.expr(applied.args[0]));
 }
 
 // load_ordered(place, strength) and store_ordered(place, value, strength) are indivisible. Strength 0 is relaxed, 1
@@ -208,12 +239,15 @@ std::vector<Intrinsic> thread_intrinsics() {
   load.result = returns_element;
   Op dot = narrow_op(effect_op("dot_bytes", Effect::Memory, {Reads, Reads, Value}, model_dot));
   dot.result = [](std::span<const Expr>) { return DType::Int32; };
+  Op redux = effect_op("warp_redux", Effect::Convergent, {Value, Value}, model_redux);
+  redux.result = returns_combined;
   Intrinsic active_mask = vote_op("activemask", 0, model_active_mask);
   active_mask.op.dialect = "common";
   return {
       vote_op("warp_ballot", 2, model_ballot),
       vote_op("warp_match", 2, model_match),
       active_mask,
+      {redux, "redux", emit_redux},
       {load, "", emit_ordered},
       {narrow_op(effect_op("store_ordered", Effect::Signal, {Writes, Value, Value}, model_store)), "", emit_ordered},
       {dot, "", emit_dot},

@@ -13,6 +13,7 @@ Pass prepare_tensor_memory();
 Pass expand_scaled_gemms();
 Pass require_aligned_tensors();
 Pass round_operands();
+Pass swap_gemms();
 Pass hold_awaited_operands();
 Pass stage_stores();
 Pass place_accumulators();

@@ -1,4 +1,7 @@
+#include <bit>
+
 #include "backends/cuda/passes/cuda_passes.h"
+#include "backends/cuda/variants/warp_tiling.h"
 #include "passes/build.h"
 #include "src/analysis/accesses.h"
 #include "src/analysis/scoped_rewriter.h"
@@ -9,12 +12,50 @@ namespace tilec::cuda {
 namespace {
 
 /// The op that does the same to 16-bit floats, or nothing.
-std::string instruction_for(const Binary& operation, const Target& target) {
+std::string instruction_for(BinaryOp op, DType dtype, const Target& target) {
   constexpr const char* kVerbs[] = {"add_", "sub_", "mul_"};
-  const DType dtype = operation.a.dtype();
   const bool has_type = dtype == DType::Float16 || (dtype == DType::BFloat16 && target.has("bf16x2"));
-  if (!has_type || operation.op > BinaryOp::Mul) return {};
-  return kVerbs[static_cast<int>(operation.op)] + std::string(name_of(dtype));
+  if (!has_type || op > BinaryOp::Mul) return {};
+  return kVerbs[static_cast<int>(op)] + std::string(name_of(dtype));
+}
+
+Expr word(int64_t bits) { return make_int(DType::UInt32, bits); }
+
+/// An integer without the outer steps that only change its higher bits.
+Expr with_same_low_bits(const Expr& value, int bits) {
+  if (bits > bits_of(value.dtype())) return value;
+  if (const auto* conversion = value.as<Cast>(); conversion != nullptr && is_int(conversion->value.dtype()))
+    return with_same_low_bits(conversion->value, bits);
+  const auto* step = value.as<Binary>();
+  const std::optional<int64_t> operand = step != nullptr ? constant_of(step->b) : std::nullopt;
+  if (!operand) return value;
+  if (step->op == BinaryOp::BitAnd && std::countr_one(static_cast<uint64_t>(*operand)) >= bits)
+    return with_same_low_bits(step->a, bits);
+  if (step->op != BinaryOp::Shr || *operand < 0 || *operand + bits > bits_of(value.dtype())) return value;
+  const Expr raised = with_same_low_bits(step->a, bits + static_cast<int>(*operand));
+  const auto* shift = raised.as<Binary>();
+  const bool extends_sign = shift != nullptr && shift->op == BinaryOp::Shl && constant_of(shift->b) == operand &&
+                            *operand + bits <= bits_of(raised.dtype());
+  return extends_sign ? with_same_low_bits(shift->a, bits) : value;
+}
+
+/// The store that ends a loop's body, with the values in place of the names that come before it. Otherwise null.
+Stmt as_one_store(const Stmt& body) {
+  constexpr int64_t kMostNodes = 256;
+  const Stmts steps = statements_of(body);
+  if (steps.empty() || steps.back().kind() != NodeKind::Store) return {};
+  const auto has_effect = [](const Object& node) {
+    return node.as<Call>() != nullptr && node.as<Call>()->op->effect != Effect::Pure;
+  };
+  Substitution values;
+  for (const Stmt& step : std::span(steps).first(steps.size() - 1)) {
+    const auto* let = step.as<Let>();
+    if (let == nullptr || contains(let->value, has_effect)) return {};
+    const Expr value = substitute(let->value, values);
+    if (count_nodes(value, kMostNodes) >= kMostNodes) return {};
+    values[let->var.get()] = value;
+  }
+  return substitute(steps.back(), values);
 }
 
 /// Rewrites the narrow value of lane `var` of a vectorised loop as the bits of lanes `2 * pair` and the next.
@@ -25,25 +66,22 @@ class PairPacker {
 
   /// Null unless all of it can be done in pairs.
   Expr pack(const Expr& value) {
-    const std::string type(name_of(value.dtype()));
     const bool is_bytes = bytes_of(value.dtype()) == 1;
     if (is_bytes && value.kind() != NodeKind::Cast) return {};
-    if (const auto known = scalar_of(value))
-      return make_int(DType::UInt32, static_cast<int64_t>(known->bits * 0x10001));
+    if (const auto known = scalar_of(value)) return word(static_cast<int64_t>(known->bits * 0x10001));
     if (const auto* read = value.as<Load>()) {
       if (mentions(value, var_) || read->buffer->data.get() == written_) return pair_at(read->buffer, read->indices);
-      return cast(DType::UInt32, call("reinterpret", {value}, DType::UInt16)) * make_int(DType::UInt32, 0x10001);
+      return cast(DType::UInt32, call("reinterpret", {value}, DType::UInt16)) * word(0x10001);
     }
-    if (const auto* conversion = value.as<Cast>();
-        conversion != nullptr && conversion->value.dtype() == DType::Float32) {
-      const auto lane = [&](int half) { return substitute(conversion->value, var_, pair_ * 2 + half); };
-      return call("pack_" + type, {lane(0), lane(1)});
-    }
+    if (const auto* conversion = value.as<Cast>()) return convert(conversion->value, value.dtype());
+    if (const Call* bits = as_call(value, "reinterpret"); bits != nullptr && is_int(bits->args[0].dtype()))
+      return side_by_side(bits->args[0]);
     const auto* operation = value.as<Binary>();
-    if (operation == nullptr || instruction_for(*operation, target_).empty()) return {};
+    const std::string op = operation != nullptr ? instruction_for(operation->op, value.dtype(), target_) : "";
+    if (op.empty()) return {};
     const Expr a = pack(operation->a);
     const Expr b = a ? pack(operation->b) : a;
-    return b ? call(instruction_for(*operation, target_) + "x2", {a, b}) : b;
+    return b ? call(op + "x2", {a, b}) : b;
   }
 
   /// A Load of both lanes' elements, if they are neighbouring registers. Otherwise null.
@@ -66,6 +104,44 @@ class PairPacker {
   Stmts views;
 
  private:
+  Expr in_lane(const Expr& value, int half) const { return substitute(value, var_, pair_ * 2 + half); }
+
+  /// The low halves of both lanes' integers.
+  Expr side_by_side(const Expr& value) const {
+    return call("join_halves", {cast(DType::UInt32, in_lane(value, 0)), cast(DType::UInt32, in_lane(value, 1))});
+  }
+
+  Expr convert(const Expr& value, DType to) {
+    const DType from = value.dtype();
+    if (is_int(from)) return from_small_integer(value, to);
+    const auto* read = value.as<Load>();
+    if (to == DType::Float16 && is_float8(from) && target_.has("fp8") && read != nullptr) {
+      if (const Expr bytes = pair_at(read->buffer, read->indices))
+        return call(fmt::format("unpack_{}", name_of(from)), {bytes});
+    }
+    if (!is_float(from) || bytes_of(from) > 4) return {};
+    const Expr wide = cast(DType::Float32, value);
+    return call(fmt::format("pack_{}", name_of(to)), {in_lane(wide, 0), in_lane(wide, 1)});
+  }
+
+  /// The instruction that converts an integer is slow. But an integer that fits in the mantissa of a power of two,
+  /// whose last bit counts ones, is simply added to it. A negative one is first raised, by flipping its sign bit.
+  Expr from_small_integer(const Expr& value, DType to) const {
+    const std::string subtraction = instruction_for(BinaryOp::Sub, to, target_);
+    const int mantissa = to == DType::Float16 ? 10 : 7;
+    const Interval range = facts_.range(value);
+    for (int bits = 1; bits <= mantissa && !subtraction.empty(); ++bits) {
+      const int64_t count = int64_t{1} << bits;
+      const int64_t raised_by = range.lo < 0 ? count / 2 : 0;
+      if (!range.within({-raised_by, count - 1 - raised_by})) continue;
+      const uint64_t offset = Scalar::from_double(to, static_cast<double>((1 << mantissa) + raised_by)).bits;
+      const Expr offsets = word(static_cast<int64_t>(offset * 0x10001));
+      const Expr fields = side_by_side(with_same_low_bits(value, bits));
+      return call(subtraction + "x2", {call("mask_and_flip", {fields, word((count - 1) * 0x10001), offsets}), offsets});
+    }
+    return {};
+  }
+
   const Var& var_;
   const Expr& pair_;
   const Node* written_;
@@ -83,12 +159,14 @@ class LoopPacker final : public ScopedRewriter {
     const auto* lanes = stmt.as<For>();
     if (lanes == nullptr || lanes->kind != LoopKind::Vectorized || constant_of(lanes->min) != 0) return stmt;
     const int64_t count = constant_of(lanes->extent).value_or(1);
-    const auto* write = lanes->body.as<Store>();
+    const Stmt body = as_one_store(lanes->body);
+    const auto* write = body.as<Store>();
     if (count % 2 != 0 || write == nullptr || write->value.kind() == NodeKind::Load) return stmt;
     const DType dtype = write->buffer->dtype;
-    const bool is_float8 = target_.has("fp8") && (dtype == DType::Float8E4M3 || dtype == DType::Float8E5M2);
-    if (dtype != DType::Float16 && dtype != DType::BFloat16 && !is_float8) return stmt;
+    if (dtype != DType::Float16 && dtype != DType::BFloat16 && !(is_float8(dtype) && target_.has("fp8"))) return stmt;
 
+    const Facts::Scope scope(facts());
+    facts().bind(lanes->var, {0, count - 1});
     const Var pair("pair");
     PairPacker packer(lanes->var, pair, write->buffer, facts(), target_);
     const Expr place = packer.pair_at(write->buffer, write->indices);
@@ -96,7 +174,7 @@ class LoopPacker final : public ScopedRewriter {
     if (!value) return stmt;
     const Stmt packed = store(place.as<Load>()->buffer, place.as<Load>()->indices, value);
     return with_default_span(seq({seq(packer.views), For{0, count / 2, pair, LoopKind::Unrolled, 0, packed}}),
-                             lanes->body.span());
+                             body.span());
   }
 
   const Target& target_;
@@ -121,8 +199,8 @@ Stmt without_needless_rounding(const Stmt& body) {
 
 }  // namespace
 
-/// Rounds to, adds, subtracts and multiplies 16-bit floats in one instruction, two at a time where it can. Rounds to
-/// float8 in pairs too.
+/// Rounds to, adds, subtracts and multiplies 16-bit floats in one instruction, two at a time where it can. Float8
+/// and small integers are converted in pairs too.
 Pass pack_halves() {
   return {.name = "PackHalves",
           .summary = "computes 16-bit floats in pairs",
@@ -131,7 +209,7 @@ Pass pack_halves() {
           .run = on_each_function([](const PrimFunc& func, PassContext& context) {
             if (!context.target.has("mma")) return func;
             const auto in_one_instruction = [&](const Binary& operation, const Expr& unchanged) {
-              const std::string op = instruction_for(operation, context.target);
+              const std::string op = instruction_for(operation.op, operation.a.dtype(), context.target);
               return op.empty() ? unchanged : call(op, {operation.a, operation.b}, DType::Void, unchanged.span());
             };
             return rewrite_bottom_up<Launch>(

@@ -14,8 +14,13 @@ namespace {
 struct SharedOperand {
   Region region;
   bool lines_are_rows;
+  int64_t tile_lines;
 
-  Exprs at(const Expr& line, const Expr& depth) const {
+  int64_t lines() const { return *constant_of(region->extents[region->extents.size() - (lines_are_rows ? 2 : 1)]); }
+
+  /// A line beyond the last only reaches the result's padding, so any other will do for it.
+  Exprs at(const Expr& padded_line, const Expr& depth) const {
+    const Expr line = lines() % tile_lines == 0 ? padded_line : floormod(padded_line, lines());
     return lines_are_rows ? matrix_element(region, line, depth) : matrix_element(region, depth, line);
   }
 };
@@ -25,7 +30,7 @@ class MmaLowering {
   MmaLowering(const Gemm& gemm, const Site& site)
       : gemm_(gemm),
         site_(site),
-        shape_(gemm),
+        shape_(GemmShape(gemm).padded_to(kTileRows, kTileColumns)),
         tiling_(choose_tiling(gemm, site)),
         packed_(4 / bytes_of(gemm.a->buffer->dtype)),
         strips_(shape_.m / (kTileRows * tiling_.rows)),
@@ -61,7 +66,8 @@ class MmaLowering {
                                       address(a, {strip * (4 * packed_)}), address(b, {tile * (2 * packed_)})});
         });
       });
-      return seq({Alloc{b}, load_words({gemm_.b, gemm_.transpose_b}, b, 0, together * 2, corner), products});
+      return seq(
+          {Alloc{b}, load_words({gemm_.b, gemm_.transpose_b, kTileColumns}, b, 0, together * 2, corner), products});
     });
     return seq({Alloc{a}, load_a, multiply});
   }
@@ -79,7 +85,7 @@ class MmaLowering {
         return perform("mma_sparse", {address(c, {(strip * tiles_ + tile) * 4}), address(a, {strip * (4 * packed_)}),
                                       address(b, {0}), address(e, {strip})});
       });
-      return seq({Alloc{b}, load_words({gemm_.b, gemm_.transpose_b}, b, 0, 4, corner), products});
+      return seq({Alloc{b}, load_words({gemm_.b, gemm_.transpose_b, kTileColumns}, b, 0, 4, corner), products});
     });
     return seq({Alloc{e}, load_e, multiply});
   }
@@ -115,7 +121,7 @@ class MmaLowering {
     const auto corner = [&](const Expr& word) {
       return std::pair(row + floormod(word, 2) * 8, (step * 2 + floordiv(word, 2)) * (4 * packed_));
     };
-    return load_words({gemm_.a, !gemm_.transpose_a}, a, strip * count, 4, corner);
+    return load_words({gemm_.a, !gemm_.transpose_a, kTileRows}, a, strip * count, 4, corner);
   }
 
   static Expr as_operand(const Expr& value) {
@@ -127,7 +133,7 @@ class MmaLowering {
                   FunctionRef<std::pair<Expr, Expr>(const Expr&)> corner) const {
     const Buffer& source = operand.region->buffer;
     const bool is_aligned = is_aligned_in_every_row(source, operand.region->mins.back(), 4 * packed_, *site_.facts);
-    if (!is_aligned || (!operand.lines_are_rows && packed_ != 2)) {
+    if (!is_aligned || (!operand.lines_are_rows && (packed_ != 2 || operand.lines() % 8 != 0))) {
       return unrolled("e", words * packed_, [&](const Expr& e) {
         const auto [line, depth] = corner(floordiv(e, packed_));
         const Exprs element =
@@ -160,7 +166,10 @@ class MmaLowering {
 Verdict is_whole_tiles(const Gemm& gemm, const Site& /*site*/) {
   const GemmShape shape(gemm);
   const int64_t depth = kDepthBytes / bytes_of(gemm.a->buffer->dtype);
-  if (shape.m % kTileRows == 0 && shape.n % kTileColumns == 0 && shape.k % depth == 0) return Verdict::yes();
+  // Float32 operands of other shapes keep all their bits, on the plain loop. No loop could reach a lone result.
+  const bool may_be_padded = !gemm.metadata && gemm.a->buffer->dtype != DType::Float32 && shape.m * shape.n > 1;
+  if (shape.k % depth == 0 && (may_be_padded || (shape.m % kTileRows == 0 && shape.n % kTileColumns == 0)))
+    return Verdict::yes();
   return Verdict::no(fmt::format("{}x{}x{} is not a multiple of 16x8x{}", shape.m, shape.n, shape.k, depth));
 }
 

@@ -16,6 +16,8 @@ Stmt issue_gather(const Parallel& loop, const Site& site);
 void add_tma_copies(Dispatcher& table);
 /// The instructions for a tma_gather4 or a tma_scatter4.
 Stmt copy_four_rows(const Call& applied, const Site& site);
-void add_stmatrix_copy(Dispatcher& table);
+/// ldmatrix and stmatrix.
+void add_matrix_copies(Dispatcher& table);
+void add_redux_reduce(Dispatcher& table);
 
 }  // namespace tilec::cuda

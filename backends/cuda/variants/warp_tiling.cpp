@@ -3,16 +3,16 @@
 #include "src/support/errors.h"
 
 namespace tilec::cuda {
-namespace {}  // namespace
 
 FragmentLayout WarpTiling::accumulator(const GemmShape& shape) const {
-  const int64_t width = shape.n / columns;
+  const GemmShape padded = shape.padded_to(kTileRows, kTileColumns);
+  const int64_t width = padded.n / columns;
   return {{shape.m, shape.n},
           {{1, 4, 2}, {0, 8, 1}, {0, rows, kTileRows}, {1, columns, width}, {.radix = warps / (rows * columns)}},
           {{1, 2, 1},
            {0, 2, 8},
            {1, width / kTileColumns, kTileColumns},
-           {0, shape.m / (kTileRows * rows), kTileRows * rows}},
+           {0, padded.m / (kTileRows * rows), kTileRows * rows}},
           first_thread};
 }
 
@@ -23,7 +23,7 @@ FragmentLayout WarpTiling::operand_a(const GemmShape& shape, DType dtype) const 
           {{1, packed, 1},
            {0, 2, 8},
            {1, shape.k / (4 * packed), 4 * packed},
-           {0, shape.m / (kTileRows * rows), kTileRows * rows}},
+           {0, shape.padded_to(kTileRows, kTileColumns).m / (kTileRows * rows), kTileRows * rows}},
           first_thread};
 }
 

@@ -12,7 +12,7 @@ constexpr int64_t kTileColumns = 8;
 /// Every matrix instruction takes this many bytes of each row of A.
 constexpr int64_t kDepthBytes = 32;
 
-/// Warps take 16-row strips in turn, and one block of columns each.
+/// Warps take 16-row strips in turn, and one block of columns each. A result that is not whole tiles is padded.
 struct WarpTiling : WarpSplit {
   /// Registers run through one 16x8 tile, then along the columns, then down the strips.
   FragmentLayout accumulator(const GemmShape& shape) const;

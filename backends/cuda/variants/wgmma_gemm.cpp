@@ -7,6 +7,7 @@
 #include "passes/layout/placement.h"
 #include "src/analysis/accesses.h"
 #include "src/dispatch/tile_op.h"
+#include "src/layout/algebra.h"
 #include "src/support/errors.h"
 #include "tilec/ir/rewrite.h"
 
@@ -14,10 +15,30 @@ namespace tilec::cuda {
 namespace {
 
 constexpr int64_t kWarpsPerGroup = 4;
-constexpr int64_t kGroupRows = 64;
 constexpr int64_t kMostWgmmaColumns = 256;
 
 int64_t words_of(const Buffer& fragment) { return fragment->layout->register_count() * bytes_of(fragment->dtype) / 4; }
+
+/// Whether it is computed as its transpose. Only a gemm that names this variant is.
+bool is_swapped(const Gemm& gemm) {
+  return gemm.dispatch == kWgmmaVariant && GemmShape(gemm).m % kWgmmaRows != 0 && GemmShape(gemm).n % kWgmmaRows == 0 &&
+         is_shared(gemm.a->buffer->scope);
+}
+
+/// The gemm that the instructions compute. The transpose of the accumulator has the same registers.
+Gemm as_issued(const Gemm& gemm) {
+  if (!is_swapped(gemm)) return gemm;
+  BufferNode result = *gemm.c->buffer;
+  result.shape = {GemmShape(gemm).n, GemmShape(gemm).m};
+  if (result.layout) result.layout = transposed(*result.layout);
+  Gemm swapped = gemm;
+  std::swap(swapped.a, swapped.b);
+  swapped.c = whole(Buffer(std::move(result), gemm.c->buffer.span()));
+  swapped.transpose_a = !gemm.transpose_b;
+  swapped.transpose_b = !gemm.transpose_a;
+  swapped.policy = WarpPolicy::FullRow;
+  return swapped;
+}
 
 WarpTiling tiling_of(const Gemm& gemm, const Site& site) {
   // Whole rows for each warpgroup cost the least shared-memory traffic, and keep a row's reductions within a warp.
@@ -44,7 +65,8 @@ Exprs describe(const Buffer& buffer, bool transposed) {
   return {transposed ? 1 : 0, row_bytes, transposed ? rows * row_bytes : 16};
 }
 
-Stmt lower_wgmma(const Gemm& gemm, const Site& site) {
+Stmt lower_wgmma(const Gemm& written, const Site& site) {
+  const Gemm gemm = as_issued(written);
   const GemmShape shape(gemm);
   const WarpTiling tiling = tiling_of(gemm, site);
   const int64_t depth = kDepthBytes / bytes_of(gemm.a->buffer->dtype);
@@ -55,7 +77,7 @@ Stmt lower_wgmma(const Gemm& gemm, const Site& site) {
   const bool a_in_registers = gemm.a->buffer->scope == Scope::Fragment;
 
   const auto instruction = [&](const Expr& step, const Expr& strip, const Expr& part) {
-    const Expr row = (strip * groups_down + floormod(group, groups_down)) * kGroupRows;
+    const Expr row = (strip * groups_down + floormod(group, groups_down)) * kWgmmaRows;
     const Expr column = floormod(floordiv(group, groups_down), tiling.columns) * share + part * width;
     const Expr k = step * depth;
     const Expr a = a_in_registers
@@ -73,12 +95,12 @@ Stmt lower_wgmma(const Gemm& gemm, const Site& site) {
     return perform("wgmma_async", args);
   };
   const Stmt instructions = unrolled("ki", shape.k / depth, [&](const Expr& step) {
-    return unrolled("mi", shape.m / (kGroupRows * groups_down), [&](const Expr& strip) {
+    return unrolled("mi", shape.m / (kWgmmaRows * groups_down), [&](const Expr& strip) {
       return unrolled("ni", share / width, [&](const Expr& part) { return instruction(step, strip, part); });
     });
   });
-  const Stmt finish = gemm.async ? Stmt() : seq({perform("wait_wgmma", {0}), hold(gemm.c->buffer)});
-  return Unordered{seq({hold(gemm.c->buffer), a_in_registers ? hold(gemm.a->buffer) : Stmt(),
+  const Stmt finish = gemm.async ? Stmt() : seq({perform("wait_wgmma", {0}), hold(written.c->buffer)});
+  return Unordered{seq({hold(written.c->buffer), a_in_registers ? hold(gemm.a->buffer) : Stmt(),
                         perform("warpgroup_arrive"), instructions, perform("warpgroup_commit_batch"), finish})};
 }
 
@@ -89,11 +111,11 @@ Verdict is_wgmma_enabled(const Gemm& gemm, const Site& site) {
 }
 
 Verdict suits_warpgroups(const Gemm& gemm, const Site& site) {
-  const GemmShape shape(gemm);
+  const GemmShape shape(as_issued(gemm));
   const int64_t depth = kDepthBytes / bytes_of(gemm.a->buffer->dtype);
   if (site.first_thread % kWarpgroupSize != 0 || site.thread_count % kWarpgroupSize != 0)
     return Verdict::no("the threads do not fill whole warpgroups");
-  if (shape.m % kGroupRows == 0 && shape.n % kTileColumns == 0 && shape.k % depth == 0) return Verdict::yes();
+  if (shape.m % kWgmmaRows == 0 && shape.n % kTileColumns == 0 && shape.k % depth == 0) return Verdict::yes();
   return Verdict::no(fmt::format("{}x{}x{} is not a multiple of 64x8x{}", shape.m, shape.n, shape.k, depth));
 }
 
@@ -114,7 +136,8 @@ Verdict is_describable(const Region& operand, bool transposed, const Site& site)
                     : Verdict::no(fmt::format("the region of '{}' does not start on a core matrix", buffer->name));
 }
 
-Verdict has_describable_operands(const Gemm& gemm, const Site& site) {
+Verdict has_describable_operands(const Gemm& written, const Site& site) {
+  const Gemm gemm = as_issued(written);
   const Buffer& a = gemm.a->buffer;
   // A fragment may yet be converted, and then lands in a swizzled buffer of its own.
   Verdict verdict = a->scope == Scope::Fragment ? Verdict::yes() : is_describable(gemm.a, gemm.transpose_a, site);
@@ -125,8 +148,10 @@ Verdict has_describable_operands(const Gemm& gemm, const Site& site) {
   return verdict;
 }
 
-GemmLayouts wgmma_layouts(const Gemm& gemm, const Site& site) {
+GemmLayouts wgmma_layouts(const Gemm& written, const Site& site) {
+  const Gemm gemm = as_issued(written);
   const WarpTiling tiling = tiling_of(gemm, site);
+  if (is_swapped(written)) return {transposed(tiling.accumulator(GemmShape(gemm)))};
   return {tiling.accumulator(GemmShape(gemm)), tiling.operand_a(GemmShape(gemm), gemm.a->buffer->dtype)};
 }
 

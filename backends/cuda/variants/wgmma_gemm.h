@@ -6,6 +6,7 @@ namespace tilec::cuda {
 
 inline constexpr const char* kWgmmaVariant = "cuda.wgmma";
 constexpr int64_t kWarpgroupSize = 128;
+constexpr int64_t kWgmmaRows = 64;
 
 /// The statement's fields if it is a gemm that was given to wgmma, else null.
 const Gemm* as_wgmma(const Object& stmt);

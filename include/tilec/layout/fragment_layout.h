@@ -49,6 +49,7 @@ class FragmentLayout {
   int64_t replicas() const;
   /// The extent of `axis` with its padding.
   int64_t padded_extent(int axis) const;
+  bool is_padded() const;
 
   /// The element in a register of a thread of the block. Nothing for padding and for threads outside the layout.
   std::optional<std::vector<int64_t>> element_at(int64_t thread, int64_t reg) const;

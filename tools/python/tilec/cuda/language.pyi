@@ -237,6 +237,9 @@ def initialize_tcgen05_descriptor(*args: Any, **kwargs: Any) -> Any:
 def initialize_wgmma_descriptor(descriptor: Any, start_address: Any, layout_type_: Any = ..., leading_byte_offset: Any = ..., stride_byte_offset: Any = ...) -> Any:
     """Describes a shared operand of wgmma."""
 
+def join_halves(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def ldg128(*args: Any, **kwargs: Any) -> Any:
     """Reads so many bits from global memory."""
 
@@ -272,6 +275,9 @@ def make_blockscaled_gemm_layout(*args: Any, **kwargs: Any) -> Any:
 
 def make_mma_swizzle_layout(*args: Any, **kwargs: Any) -> Any:
     """The swizzle that suits the rows of a shared tile."""
+
+def mask_and_flip(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
 
 def mbarrier_arrive_in_block(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
@@ -588,6 +594,12 @@ def tma_store_wait(count: Any = ..., read: Any = ...) -> Any:
 def to_tf32(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
+def unpack_float8_e4m3fn(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def unpack_float8_e5m2(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def wait_wgmma(*args: Any, **kwargs: Any) -> Any:
     """Waits until at most so many groups of wgmma are in flight."""
 
@@ -595,6 +607,9 @@ def warp_ballot(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def warp_match(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def warp_redux(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def warpgroup_arrive() -> Any:

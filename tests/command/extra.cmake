@@ -30,6 +30,15 @@ tilec_add_kernel_test(rocm:gfx942 sim)
 tilec_add_kernel_test(metal sim --cases 1)
 tilec_add_kernel_test(qemu:cpu:neon native --plugin $<TARGET_FILE:emulated> --cases 1 ${PROJECT_SOURCE_DIR}/tests/kernels/tier1)
 
+# The manual's examples of low precision and of layers, in the same way.
+foreach(run IN ITEMS "cpu;native" "cuda;native" "cuda:sm_80;sim" "cuda:sm_90a;sim" "rocm:gfx942;sim")
+  list(POP_FRONT run target engine)
+  string(REPLACE ":" "_" name "examples.${target}.${engine}")
+  add_test(NAME ${name} COMMAND ${TILEC_PYTHON} -B ${PROJECT_SOURCE_DIR}/tests/kernels/run.py --tilec $<TARGET_FILE:tilec_command>
+                                --target ${target} --engine ${engine} ${PROJECT_SOURCE_DIR}/tests/docs/example_cases.py)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 69 PROCESSORS 2)
+endforeach()
+
 # The emitted HIP and MSL, run on the host through stand-in headers.
 set(stand_in --plugin $<TARGET_FILE:stand_in> --cases 1 ${PROJECT_SOURCE_DIR}/tests/kernels/tier1)
 foreach(name IN ITEMS double_rounding view_aliasing warp_of_32)

@@ -3,6 +3,7 @@
 
 A kernel file defines a generator `cases(rng)`, which yields dicts with these keys:
 
+    file              the kernel's file, if it is another
     kernel            the name for --kernel; "kernel" if absent
     defines           compile-time values, for -D
     inputs, expect    parameter names to arrays (or scalars, for inputs)
@@ -53,7 +54,7 @@ class Case:
 
     def arguments(self, scratch: Path) -> list[str]:
         """Saves the inputs in `scratch` and gives the part of the command line that is particular to this case."""
-        words = [str(self.path), "--kernel", self.fields.get("kernel", "kernel")]
+        words = [str(self.fields.get("file", self.path)), "--kernel", self.fields.get("kernel", "kernel")]
         for name, value in self.fields.get("defines", {}).items():
             words += ["-D", f"{name}={value!r}"]
         for name, value in self.fields.get("inputs", {}).items():

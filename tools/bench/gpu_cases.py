@@ -4,26 +4,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from pathlib import Path
 
 import torch
-from gpu_harness import Case, Defines
+from gpu_harness import EXAMPLES, Case, Defines, random, tilings
+from low_precision_cases import low_precision_cases
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from triton_peers import attention_launches
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "docs" / "examples"
 LARGE_GEMMS = [(4096, 4096, 4096), (8192, 8192, 8192), (4096, 14336, 4096), (8192, 8192, 1024)]
 STREAMED = (32768, 8192)
-
-
-def random(*shape: int, dtype: str = "float16") -> torch.Tensor:
-    return torch.randn(shape, device="cuda").to(getattr(torch, dtype))
-
-
-def tilings(names: str, *rows: tuple[int, ...]) -> list[Defines]:
-    return [dict(zip(names.split(), row, strict=True)) for row in rows]
-
 
 gemm_tilings = partial(tilings, "block_M block_N block_K stages threads")
 attention_tilings = partial(tilings, "block_M block_N stages threads")
@@ -232,6 +222,7 @@ def hopper_cases() -> Iterator[tuple[str, Callable[[], Case]]]:
         )
     for kernel in ["softmax", "rms_norm", "transpose", "add"]:
         yield f"stream {kernel} 32768x8192", partial(streaming, kernel)
+    yield from low_precision_cases()
 
 
 def small_card_cases() -> Iterator[tuple[str, Callable[[], Case]]]:

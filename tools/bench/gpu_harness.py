@@ -11,9 +11,18 @@ import torch
 Work = Callable[[], object]
 Defines = dict[str, object]
 
+EXAMPLES = Path(__file__).resolve().parents[2] / "docs" / "examples"
 PAIRS = 7
 LAUNCHES = 5
 FLUSHED_BYTES = 256 * 2**20
+
+
+def random(*shape: int, dtype: str = "float16") -> torch.Tensor:
+    return torch.randn(shape, device="cuda").to(getattr(torch, dtype))
+
+
+def tilings(names: str, *rows: tuple[int, ...]) -> list[Defines]:
+    return [dict(zip(names.split(), row, strict=True)) for row in rows]
 
 
 def c_strings(words: Sequence[str]) -> "ctypes.Array[ctypes.c_char_p]":
@@ -45,7 +54,7 @@ class Compiler:
 
 @dataclass
 class Case:
-    """One row of the table. The last of `tensors` is the output."""
+    """One row of the table."""
 
     path: Path
     kernel: str
@@ -61,9 +70,11 @@ class Case:
     peer_amount: float | None = None  # where the peer does other work
     triton_launches: Sequence[Work] = ()  # on the same tensors
     rival: "Case | None" = None  # another kernel of ours, whose fastest tiling then is the peer
+    compiled_peer: Work | None = None  # the same work under torch.compile
+    output: int = -1  # the one of `tensors` that is expected
 
     def check(self, launch: Work) -> None:
-        output = self.tensors[-1]
+        output = self.tensors[self.output]
         output.fill_(float("nan"))
         launch()
         error = ((output.float() - self.expected.float()).norm() / self.expected.float().norm()).item()

@@ -1,0 +1,193 @@
+// Each test runs the lowered kernel on the simulator first, and then pins the instructions that make it fast.
+
+#include <gmock/gmock.h>
+
+#include "src/support/errors.h"
+#include "tests/common/kernel_runs.h"
+
+namespace tilec::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+/// The CUDA source of a kernel whose arithmetic is exact, once it has given the same bits as the reference.
+std::string exact_source(const std::string& text, const std::string& target = "cuda:sm_90a") {
+  const Module module = load_text(text);
+  const Module lowered = lower(module, {.target = target});
+  EXPECT_TRUE(same_results(run_on_samples(lowered), run_on_samples(module)));
+  return emit_source(lowered, {.target = target});
+}
+
+/// Converts an expression of `byte`, which takes each of its 256 values, and of the lane `j`.
+std::string unpacking(const std::string& byte_type, const std::string& value, const std::string& dtype) {
+  return fmt::format(R"(
+@T.prim_func
+def kernel(Out: T.Tensor((2048,), "{2}")):
+    with T.Kernel(1, threads=128):
+        codes = T.alloc_shared((2048,), "{0}")
+        for j in T.Parallel(2048):
+            codes[j] = T.reinterpret(T.cast(j // 8 + j % 8 * 37, "uint8"), "{0}")
+        for j in T.Parallel(2048):
+            byte = codes[j]
+            Out[j] = T.cast({1}, "{2}")
+)",
+                     byte_type, value, dtype);
+}
+
+TEST(Unpacking, SmallIntegersBecomeHalvesWithoutAConversion) {
+  for (const auto& [byte_type, value, dtype] : {std::tuple{"uint8", "byte >> j % 2 * 4 & 15", "float16"},
+                                                {"int8", "(byte >> j % 4 * 2 & 3) - 2", "bfloat16"},
+                                                {"int8", "byte >> 1", "bfloat16"},
+                                                {"int8", "byte", "float16"},
+                                                {"uint8", "T.cast(byte, 'int32') * 4 + 3", "float16"}}) {
+    SCOPED_TRACE(value);
+    const std::string source = exact_source(unpacking(byte_type, value, dtype));
+    EXPECT_THAT(source, HasSubstr("f16x2"));
+    EXPECT_THAT(source, Not(HasSubstr("cvt.")));
+  }
+}
+
+TEST(Unpacking, IntegersBeyondTheMantissaAreRounded) {
+  EXPECT_THAT(exact_source(unpacking("uint8", "byte", "bfloat16")), HasSubstr("cvt."));
+  EXPECT_THAT(exact_source(unpacking("int8", "T.cast(byte, 'int32') * 4 - 1", "float16")), HasSubstr("cvt."));
+}
+
+TEST(Unpacking, Float8IsWidenedByTheHardwareThatCan) {
+  for (const char* byte_type : {"float8_e4m3fn", "float8_e5m2"}) {
+    for (const char* dtype : {"float16", "bfloat16", "float32"}) {
+      EXPECT_THAT(exact_source(unpacking(byte_type, "byte", dtype)), HasSubstr("cvt.rn.f16x2.e"));
+      EXPECT_THAT(exact_source(unpacking(byte_type, "byte", dtype), "cuda:sm_80"), Not(HasSubstr("cvt.rn.f16x2.e")));
+    }
+  }
+}
+
+TEST(Redux, CombinesIntegersThatFillAWarp) {
+  for (const char* dtype : {"int32", "uint32"}) {
+    for (const char* op : {"sum", "max", "min", "bitand", "bitor", "bitxor"}) {
+      for (const int columns : {16, 128, 1000}) {
+        const std::string source = exact_source(fmt::format(R"(
+@T.prim_func
+def kernel(A: T.Tensor((8, {2}), "{0}"), B: T.Tensor((8,), "{0}")):
+    with T.Kernel(1, threads=128):
+        a = T.alloc_fragment((8, {2}), "{0}")
+        b = T.alloc_fragment((8,), "{0}")
+        for i, j in T.Parallel(8, {2}):
+            a[i, j] = A[i, j] * 123456789 | 1 << i
+        T.reduce_{1}(a, b, dim=1)
+        T.copy(b, B)
+)",
+                                                            dtype, op, columns));
+        if (columns < 1000) {
+          EXPECT_EQ(occurrences(source, "redux.sync"), columns == 16 ? 0 : 1) << op << " " << columns;
+        }
+      }
+    }
+  }
+}
+
+std::string small_gemm(int m, int n, const std::string& dtype, const std::string& a_scope, int transposes) {
+  return fmt::format(R"(
+M, N, K, ta, tb = {0}, {1}, 64, {4}, {5}
+wide = "int32" if "{2}" == "int8" else "float32"
+@T.prim_func
+def kernel(A: T.Tensor((K, M) if ta else (M, K), "int8"), B: T.Tensor((N, K) if tb else (K, N), "int8"), C: T.Tensor((M, N), wide)):
+    with T.Kernel(1, threads=128):
+        a = T.alloc_{3}(A.shape, "{2}")
+        b = T.alloc_shared(B.shape, "{2}")
+        c = T.alloc_fragment((M, N), wide)
+        T.copy(A, a)
+        T.copy(B, b)
+        T.clear(c)
+        for k in T.serial(2):
+            T.gemm(a, b, c, transpose_A=ta, transpose_B=tb)
+        T.copy(c, C)
+)",
+                     m, n, dtype, a_scope, transposes % 2 != 0 ? "True" : "False", transposes > 1 ? "True" : "False");
+}
+
+TEST(SmallGemms, AnyResultIsPaddedOntoTheTensorCores) {
+  int turn = 0;
+  for (const auto& [m, n] : {std::pair{1, 64}, {4, 1}, {8, 24}, {24, 12}, {50, 7}, {64, 4}}) {
+    for (const char* dtype : {"float16", "int8", "float8_e4m3fn"}) {
+      for (const char* a_scope : {"shared", "fragment"}) {
+        SCOPED_TRACE(fmt::format("{} x {} of {} in {}", m, n, dtype, a_scope));
+        EXPECT_THAT(exact_source(small_gemm(m, n, dtype, a_scope, (turn + turn / 4) % 4), "cuda:sm_89"),
+                    HasSubstr("mma.sync"));
+        ++turn;
+      }
+    }
+  }
+}
+
+TEST(SmallGemms, Float32KeepsItsBitsWhereItWouldBePadded) {
+  EXPECT_THAT(exact_source(small_gemm(8, 24, "float32", "shared", 0)), Not(HasSubstr("mma.sync")));
+}
+
+TEST(SmallGemms, FewRowsAreSwappedOntoWgmma) {
+  for (const int m : {8, 16, 48, 96}) {
+    for (const int transposes : {0, 2}) {
+      EXPECT_THAT(exact_source(small_gemm(m, 128, "float16", "shared", transposes)),
+                  HasSubstr(fmt::format("wgmma.mma_async.sync.aligned.m64n{}k16", m)));
+    }
+  }
+  EXPECT_THAT(exact_source(small_gemm(32, 64, "bfloat16", "shared", 3)), HasSubstr("m64n32k16"));
+  EXPECT_THAT(exact_source(small_gemm(16, 64, "int8", "shared", 2)), HasSubstr("m64n16k32"));
+  EXPECT_THAT(exact_source(small_gemm(16, 64, "float16", "fragment", 2)), Not(HasSubstr("wgmma")));
+}
+
+struct LoweredExample {
+  std::string source;
+  std::string remarks;
+};
+
+/// Their results are checked by tests/docs/example_cases.py.
+LoweredExample lowered_example(const std::string& file, const std::string& kernel, const std::string& defines) {
+  const CompileOptions hopper{.target = "cuda:sm_90a"};
+  const Lowering lowering = lower_with_remarks(load_kernel("docs/examples/" + file + ".py", defines, kernel), hopper);
+  return {emit_source(lowering.module, hopper), lowering.remarks};
+}
+
+TEST(FastPaths, FourBitWeightsAreUnpackedIntoTheOperandOfWgmma) {
+  const LoweredExample gemm = lowered_example("low_precision", "int4_matmul", "M=4096 N=4096 K=4096");
+  for (const char* instruction : {"lop3", "mul.rn.f16x2", "tl_wgmma_n128_f32_f16_f16_rn", "stmatrix_x4_trans"})
+    EXPECT_THAT(gemm.source, HasSubstr(instruction));
+  EXPECT_THAT(gemm.remarks, HasSubstr("'packed' has 4 slots"));
+}
+
+TEST(FastPaths, PackedWeightsAreReadSixteenBytesAtATime) {
+  EXPECT_THAT(lowered_example("low_precision", "int4_gemv", "N=4096 K=4096").source, HasSubstr("*(const uint4*)&W["));
+}
+
+TEST(FastPaths, BothScalesOfABlockAreLoadedAhead) {
+  const std::string remarks = lowered_example("low_precision", "scaled_matmul", "M=4096 N=4096 K=4096").remarks;
+  EXPECT_THAT(remarks, HasSubstr("'A_scales_next' is loaded into registers"));
+  EXPECT_THAT(remarks, HasSubstr("'B_scales_next' is loaded into registers"));
+}
+
+TEST(FastPaths, TwoStoresToOneTensorAreBothWide) {
+  EXPECT_EQ(occurrences(lowered_example("layers", "rotary", "tokens=64 heads=32 dim=128").source, "*(uint4*)&Y["), 2);
+}
+
+TEST(FastPaths, ARowThatIsReducedStaysInOneWarp) {
+  const std::string source = lowered_example("layers", "route", "tokens=64 experts=256").source;
+  EXPECT_THAT(source, HasSubstr("redux.sync.min.s32"));
+  EXPECT_THAT(source, Not(HasSubstr("partials")));
+  EXPECT_THAT(lowered_example("layers", "route", "tokens=64 experts=256 block_M=2").source, HasSubstr("partials"));
+}
+
+TEST(WideAccesses, AnIterationStillSeesItsOwnStores) {
+  exact_source(R"(
+@T.prim_func
+def kernel(A: T.Tensor((3, 1024), "int32"), row: T.int32):
+    with T.Kernel(1, threads=128):
+        for j in T.Parallel(512):
+            A[0, j] = A[1, j] + 1
+            A[0, 512 + j] = A[0, j] * 2
+            A[1, j] = A[0, 512 + j] + A[row - 3, j]
+            A[row - 2, j] += 5
+)");
+}
+
+}  // namespace
+}  // namespace tilec::testing

@@ -4,6 +4,7 @@
 #include "passes/layout/layout_exprs.h"
 #include "passes/passes.h"
 #include "passes/site_rewriter.h"
+#include "src/ir/step_marks.h"
 #include "src/support/errors.h"
 #include "tilec/ir/rewrite.h"
 
@@ -23,6 +24,7 @@ class TileOpLowerer final : public SiteRewriter {
 
  private:
   Stmt rewrite(const Stmt& stmt) override {
+    if (as_step_mark(stmt) != nullptr) return seq({});
     if (!is_tile_op(stmt.kind())) return rewrite_children(stmt);
     Site here = site();
     here.registers = [this](const Buffer& fragment) { return registers_of(fragment); };

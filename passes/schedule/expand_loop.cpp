@@ -250,11 +250,14 @@ class LoopExpander {
     Stmts items{await_at_start(), has_early_steps ? issue_at_start(now(), false) : Stmt()};
     for (size_t step = 0; step < steps_.size(); ++step) {
       const auto& [stmt, is_late] = steps_[step];
-      if (is_late ? !has_late_steps : !has_early_steps) continue;
-      for (const Stream& stream : rings_) {
-        if (stream.first_reader == step) items.push_back(await(stream));
+      if (!is_late && !has_early_steps) continue;
+      // A late step's first load is due at time 0, although the step does not run then.
+      if (!is_late || has_late_steps) {
+        for (const Stream& stream : rings_) {
+          if (stream.first_reader == step) items.push_back(await(stream));
+        }
+        items.push_back(is_late ? late(stmt) : substitute(stmt, rests_));
       }
-      items.push_back(is_late ? late(stmt) : substitute(stmt, rests_));
       for (const Stream& stream : rings_) {
         if (stream.refills && stream.last_reader == step) items.push_back(refill(stream, now(), false));
       }

@@ -2,6 +2,7 @@
 #include "passes/schedule/search.h"
 #include "passes/schedule/stage_loads.h"
 #include "src/analysis/liveness.h"
+#include "src/ir/step_marks.h"
 #include "src/support/errors.h"
 #include "tilec/ir/rewrite.h"
 
@@ -87,9 +88,11 @@ Stmt schedule_launch(const PrimFunc& func, const Survey& survey, const Machinery
 
 PrimFunc schedule_function(const PrimFunc& original, const Machinery& machinery, PassContext& context) {
   const PrimFunc staged = machinery.queue ? with_loads_staged(original, context) : original;
-  const PrimFunc func = with_body(staged, with_own_nodes(staged->body));
+  const PrimFunc func = with_body(staged, with_own_nodes(without_step_marks(staged->body)));
+  auto asked = asked_places_in(staged->body);
   Substitution scheduled;
-  for (const Survey& survey : survey_launches(func, machinery, context)) {
+  for (Survey& survey : survey_launches(func, machinery, context)) {
+    for (LoopSite& site : survey.loops) site.asked = asked[site.loop.as<For>()->var.get()];
     const Stmt result = schedule_launch(func, survey, machinery, context);
     if (!result.same_as(survey.launch)) scheduled[survey.launch.get()] = result;
   }

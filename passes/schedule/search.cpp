@@ -114,7 +114,7 @@ class Search {
     give_up_slots();
     choose_detached();
     for (size_t i = 0; i < schedule_.loops.size() && schedule_.detached.empty(); ++i)
-      choose_order(schedule_.loops[i], survey_.loops[i].most_trips);
+      choose_order(schedule_.loops[i], survey_.loops[i]);
     std::erase_if(schedule_.loops,
                   [](const LoopSchedule& loop) { return loop.rings.empty() && loop.order.empty() && !loop.runs_on; });
     choose_persistence();
@@ -429,7 +429,7 @@ class Search {
       explain(survey_.launch, "blocks do not multiply in pairs: they are not known to share B two by two");
   }
 
-  void choose_order(LoopSchedule& loop, int64_t most_trips) {
+  void choose_order(LoopSchedule& loop, const LoopSite& site) {
     const std::vector<Ring*> rings = tile_rings_of(loop);
     // A slot whose gemm is still running cannot be refilled yet.
     const auto has_spare_slots = [&](int64_t own) {
@@ -438,11 +438,26 @@ class Search {
     };
     loop.runs_on = has_spare_slots(2) && only_multiplies(loop);
     choose_leads(loop);
-    if (!schedule_.overlaps_gemms || loop.runs_on || !allowance_.reordering) return;
+    if (loop.runs_on || !allowance_.reordering || (site.asked.empty() && !schedule_.overlaps_gemms)) return;
     const bool may_be_late = allowance_.late_steps && !context_.skips(kRotateLoops) && has_spare_slots(1) &&
-                             most_trips >= kFewestTripsForLateSteps && is_worth_running_ahead(loop.loop);
-    StepOrder order = order_steps({loop.loop, launch_, uniformity_, loop.threads, *machinery_.matrix_unit,
-                                   floating_loads(loop), may_be_late, allowance_.doubled_tiles});
+                             is_worth_running_ahead(loop.loop);
+    OrderRequest request{loop.loop,
+                         launch_,
+                         uniformity_,
+                         loop.threads,
+                         machinery_.matrix_unit.get(),
+                         floating_loads(loop),
+                         may_be_late,
+                         allowance_.doubled_tiles};
+    if (!site.asked.empty()) {
+      AskedOrder asked = follow_asked_order(request, site.asked);
+      loop.order = std::move(asked.placements);
+      if (asked.obstacle.empty()) return;
+      explain(loop.loop, "this loop's order is not followed: " + asked.obstacle);
+    }
+    if (!schedule_.overlaps_gemms) return;
+    request.may_be_late = may_be_late && site.most_trips >= kFewestTripsForLateSteps;
+    StepOrder order = order_steps(request);
     loop.order = std::move(order.placements);
     loop.doubled = std::move(order.doubled);
   }

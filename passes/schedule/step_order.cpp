@@ -2,7 +2,7 @@
 
 #include "passes/build.h"
 #include "passes/elementwise.h"
-#include "passes/schedule/tile_loads.h"
+#include "passes/schedule/loop_steps.h"
 #include "src/analysis/accesses.h"
 #include "src/analysis/dependences.h"
 #include "src/analysis/liveness.h"
@@ -46,52 +46,16 @@ int64_t volume_of(const Exprs& extents) {
   return volume;
 }
 
-/// Whether no gemm may pass it. What foreign code touches shows in its arguments.
-bool is_fence(const Stmt& stmt) {
-  return contains(stmt, [](const Object& node) {
-    const auto* applied = node.as<Call>();
-    const auto* atomic = node.as<Atomic>();
-    return node.kind() == NodeKind::Assert || node.kind() == NodeKind::Assume || node.kind() == NodeKind::While ||
-           (atomic != nullptr && atomic->order != MemoryOrder::Relaxed) ||
-           (applied != nullptr && applied->op->effect >= Effect::Issue && applied->op->effect != Effect::Opaque);
-  });
-}
-
-struct Step {
-  size_t position;
-  Stmt stmt;
-  bool is_product;
-  bool is_fence;
-  int64_t cycles;
-  Dependences::Touches touches;
-  Object defined;  ///< a variable or a buffer, or null
-};
-
-Object defined_by(const Stmt& stmt) {
-  if (const auto* let = stmt.as<Let>()) return let->var;
-  if (const auto* atomic = stmt.as<Atomic>()) return atomic->result;
-  return stmt.as<View>() != nullptr ? stmt.as<View>()->buffer : Buffer();
-}
-
 /// Starts from a legal order, and slides one product at a time to wherever the model finishes soonest.
 class OrderSearch {
  public:
-  OrderSearch(const OrderRequest& request, const Foresight& ahead)
-      : request_(request), dependences_(body(), request.loop.as<For>()->var, request.uniformity) {
-    const Stmts items = statements_of(body());
-    for (size_t position = 0; position < items.size(); ++position) {
-      const Stmt& item = items[position];
-      const auto is_item = [&](const Stmt& load) { return load.same_as(item); };
-      if (is_definition(item, ahead) || std::ranges::any_of(request.ring_loads, is_item)) continue;
-      const bool is_product = item.as<Gemm>() != nullptr && request.unit.runs(*item.as<Gemm>());
-      steps_.push_back({position, item, is_product, is_fence(item),
-                        cycles_of(item, request.threads.count, &request.unit), dependences_.touches_of(item),
-                        defined_by(item)});
-    }
-  }
+  explicit OrderSearch(const OrderRequest& request)
+      : request_(request),
+        dependences_(body(), request.loop.as<For>()->var, request.uniformity),
+        steps_(steps_of(request, dependences_)) {}
 
   StepOrder search() {
-    if (steps_.size() > kMostSteps || std::ranges::none_of(steps_, &Step::is_product)) return {};
+    if (steps_.size() > kMostSteps || std::ranges::none_of(steps_, &LoopStep::is_product)) return {};
     Order source;
     for (size_t step = 0; step < steps_.size(); ++step) source.push_back(step);
     relate();
@@ -124,27 +88,14 @@ class OrderSearch {
   bool choose_late_steps() {
     size_t first = steps_.size();
     while (first > 0 && steps_[first - 1].is_product) --first;
-    Stmts early;
-    Stmts late;
-    for (size_t step = 0; step < steps_.size(); ++step) (step < first ? early : late).push_back(steps_[step].stmt);
-    const auto is_shared_ring = [&](const Stmt& load) {
-      return touches_storage(seq(early), filled_by(load)) && touches_storage(seq(late), filled_by(load));
-    };
-    const auto names_for_late = [&](const Step& step) { return step.defined && mentions(seq(late), step.defined); };
-    const auto loads_for_late = [&](const Stmt& item) {
-      return contains(item, [&](const Object& node) {
-        const Buffer tile = is_stmt(node.kind()) ? filled_by(Stmt(node.get())) : Buffer();
-        return tile && touches_storage(seq(late), tile);
-      });
-    };
+    const std::span<const LoopStep> early = std::span(steps_).first(first);
+    const std::span<const LoopStep> late = std::span(steps_).subspan(first);
     // Products with nothing else to overlap would keep a fragment from the next iteration, which has to make it anew.
-    const auto holds_fragment = [](const Stmt& gemm) { return gemm.as<Gemm>()->a->buffer->scope == Scope::Fragment; };
-    if (std::none_of(steps_.begin(), steps_.begin() + std::ssize(early), std::mem_fn(&Step::is_product)) &&
-        std::ranges::any_of(late, holds_fragment))
-      return false;
-    if (early.empty() || late.empty() || std::ranges::any_of(request_.ring_loads, is_shared_ring) ||
-        std::ranges::any_of(steps_, names_for_late) || std::ranges::any_of(early, loads_for_late))
-      return false;
+    const auto holds_fragment = [](const LoopStep& gemm) {
+      return gemm.stmt.as<Gemm>()->a->buffer->scope == Scope::Fragment;
+    };
+    if (std::ranges::none_of(early, &LoopStep::is_product) && std::ranges::any_of(late, holds_fragment)) return false;
+    if (early.empty() || late.empty() || !can_wait_for_next_iteration(early, late, request_.ring_loads)) return false;
     first_late_ = first;
     return true;
   }
@@ -169,7 +120,8 @@ class OrderSearch {
       return access.storage() != tile->data.get() ||
              (access.buffer.same_as(tile) && !access.is_atomic && access.site.kind() != NodeKind::Address);
     };
-    const auto maker = std::ranges::find_if(steps_, [&](const Step& step) { return touches_storage(step.stmt, tile); });
+    const auto maker =
+        std::ranges::find_if(steps_, [&](const LoopStep& step) { return touches_storage(step.stmt, tile); });
     return !tile->unordered && !maker->is_product && std::ranges::all_of(accesses_of(launch.body), is_plain) &&
            !is_live_after(request_.loop, tile, launch.body) &&
            overwrites(maker->stmt, tile, launch.thread_var, request_.threads.first, request_.threads.count);
@@ -184,8 +136,8 @@ class OrderSearch {
   }
 
   bool are_bound(size_t first, size_t second) const {
-    const Step& a = steps_[first];
-    const Step& b = steps_[second];
+    const LoopStep& a = steps_[first];
+    const LoopStep& b = steps_[second];
     if (a.is_fence || b.is_fence) return true;
     if (first >= first_late_ || second < first_late_)
       return (a.defined && mentions(b.stmt, a.defined)) || dependences_.may_meet(a.touches, b.touches);
@@ -200,7 +152,7 @@ class OrderSearch {
     int64_t unit_is_free = 0;
     std::vector<std::pair<size_t, int64_t>> finishes;
     for (const size_t step : order) {
-      const Step& next = steps_[step];
+      const LoopStep& next = steps_[step];
       for (const auto& [product, finish] : finishes) {
         const bool chains =
             next.is_product && next.stmt.as<Gemm>()->c->buffer.same_as(steps_[product].stmt.as<Gemm>()->c->buffer);
@@ -251,7 +203,7 @@ class OrderSearch {
     }
   }
 
-  static bool stays_in_registers(const Step& step) {
+  static bool stays_in_registers(const LoopStep& step) {
     const auto is_held = [](const Dependences::Touch& touch) {
       return !touch.writes || touch.buffer->scope >= Scope::Local;
     };
@@ -262,7 +214,7 @@ class OrderSearch {
 
   const OrderRequest& request_;
   Dependences dependences_;
-  std::vector<Step> steps_;
+  std::vector<LoopStep> steps_;
   size_t first_late_ = SIZE_MAX;
   std::vector<Buffer> doubled_;
   std::vector<std::vector<bool>> bound_;
@@ -300,7 +252,7 @@ bool is_definition(const Stmt& stmt, const Foresight& ahead) {
 StepOrder order_steps(const OrderRequest& request) {
   const For& loop = *request.loop.as<For>();
   if (jumps_out(loop.body)) return {};
-  return OrderSearch(request, Foresight(loop)).search();
+  return OrderSearch(request).search();
 }
 
 }  // namespace tilec

@@ -21,7 +21,7 @@ struct OrderRequest {
   const Launch& launch;
   const Uniformity& uniformity;
   ThreadRange threads;
-  const MatrixUnit& unit;
+  const MatrixUnit* unit;  ///< null if no gemm runs beside the threads
   /// The statements of the body that only fill a ring, and need no place of their own.
   Stmts ring_loads;
   bool may_be_late = false;

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "passes/schedule/schedule.h"
+#include "passes/schedule/asked_order.h"
 
 // What the scheduler must learn from the dispatcher and from the integer facts, gathered in one walk.
 
@@ -30,6 +30,7 @@ struct LoopSite {
   ThreadRange threads;
   bool is_repeated = false;
   int64_t most_trips = 0;
+  AskedPlaces asked;  ///< empty unless the user orders it
 };
 
 /// It has only what all the threads of a group run together.

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "src/builder/state.h"
+#include "src/builder/step_marks.h"
 #include "tilec/ir/printer.h"
 
 namespace tilec::T {
@@ -257,7 +258,8 @@ void Builder::loop(const Expr& start, const Expr& stop, LoopBody body, const Loo
     body(is_stepped ? downcast<Var>(let(options.name, first + var * stride)) : var);
   });
   --state_->loops;
-  emit({For{min, extent, var, is_plain ? LoopKind::Serial : options.kind, is_plain ? 0 : options.num_stages, stmts},
+  emit({For{min, extent, var, is_plain ? LoopKind::Serial : options.kind, is_plain ? 0 : options.num_stages,
+            is_plain ? stmts : with_step_marks(stmts, var, options.places)},
         span()});
 }
 

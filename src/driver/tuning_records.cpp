@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "src/driver/lowering.h"
+#include "src/ir/step_marks.h"
 #include "src/support/errors.h"
 #include "src/support/files.h"
 #include "tilec/ir/structural.h"
@@ -59,7 +60,8 @@ void append_text(const std::string& path, std::string text) {
 
 void TuningRecord::set_program(const Module& module) {
   kernel = module->entry;
-  program = fmt::format("{:016x}", structural_hash(module));
+  // The marks only spell out what a release without them read from the same source.
+  program = fmt::format("{:016x}", structural_hash(without_step_marks(module)));
 }
 
 std::string device_model(const Target& target, int device) {

@@ -139,6 +139,9 @@ std::vector<Op> thread_ops() {
       // last_user_of(shared) does nothing. It promises that the roles before this one in the text have finished with
       // the buffer by the time of this role's last access to it, so that its memory can then serve for another.
       with_traits(statement("last_user_of", Effect::Memory, {Reads}, false, [](Machine&) {}), {Trait::TakesOver}),
+      // pipeline_step(counter, order, stage) does nothing. It says where the user wants the statements up to the next
+      // one, in the loop of that variable.
+      statement("pipeline_step", Effect::Memory, {Value, Value, Value}, false, [](Machine&) {}),
       // print_line(text, values...) prints one line for each thread, with the values in place of each "{}".
       statement("print_line", Effect::Memory, {Value}, true, model_print),
       // pointer_at(address, dtype="handle") is the storage of a tensor that is no parameter.

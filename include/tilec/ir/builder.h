@@ -64,11 +64,18 @@ struct KernelOptions {
   std::string prelude;
 };
 
+/// Where the user wants a statement of a pipelined loop. A negative order leaves that open.
+struct StepPlace {
+  int64_t order = -1;
+  int64_t stage = -1;
+};
+
 struct LoopOptions {
   std::string name = "i";
   LoopKind kind = LoopKind::Serial;
   int64_t num_stages = 0;
-  Expr step;  ///< null for 1; one that is not constant must be positive
+  Expr step;                      ///< null for 1; one that is not constant must be positive
+  std::vector<StepPlace> places;  ///< for each statement of the body, with or without its scalar bindings; or empty
 };
 
 struct ParallelOptions {

@@ -44,28 +44,43 @@ std::pair<Expr, Expr> bounds_of(Args args) {
   return args.has("stop") ? std::pair(args.expr("start"), args.expr("stop")) : std::pair(Expr(0), args.expr("start"));
 }
 
-/// The stages that a schedule written by hand asks for. The compiler works out the order of the statements itself.
-int64_t stages_of(Evaluator& ev, Args args) {
+/// What a schedule written by hand asks for each statement.
+std::vector<T::StepPlace> places_of(Evaluator& ev, Args args) {
+  constexpr int64_t kMostStatements = 1 << 16;
   const auto list = [&](std::string_view name) { return args.has(name) ? ev.items(args[name]) : Values(); };
   const Values order = list("order");
   const Values stage = list("stage");
-  if (order.size() != stage.size() || (!list("group").empty() && list("group").size() != order.size()))
+  const Values group = list("group");
+  if (order.size() != stage.size() || (!group.empty() && group.size() != order.size()))
     throw ev.fail("order, stage and group must have one entry each for every statement or group");
-  int64_t last = 0;
-  std::set<int64_t> places;
+  std::vector<T::StepPlace> places;
+  std::set<int64_t> taken;
   for (size_t n = 0; n < order.size(); ++n) {
-    const int64_t place = ev.to_int(order[n]);
-    if (place >= 0 && !places.insert(place).second) throw ev.fail("two statements have place {} in order", place);
-    last = std::max(last, ev.to_int(stage[n]));
+    const T::StepPlace place{ev.to_int(order[n]), ev.to_int(stage[n])};
+    if (place.order >= 0 && !taken.insert(place.order).second)
+      throw ev.fail("two statements have place {} in order", place.order);
+    if (group.empty()) places.push_back(place);
+    for (const Value& member : group.empty() ? Values() : ev.items(group[n])) {
+      const int64_t number = ev.to_int(member);
+      if (number < 0 || number >= kMostStatements)
+        throw ev.fail("a loop has no statement {} to put in a group", number);
+      places.resize(std::max<size_t>(places.size(), number + 1));
+      places[number] = place;
+    }
   }
-  return std::max(args.integer("num_stages", 0), order.empty() ? 0 : last + 1);
+  return places;
 }
 
 template <LoopKind kKind>
 Value loop(Evaluator& ev, Args args) {
   if (args.flag("explicit") && args.has("unroll_factor"))
     throw ev.fail("T.unroll takes explicit or unroll_factor, not both");
-  const T::LoopOptions options{.kind = kKind, .num_stages = stages_of(ev, args), .step = args.expr_or("step", {})};
+  T::LoopOptions options{.kind = kKind,
+                         .num_stages = args.integer("num_stages", 0),
+                         .step = args.expr_or("step", {}),
+                         .places = places_of(ev, args)};
+  for (const T::StepPlace& place : options.places)
+    options.num_stages = std::max(options.num_stages, std::max<int64_t>(place.stage, 0) + 1);
   return construct(ev, args, true, [&ev, options, bounds = bounds_of(args)](const T::Names& names, Body body) {
     T::LoopOptions named = options;
     if (!names.empty()) named.name = names[0];

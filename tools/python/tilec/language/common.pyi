@@ -1402,6 +1402,9 @@ def no_set_max_nreg() -> Any:
 def parallel(start: Any, stop: Any = ..., annotations: Any = ...) -> Any:
     """A loop whose iterations are independent."""
 
+def pipeline_step(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def pointer_at(*args: Any, **kwargs: Any) -> Any:
     """The pointer that an integer holds."""
 

@@ -75,6 +75,9 @@ class Converter final : public SiteRewriter {
     const LoopLayouts loop(parallel, group());
     const LoopPlan plan = loop.plan(own_layout, {run_length(loop.narrowest_streamed(), context().target)});
     if (plan.staged.empty()) return with_loop_layout(op, plan.layout);
+    // Only a loop with an axis can leave out the threads that hold the padding of a lone element.
+    if (parallel.vars.empty() && !fixed)
+      return rewrite(with_default_span(parallel_loop({1}, [&](const Exprs&) { return parallel.body; }), op.span()));
     const Buffer& first = plan.staged.front();
     constexpr std::string_view kWhy = "its elements are not with the threads that need them here";
     if (Stmt shuffled = op.kind() == NodeKind::Copy && !fixed ? as_shuffles(*op.as<Copy>(), op.span()) : Stmt()) {

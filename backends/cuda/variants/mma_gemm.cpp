@@ -166,8 +166,8 @@ class MmaLowering {
 Verdict is_whole_tiles(const Gemm& gemm, const Site& /*site*/) {
   const GemmShape shape(gemm);
   const int64_t depth = kDepthBytes / bytes_of(gemm.a->buffer->dtype);
-  // Float32 operands of other shapes keep all their bits, on the plain loop. No loop could reach a lone result.
-  const bool may_be_padded = !gemm.metadata && gemm.a->buffer->dtype != DType::Float32 && shape.m * shape.n > 1;
+  // Float32 operands of other shapes keep all their bits, on the plain loop.
+  const bool may_be_padded = !gemm.metadata && gemm.a->buffer->dtype != DType::Float32;
   if (shape.k % depth == 0 && (may_be_padded || (shape.m % kTileRows == 0 && shape.n % kTileColumns == 0)))
     return Verdict::yes();
   return Verdict::no(fmt::format("{}x{}x{} is not a multiple of 16x8x{}", shape.m, shape.n, shape.k, depth));

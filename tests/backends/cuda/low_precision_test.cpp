@@ -108,7 +108,7 @@ def kernel(A: T.Tensor((K, M) if ta else (M, K), "int8"), B: T.Tensor((N, K) if 
 
 TEST(SmallGemms, AnyResultIsPaddedOntoTheTensorCores) {
   int turn = 0;
-  for (const auto& [m, n] : {std::pair{1, 64}, {4, 1}, {8, 24}, {24, 12}, {50, 7}, {64, 4}}) {
+  for (const auto& [m, n] : {std::pair{1, 64}, {1, 1}, {4, 1}, {8, 24}, {24, 12}, {50, 7}, {64, 4}}) {
     for (const char* dtype : {"float16", "int8", "float8_e4m3fn"}) {
       for (const char* a_scope : {"shared", "fragment"}) {
         SCOPED_TRACE(fmt::format("{} x {} of {} in {}", m, n, dtype, a_scope));
@@ -118,6 +118,13 @@ TEST(SmallGemms, AnyResultIsPaddedOntoTheTensorCores) {
       }
     }
   }
+}
+
+TEST(SmallGemms, AttentionRunsWithOneRowOfQueries) {
+  const Module module =
+      load_kernel("docs/examples/attention.py", "batch=1 heads=1 length=3 dim=32 block_M=1 block_N=16 threads=64");
+  EXPECT_TRUE(
+      same_results(run_on_samples(lower(module, {.target = "cuda:sm_80"})), run_on_samples(module), DType::Float16));
 }
 
 TEST(SmallGemms, Float32KeepsItsBitsWhereItWouldBePadded) {

@@ -148,7 +148,7 @@ TEST(Traced, MistakesAreExplained) {
       {"x = T.alloc_local((4,), 'int32')\nfor i in T.Parallel(4):\n  x[i] = 0", "a variable of T.Parallel"},
       {"for i in T.Parallel(4):\n  T.copy(A, Out)", "cannot stand inside T.Parallel"},
       {"for i in T.Parallel(4):\n  break", "needs a serial loop"},
-      {"for i in [1, 2]:\n  pass", "cannot loop over a list"},
+      {"for i in [1, 2]:\n  pass", "cannot loop over this list"},
       {"while True:\n  pass", "always true"},
       {"for i in range(4):\n  x = A[i]\nOut[0] = x", "'x' is used after the run-time block"},
       {"if tx > 0:\n  return", "cannot return from inside"},

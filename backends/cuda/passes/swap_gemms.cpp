@@ -15,13 +15,14 @@ class GemmSwapper final : public SiteRewriter {
 
  private:
   Stmt rewrite(const Stmt& stmt) override {
-    const auto* gemm = stmt.as<Gemm>();
-    if (gemm == nullptr) {
-      const Stmt outer = std::exchange(loop_, stmt.kind() == NodeKind::For ? stmt : loop_);
+    if (stmt.kind() == NodeKind::For) {
+      const Stmt outer = std::exchange(loop_, stmt);
       Stmt result = rewrite_children(stmt);
       loop_ = outer;
       return result;
     }
+    const auto* gemm = stmt.as<Gemm>();
+    if (gemm == nullptr) return rewrite_children(stmt);
     const GemmShape shape(*gemm);
     const bool keeps_all_groups_busy = shape.n * kWarpgroupSize % (kWgmmaRows * group().count) == 0;
     if (shape.m % kWgmmaRows == 0 || !keeps_all_groups_busy || !gemm->dispatch.empty() || gemm->c->buffer->layout ||

@@ -105,8 +105,10 @@ bool trace_for(Evaluator& ev, const ast::Stmt& stmt, Value source) {
   if (loop == nullptr && ev.host != nullptr && !source.is<Device>() && !source.is<TileValue>()) return false;
   if (!stmt.otherwise.empty()) throw ev.fail("a run-time loop cannot have an 'else'");
   if (loop == nullptr || !loop->is_loop) {
-    throw ev.fail("a kernel cannot loop over a {}: every loop in it is a run-time loop", source.type_name())
-        .help("loop over range(...), T.serial or T.Parallel, or call a T.macro for each item from a plain function");
+    throw ev.fail("a kernel cannot loop over this {}: every loop in it is a run-time loop", source.type_name())
+        .help(
+            "loop over range(...), T.serial or T.Parallel, or use `python -m tilec`, which writes out a loop over a "
+            "list");
   }
   loop->run(names_of(stmt.target), [&](const Value& indices) {
     trace_block(ev, BlockKind::Loop, [&] {

@@ -131,6 +131,15 @@ TEST(SmallGemms, Float32KeepsItsBitsWhereItWouldBePadded) {
   EXPECT_THAT(exact_source(small_gemm(8, 24, "float32", "shared", 0)), Not(HasSubstr("mma.sync")));
 }
 
+TEST(SmallGemms, ASwappedGemmIsFedAndStoredLikeAnyOther) {
+  const Module module = load_kernel("docs/examples/matmul.py", "M=20 N=256 K=256 block_M=16 block_K=64");
+  const Module lowered = lower(module, {.target = "cuda:sm_90a"});
+  EXPECT_TRUE(same_results(run_on_samples(lowered), run_on_samples(module), DType::Float16));
+  const std::string source = emit_source(lowered, {.target = "cuda:sm_90a"});
+  for (const char* instruction : {"m64n16k16", "wgmma.wait_group.sync.aligned 1", "stmatrix_x4_trans"})
+    EXPECT_THAT(source, HasSubstr(instruction));
+}
+
 TEST(SmallGemms, FewRowsAreSwappedOntoWgmma) {
   for (const int m : {8, 16, 48, 96}) {
     for (const int transposes : {0, 2}) {

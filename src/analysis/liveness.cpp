@@ -21,13 +21,22 @@ bool is_control(const Stmt& stmt) {
 
 Buffer whole_buffer(const Region& region) { return is_whole(region) ? region->buffer : Buffer(); }
 
+/// Whether each axis is indexed by a variable of its own, in any order, that runs over all of it.
+bool covers_buffer(const Store& write, const Parallel& loop) {
+  if (write.indices.size() != loop.vars.size()) return false;
+  for (size_t n = 0; n < loop.vars.size(); ++n) {
+    const auto index = std::ranges::find(write.indices, loop.vars[n].get(), &Expr::get);
+    if (index == write.indices.end() || !same_expr(write.buffer->shape[index - write.indices.begin()], loop.extents[n]))
+      return false;
+  }
+  return true;
+}
+
 Buffer overwritten_by(const Parallel& loop) {
   for (const Stmt& item : statements_of(loop.body)) {
     if (item.kind() == NodeKind::Let) continue;
     const auto* write = item.as<Store>();
-    const bool covers = write != nullptr && std::ranges::equal(write->indices, loop.vars, same_expr) &&
-                        std::ranges::equal(loop.extents, write->buffer->shape, same_expr);
-    return covers ? write->buffer : Buffer();
+    return write != nullptr && covers_buffer(*write, loop) ? write->buffer : Buffer();
   }
   return {};
 }

@@ -57,6 +57,12 @@ class Costs(unittest.TestCase):
             with self.subTest(example):
                 self.assertEqual(explained(example)["costs"], [])
 
+    def test_the_examples_of_low_precision_do_not_spill(self):
+        text = (EXAMPLES / "low_precision.py").read_text()
+        for kernel, *tiles in [["int4_matmul"], ["int4_matmul", "-Dblock_M=256", "-Dstages=3"], ["scaled_matmul"]]:
+            words = ["--json", "--kernel", kernel, "-DM=4096", "-DN=4096", "-DK=4096", *tiles]
+            self.assertEqual(json.loads(tilec("explain", text, *words))["launches"][0]["spill_store_bytes"], 0)
+
     def test_reasons_name_the_cause(self):
         for name, words in [
             ("a depth of 8", "128x256x8 is not a multiple of"),

@@ -171,6 +171,11 @@ TEST(FastPaths, FourBitWeightsAreUnpackedIntoTheOperandOfWgmma) {
   EXPECT_THAT(gemm.remarks, HasSubstr("'packed' has 4 slots"));
 }
 
+TEST(FastPaths, AFragmentThatOnlyTheEndFillsCostsTheLoopNoRegisters) {
+  EXPECT_THAT(lowered_example("low_precision", "int4_matmul", "M=4096 N=4096 K=4096 block_M=256 stages=3").remarks,
+              HasSubstr("'x' has 3 slots, which a producer fills"));
+}
+
 TEST(FastPaths, PackedWeightsAreReadSixteenBytesAtATime) {
   EXPECT_THAT(lowered_example("low_precision", "int4_gemv", "N=4096 K=4096").source, HasSubstr("*(const uint4*)&W["));
 }

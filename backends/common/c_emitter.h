@@ -128,6 +128,7 @@ class CEmitter {
   std::unordered_set<const Node*> written_;    ///< storages
   std::unordered_set<const Node*> addressed_;  ///< storages
   std::unordered_set<const Node*> punned_;     ///< buffers
+  std::unordered_set<const Node*> unrolled_;   ///< the variables of loops that the toolchain writes out
   std::unordered_map<const Node*, Buffer> owners_;
   std::unordered_map<const Node*, Var> addresses_;  ///< of the storages that the kernel computes the place of
 };

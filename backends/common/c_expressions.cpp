@@ -10,6 +10,7 @@
 #include "src/support/float_format.h"
 #include "tilec/ir/op.h"
 #include "tilec/ir/operators.h"
+#include "tilec/ir/rewrite.h"
 
 namespace tilec {
 namespace {
@@ -50,6 +51,21 @@ Spelling spelling_of(BinaryOp op) {
 bool is_sum(const Expr& value) {
   const auto* operation = value.as<Binary>();
   return operation != nullptr && operation->op <= BinaryOp::Mul && is_index_type(value.dtype());
+}
+
+/// A sum as two, of which the second is a constant once the loops of `unrolled` have been written out.
+std::pair<Expr, Expr> split_off_constants(const Expr& sum, const std::unordered_set<const Node*>& unrolled) {
+  LinearForm varying = LinearForm::of(sum);
+  LinearForm fixed{.dtype = varying.dtype, .constant = std::exchange(varying.constant, 0)};
+  const auto varies = [&](const Object& node) {
+    return node.kind() == NodeKind::VarNode ? !unrolled.contains(node.get())
+                                            : node.kind() == NodeKind::Load || node.kind() == NodeKind::Call;
+  };
+  for (const LinearForm::Term& term : varying.terms) {
+    if (!contains(term.atom, varies)) fixed.add(term.atom, term.factor);
+  }
+  std::erase_if(varying.terms, [&](const LinearForm::Term& term) { return !contains(term.atom, varies); });
+  return {varying.to_expr(), fixed.to_expr()};
 }
 
 DType unsigned_twin(DType dtype) { return bits_of(dtype) == 64 ? DType::UInt64 : DType::UInt32; }
@@ -122,11 +138,19 @@ std::string CEmitter::rounded(DType dtype, const std::string& value) {
 
 std::string CEmitter::element(const Buffer& buffer, const Exprs& indices) {
   if (indices.size() != 1) throw error(buffer.span(), "'{}' must be flattened before it can be emitted", buffer->name);
+  const bool is_aliased = punned_.contains(buffer.get()) && written_.contains(buffer->data.get());
+  if (is_shared(buffer->scope) && !is_aliased && is_index_type(indices[0].dtype())) {
+    // The instruction can add a constant, but only one that the toolchain has not mixed into the rest of the sum.
+    const auto [varying, fixed] = split_off_constants(indices[0], unrolled_);
+    if (!constant_of(varying) && constant_of(fixed) != 0 && facts_.range(varying).lo >= 0) {
+      const std::string start = print_sum(varying, /*as_unsigned=*/false).text;
+      return fmt::format("(&{}[{}])[{}]", names_[buffer], start, print_sum(fixed, /*as_unsigned=*/false).text);
+    }
+  }
   // An offset that is used is in bounds, so its sum cannot overflow.
   const bool outer = std::exchange(in_register_index_, buffer->scope == Scope::Local && is_arithmetic(indices[0]));
   const std::string offset = print_sum(indices[0], /*as_unsigned=*/false).text;
   in_register_index_ = outer;
-  const bool is_aliased = punned_.contains(buffer.get()) && written_.contains(buffer->data.get());
   return is_aliased ? aliased_element(buffer, offset) : fmt::format("{}[{}]", names_[buffer], offset);
 }
 

@@ -176,6 +176,7 @@ void CEmitter::emit_loop(const For& loop) {
     line(declarations + ";");
   }
   if (is_unrolled && constant_of(loop.extent)) line("#pragma unroll");
+  if (is_unrolled && constant_of(loop.extent) && constant_of(loop.min)) unrolled_.insert(loop.var.get());
   if (!is_unrolled && holds_unrolled && calls_hardware) line("#pragma unroll 1");
   if (tests_at_end) {
     emit_block("do", loop.body);

@@ -42,7 +42,7 @@ passes::GpuSlots own_passes(bool has_tensor_memory, bool has_scaled_mma) {
       .schedule = {hold_awaited_operands(), with_room_to_spare(schedule_pass("PipelineLoops", machinery())),
                    with_room_to_spare(stage_stores())},
       .after_lowering = {pack_halves()},
-      .after_sync = {order_tensor_copies(), insert_proxy_fences()}};
+      .after_sync = {order_tensor_copies(), insert_proxy_fences(), share_warp_number()}};
   if (has_tensor_memory || has_scaled_mma) slots.first.push_back(prepare_tensor_memory());
   if (has_scaled_mma) slots.first.push_back(expand_scaled_gemms());
   if (has_tensor_memory) {

@@ -22,5 +22,6 @@ Pass assign_tensor_memory();
 Pass order_tensor_memory();
 Pass order_tensor_copies();
 Pass insert_proxy_fences();
+Pass share_warp_number();
 
 }  // namespace tilec::cuda

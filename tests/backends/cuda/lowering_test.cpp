@@ -37,6 +37,10 @@ TEST(Ampere, AGemmIsPipelinedWithOneBarrierAndNoGuards) {
   EXPECT_THAT(source, Not(HasSubstr("#include")));
 }
 
+TEST(Ampere, TheConstantPartOfASharedAddressStandsApart) {
+  EXPECT_THAT(compile_example("matmul", "M=128 N=128 K=128", kAmpere).source, HasSubstr("])[mi * 1024]"));
+}
+
 TEST(Ampere, UnalignedRowsAreCopiedInPlaceAndARemarkSaysWhy) {
   const Compiled compiled = compile_example("matmul", "M=33 N=35 K=37", kAmpere);
   EXPECT_THAT(compiled.source, Not(HasSubstr("cp.async")));
@@ -94,6 +98,13 @@ TEST(Hopper, AGemmGetsAProducerAndStagedStores) {
         "cp.async.bulk.tensor.2d.shared", "stmatrix", "cp.async.bulk.tensor.2d.global"}) {
     EXPECT_THAT(source, HasSubstr(instruction));
   }
+}
+
+TEST(Hopper, DescriptorsThatDifferByWarpgroupComeFromAShuffle) {
+  const std::string defines = "M=128 N=128 K=128 threads=";
+  EXPECT_THAT(compile_example("matmul", defines + "256", kHopper).source,
+              ::testing::ContainsRegex("tl_descriptor\\(a, [^,]*warp >> 2"));
+  EXPECT_THAT(compile_example("matmul", defines + "128", kHopper).source, Not(HasSubstr("__shfl_sync")));
 }
 
 TEST(Hopper, PersistentBlocksCarryTheirRingsAcrossTiles) {

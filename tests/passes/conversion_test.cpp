@@ -126,9 +126,12 @@ bool some_swizzle_suits(const FragmentLayout& from, const FragmentLayout& to, in
 
 TEST(Conversions, DataArrivesWholeBetweenRandomLayouts) {
   constexpr const char* kTypes[] = {"float32", "float16", "bfloat16", "int8", "int32", "float64"};
+  constexpr const char* kUpdateInPlace = R"(T.clear(b)
+        for i, j in T.Parallel(*a.shape):
+            a[i, j] += 1
+            b[i, j] += a[i, j])";
   constexpr const char* kStatements[] = {"T.copy(a, b)", "for i, j in T.Parallel(*a.shape): b[i, j] = a[i, j] + j",
-                                         "T.clear(b)\n        for i, j in T.Parallel(*a.shape):\n            a[i, j] "
-                                         "+= 1\n            b[i, j] += a[i, j]"};
+                                         kUpdateInPlace};
   constexpr const char* kTargets[] = {"cuda:sm_90a", "cuda:sm_80", "metal", "rocm:gfx942"};
   int shuffled = 0;
   int staged = 0;

@@ -47,7 +47,7 @@ def four_bit(m: int, n: int, k: int) -> Case:
     wide = weights * scales.T.repeat_interleave(GROUP, 1)
     expected = x.float() @ wide.T.float()
     tensors = [x, packed, scales, random(m, n)]
-    sizes: Defines = {"N": n, "K": k} | ({"M": m} if m > 1 else {})
+    sizes: Defines = {"M": m, "N": n, "K": k} if m > 1 else {"N": n, "K": k}
     if m == 1:
         tunings = tilings("block_N groups threads", (8, 8, 256), (16, 8, 256), (16, 16, 256), (32, 8, 256))
         return against_a_copy("low_precision.int4_gemv", sizes, tunings, tensors, expected)

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <charconv>
 #include <cstring>
 #include <filesystem>
 
@@ -11,6 +10,7 @@
 #include "src/support/errors.h"
 #include "src/support/files.h"
 #include "src/support/hash.h"
+#include "src/support/number_text.h"
 #include "src/support/platform.h"
 
 namespace tilec {
@@ -82,9 +82,8 @@ double requested_mebibytes() {
   constexpr double kMostMebibytes = 1e12;
   const std::string text = environment("TILEC_CACHE_MB");
   if (text.empty()) return kDefaultMebibytes;
-  double size = 0;
-  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), size);
-  if (problem != std::errc() || end != text.data() + text.size() || !(size >= 0)) {
+  const double size = parse_number<double>(text).value_or(-1);
+  if (!(size >= 0)) {
     throw UsageError(fmt::format("TILEC_CACHE_MB must be a number of mebibytes, not '{}'", text));
   }
   return std::min(size, kMostMebibytes);

@@ -4,13 +4,13 @@
 
 #include <unistd.h>
 
-#include <charconv>
 #include <deque>
 #include <thread>
 
 #include "src/driver/lowering.h"
 #include "src/driver/tuning_records.h"
 #include "src/support/errors.h"
+#include "src/support/number_text.h"
 #include "src/support/process.h"
 #include "src/support/shared_library.h"
 #include "tilec/c_api.h"
@@ -175,7 +175,7 @@ class Sweep {
     const int status = worker.wait();
     if (status == TILEC_OK && answer) {
       trial.outcome = Trial::Outcome::Timed;
-      std::from_chars(answer->data(), answer->data() + answer->size(), trial.milliseconds);
+      trial.milliseconds = nearest_real(answer->substr(0, answer->find('\n'))).value_or(HUGE_VAL);
       return;
     }
     trial.report = worker.errors();

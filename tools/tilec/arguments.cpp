@@ -1,26 +1,18 @@
 // From `--in` to the arguments of a kernel.
 #include <unistd.h>
 
-#include <charconv>
-
 #include <cstring>
 #include <random>
 
 #include "src/support/errors.h"
 #include "src/support/hash.h"
+#include "src/support/number_text.h"
 #include "tilec/ir/rewrite.h"
 #include "tilec/runtime/npy.h"
 #include "tools/tilec/common.h"
 
 namespace tilec::cli {
 namespace {
-
-template <class Number>
-std::optional<Number> parse_number(std::string_view text) {
-  Number value{};
-  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return problem == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
 
 std::optional<Scalar> parse_scalar(std::string_view text) {
   if (text == "True" || text == "true") return Scalar{DType::Bool, 1};

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "src/script/python/classes.h"
+#include "src/support/number_text.h"
 
 namespace tilec::script {
 namespace {
@@ -59,13 +60,9 @@ Value parse_integer(Evaluator& ev, const Value& text, int64_t base) {
 
 Value parse_real(Evaluator& ev, const Value& text) {
   const auto [digits, is_negative] = digits_of(ev, text);
-  double value = 0;
-  const auto [end, problem] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-  if (end != digits.data() + digits.size() || digits.empty() || digits[0] == '-' || digits.ends_with(')'))
-    throw not_a_number(ev, text);
-  // Out of range, it is an infinity, a zero or a subnormal number.
-  if (problem != std::errc()) value = static_cast<double>(strtold(digits.c_str(), nullptr));
-  return is_negative ? -value : value;
+  const std::optional<double> value = nearest_real(digits);
+  if (!value || digits[0] == '-') throw not_a_number(ev, text);
+  return is_negative ? -*value : *value;
 }
 
 Value to_integer(Evaluator& ev, Args args) {

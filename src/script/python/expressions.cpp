@@ -1,7 +1,7 @@
-#include <charconv>
 
 #include "src/script/kernel/trace.h"
 #include "src/script/python/unseen.h"
+#include "src/support/number_text.h"
 
 namespace tilec::script {
 namespace {
@@ -22,8 +22,7 @@ Value int_literal(Evaluator& ev, std::string_view digits) {
 }
 
 Value float_literal(Evaluator& ev, std::string_view digits) {
-  double value = 0;
-  if (std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc()) return value;
+  if (const std::optional<double> value = nearest_real(digits)) return *value;
   return ev.call(*builtin_name(ev, "float"), {ev.text(digits)});
 }
 

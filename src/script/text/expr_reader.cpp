@@ -1,10 +1,10 @@
 #include "src/script/text/expr_reader.h"
 
-#include <charconv>
 #include <cmath>
 
 #include "src/ir/text_format.h"
 #include "src/support/errors.h"
+#include "src/support/number_text.h"
 #include "tilec/ir/op.h"
 #include "tilec/ir/operators.h"
 #include "tilec/ir/structural.h"
@@ -26,8 +26,9 @@ bool is_number(const ast::Expr& expr) {
 
 template <class Number>
 bool read_number(std::string_view text, Number& value) {
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return failure == std::errc() && end == text.data() + text.size();
+  const std::optional<Number> parsed = parse_number<Number>(text);
+  value = parsed.value_or(value);
+  return parsed.has_value();
 }
 
 }  // namespace

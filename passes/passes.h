@@ -12,6 +12,7 @@ Pass name_deep_indices();
 Pass split_overlapping_copies();
 Pass drop_implicit_order();
 Pass separate_roles();
+Pass narrow_shared_tiles();
 Pass widen_blocks();
 Pass fold_clears();
 Pass order_blocks();

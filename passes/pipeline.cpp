@@ -13,7 +13,7 @@ std::vector<Pass> passes::gpu_pipeline(const GpuSlots& slots) {
   add(slots.first);
   add({check_launches(), assume_aligned_arguments(), name_deep_indices(), unroll_loop()});
   add({drop_implicit_order(), separate_roles(), simplify(), split_overlapping_copies()});
-  add({widen_blocks(), fold_clears(), order_blocks()});
+  add({narrow_shared_tiles(), widen_blocks(), fold_clears(), order_blocks()});
   add({place_fragments(), stage_operands(), swizzle_shared_tiles()});
   add(slots.before_layouts);
   add({lower_reducers(), infer_layouts()});

@@ -10,6 +10,18 @@
 namespace tilec {
 namespace {
 
+/// Whether some part of a step may not run.
+bool has_choice(const Stmt& step) {
+  bool found = false;
+  walk(step, [&](const Object& node) {
+    const auto* serial = node.as<For>();
+    found = found || node.kind() == NodeKind::If || node.kind() == NodeKind::While ||
+            (serial != nullptr && constant_of(serial->extent).value_or(0) < 1);
+    return is_stmt(node.kind()) && !is_tile_op(node.kind());
+  });
+  return found;
+}
+
 /// At time t, a loop's body does the early steps of iteration t and the late ones of t - 1, and issues each ring's
 /// load `lead` iterations ahead of its readers:
 ///
@@ -114,7 +126,7 @@ class LoopExpander {
       stream.first_reader = std::min(stream.first_reader, step);
       stream.last_reader = step;
       stream.is_late = steps_[step].is_late;
-      stream.may_skip = stream.may_skip || !is_tile_op(stmt.kind());
+      stream.may_skip = stream.may_skip || has_choice(stmt);
     }
     stream.may_skip =
         stream.may_skip || std::ranges::count(statements_of(source_.body), load.original.get(), &Stmt::get) == 0;
@@ -172,15 +184,17 @@ class LoopExpander {
         in_iteration(load.original, uses_engine ? through_engine(load.original, barrier) : load.issue, iteration);
     if (uses_engine) {
       const Stmt arrive = expansion_.machinery.engine->arrive(barrier);
-      // No phase may end before every thread has seen the end of the one before.
-      const bool needs_barrier = stream.may_skip && (!may_be_early || schedule_.is_repeated);
-      issued = seq({needs_barrier ? perform("sync_threads") : Stmt(), issued,
-                    Unordered{only_if(equal(expansion_.thread, 0), arrive)}});
+      issued = seq({issued, Unordered{only_if(equal(expansion_.thread, 0), arrive)}});
     }
     if (ring.carrier != Carrier::Registers)
       issued = seq({Let{slot_of(stream, iteration), slot}, in_slot(issued, ring.tile, stream.slotted, slot)});
     const Expr exists = logical_and(may_be_early ? iteration >= 0 : make_bool(true), iteration < loop_.extent);
     return with_default_span(only_if(exists, issued), load.original.span());
+  }
+
+  /// No phase of an mbarrier may end before every thread has seen the end of the one before.
+  bool must_meet(const Stream& stream, bool may_be_early) const {
+    return stream.ring->carrier == Carrier::Engine && stream.may_skip && (!may_be_early || schedule_.is_repeated);
   }
 
   static bool is_queued(const Stream& stream) { return stream.ring->carrier == Carrier::Queue; }
@@ -196,16 +210,19 @@ class LoopExpander {
   }
 
   Stmt issue_at_start(const Expr& time, bool may_be_early) const {
-    Stmts issues;
+    Stmts issues{Stmt()};
     for (const Stream& stream : rings_) {
-      if (!stream.refills) issues.push_back(issue(stream, time, may_be_early));
+      if (stream.refills) continue;
+      if (must_meet(stream, may_be_early)) issues.front() = perform("sync_threads");
+      issues.push_back(issue(stream, time, may_be_early));
     }
     if (std::ranges::any_of(rings_, starts_queue)) issues.push_back(expansion_.machinery.queue->commit());
     return seq(issues);
   }
 
   Stmt refill(const Stream& stream, const Expr& time, bool may_be_early) const {
-    return seq({issue(stream, time, may_be_early), is_queued(stream) ? expansion_.machinery.queue->commit() : Stmt()});
+    return seq({must_meet(stream, may_be_early) ? perform("sync_threads") : Stmt(), issue(stream, time, may_be_early),
+                is_queued(stream) ? expansion_.machinery.queue->commit() : Stmt()});
   }
 
   Stmt prologue() const {

@@ -73,6 +73,9 @@ class CEmitter {
   virtual std::string atomic(const Atomic& update, const std::string& pointer) = 0;
   /// The type that code of a prelude expects. Where it is not `type_name`, the function `tl_bit_cast` must be defined.
   virtual std::string foreign_type(DType dtype) { return type_name(dtype); }
+  /// How far the toolchain is to unroll a serial loop; 0 leaves that to it.
+  virtual int64_t trips_at_once(const For& /*loop*/) const { return 0; }
+  virtual std::string condition(const If& branch) { return expr(branch.condition); }
   virtual std::string memory_fence() = 0;
   virtual std::string abort_with(const std::string& message) = 0;
 

@@ -140,7 +140,7 @@ void CEmitter::emit_view(const Buffer& buffer) {
 }
 
 void CEmitter::emit_branch(const If& branch) {
-  emit_block(fmt::format("if ({})", expr(branch.condition)), branch.then_case);
+  emit_block(fmt::format("if ({})", condition(branch)), branch.then_case);
   if (branch.else_case) emit_block("} else", branch.else_case);
   line("}");
 }
@@ -178,6 +178,8 @@ void CEmitter::emit_loop(const For& loop) {
   if (is_unrolled && constant_of(loop.extent)) line("#pragma unroll");
   if (is_unrolled && constant_of(loop.extent) && constant_of(loop.min)) unrolled_.insert(loop.var.get());
   if (!is_unrolled && holds_unrolled && calls_hardware) line("#pragma unroll 1");
+  if (!is_unrolled && !calls_hardware && trips_at_once(loop) > 0)
+    line(fmt::format("#pragma unroll {}", trips_at_once(loop)));
   if (tests_at_end) {
     emit_block("do", loop.body);
     line(fmt::format("}} while (++{} < {});", name, end));

@@ -4,6 +4,8 @@
 #include "backends/cuda/ops/conversions.h"
 #include "backends/cuda/ops/intrinsics.h"
 #include "backends/cuda/ops/tensor_map.h"
+#include "backends/cuda/toolchain_hints.h"
+#include "backends/cuda/variants/warp_tiling.h"
 #include "src/analysis/accesses.h"
 #include "src/ir/arithmetic.h"
 #include "src/support/errors.h"
@@ -12,9 +14,6 @@
 
 namespace tilec::cuda {
 namespace {
-
-constexpr const char* kRegisterHungryOps[] = {"mma_sync",    "mma_sparse", "mma_scaled",
-                                              "wgmma_async", "tcgen05_ld", "set_max_nreg"};
 
 // Foreign code expects the toolkit's types, under these names too.
 constexpr std::string_view kForeignTypes = R"(#include <cuda_bf16.h>
@@ -38,6 +37,14 @@ __device__ __forceinline__ To tl_bit_cast(From from) {
   To to;
   memcpy(&to, &from, sizeof to);
   return to;
+})";
+
+// Always true: a lane elects itself.
+constexpr std::string_view kIsAlone = R"(template <int Lane>
+__device__ __forceinline__ bool tl_is_alone() {
+  unsigned chosen;
+  asm volatile("{ .reg .pred p; elect.sync _|p, %1; selp.u32 %0, 1, 0, p; }" : "=r"(chosen) : "n"(1u << Lane));
+  return chosen != 0;
 })";
 
 // Works on the aligned word around the element, so it serves types of every size.
@@ -102,6 +109,8 @@ class CudaEmitter final : public CEmitter {
 
   std::string signature(const std::string& name, const Launch& launch, std::vector<std::string> parameters) override {
     maps_ = tensor_maps_of(launch);
+    thread_ = launch.thread_var;
+    by_warps_ = branches_by_warps(launch);
     may_take_halves_apart_ = !punned_buffers(launch.body).empty() || contains(launch.body, [](const Object& node) {
       const Call* bits = as_call(node, "reinterpret");
       return bits != nullptr && is_narrow_float(bits->args[0].dtype());
@@ -114,20 +123,6 @@ class CudaEmitter final : public CEmitter {
           helper("tl_tensor_map", "struct alignas(64) tl_tensor_map { unsigned long long words[16]; };");
       parameters.push_back(fmt::format("const __grid_constant__ {} tl_map_{}", type, i));
     }
-    // Accumulators are worth all the registers of a multiprocessor; other kernels need many blocks on it.
-    const bool has_accumulators = contains(launch.body, [](const Object& node) {
-      return std::ranges::any_of(kRegisterHungryOps, [&](const char* op) { return as_call(node, op) != nullptr; });
-    });
-    // So are the loads of a loop's next iterations, which ptxas starts early only if it may use more registers.
-    const bool loads_in_loop = contains(launch.body, [](const Object& node) {
-      const auto is_load = [](const Access& access) {
-        return access.buffer->scope == Scope::Global && !access.writes &&
-               (access.op == nullptr || access.op->effect != Effect::Issue);
-      };
-      const auto* loop = node.as<For>();
-      return loop != nullptr && (loop->kind == LoopKind::Serial || loop->kind == LoopKind::Pipelined) &&
-             std::ranges::any_of(accesses_of(node), is_load);
-    });
     std::string cluster;
     const bool has_peers = std::ranges::any_of(launch.cluster, [](int64_t extent) { return extent > 1; });
     for (size_t axis = 0; axis < 3 && has_peers; ++axis) {
@@ -135,9 +130,22 @@ class CudaEmitter final : public CEmitter {
                              axis < launch.cluster.size() ? launch.cluster[axis] : 1, axis == 2 ? ") " : "");
     }
     std::string text = fmt::format("extern \"C\" __global__ void {}__launch_bounds__({}{}) {}(", cluster,
-                                   launch.threads, has_accumulators || loads_in_loop ? ", 1" : "", name);
+                                   launch.threads, wants_registers(launch, target_) ? ", 1" : "", name);
     for (size_t i = 0; i < parameters.size(); ++i) text += fmt::format("{}\n    {}", i == 0 ? "" : ",", parameters[i]);
     return text + ")";
+  }
+
+  int64_t trips_at_once(const For& loop) const override { return cuda::trips_at_once(loop); }
+
+  std::string condition(const If& branch) override {
+    if (by_warps_.contains(&branch)) {
+      const Binary& test = *branch.condition.as<Binary>();
+      return fmt::format("__shfl_sync(0xffffffff, threadIdx.x, 0) {} {}",
+                         test.op == BinaryOp::Lt ? "<" : ">=", expr(test.b));
+    }
+    const std::string text = expr(branch.condition);
+    const std::optional<int64_t> issuer = target_.has("tma") ? lone_issuer(branch, thread_) : std::nullopt;
+    return issuer ? fmt::format("{} && {}<{}>()", text, helper("tl_is_alone", kIsAlone), *issuer % kWarpSize) : text;
   }
 
   std::string declare_shared(const std::string& name, const Buffer& buffer) override {
@@ -312,7 +320,9 @@ class CudaEmitter final : public CEmitter {
   bool has_foreign_code_ = false;
   bool needs_foreign_types_ = false;
   bool may_take_halves_apart_ = false;
-  std::vector<TensorMap> maps_;  ///< of the function being emitted
+  std::vector<TensorMap> maps_;
+  Var thread_;
+  std::unordered_set<const If*> by_warps_;  ///< of the function being emitted
 };
 
 }  // namespace

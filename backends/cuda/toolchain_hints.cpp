@@ -1,0 +1,101 @@
+#include "backends/cuda/toolchain_hints.h"
+
+#include "backends/cuda/variants/warp_tiling.h"
+#include "passes/build.h"
+#include "src/analysis/accesses.h"
+#include "tilec/ir/rewrite.h"
+
+namespace tilec::cuda {
+namespace {
+
+constexpr const char* kRegisterHungryOps[] = {"mma_sync",    "mma_sparse", "mma_scaled",
+                                              "wgmma_async", "tcgen05_ld", "set_max_nreg"};
+
+constexpr int64_t kStreamedTrips = 8;
+constexpr int64_t kMostStreamingNodes = 256;
+constexpr int64_t kWidestLoadBytes = 16;
+
+/// The constant that a condition compares the thread number with, by that operator.
+std::optional<int64_t> compared_with(const Expr& condition, BinaryOp op, const Var& thread) {
+  const auto* test = condition.as<Binary>();
+  return test != nullptr && test->op == op && test->a.same_as(thread) ? constant_of(test->b) : std::nullopt;
+}
+
+void add_branches_by_warps(const Stmt& block, const Var& thread, std::unordered_set<const If*>& found) {
+  for (const Stmt& stmt : statements_of(block)) {
+    const auto* branch = stmt.as<If>();
+    for (const BinaryOp op : {BinaryOp::Lt, BinaryOp::Ge}) {
+      if (branch == nullptr || compared_with(branch->condition, op, thread).value_or(1) % kWarpSize != 0) continue;
+      found.insert(branch);
+      add_branches_by_warps(branch->then_case, thread, found);
+      add_branches_by_warps(branch->else_case, thread, found);
+    }
+    if (jumps_out(stmt)) return;
+  }
+}
+
+}  // namespace
+
+bool wants_registers(const Launch& launch, const Target& target) {
+  const bool has_accumulators = contains(launch.body, [](const Object& node) {
+    return std::ranges::any_of(kRegisterHungryOps, [&](const char* op) { return as_call(node, op) != nullptr; });
+  });
+  // It starts the loads of a loop's next iterations early only if it may use more registers.
+  const bool loads_in_loop = contains(launch.body, [](const Object& node) {
+    const auto is_load = [](const Access& access) {
+      return access.buffer->scope == Scope::Global && !access.writes &&
+             (access.op == nullptr || access.op->effect != Effect::Issue);
+    };
+    const auto* loop = node.as<For>();
+    return loop != nullptr && (loop->kind == LoopKind::Serial || loop->kind == LoopKind::Pipelined) &&
+           std::ranges::any_of(accesses_of(node), is_load);
+  });
+  int64_t blocks = 1;
+  for (const Expr& extent : launch.grid)
+    blocks = std::min(blocks * constant_of(extent).value_or(target.processors + 1), target.processors + 1);
+  const bool fills_shared_memory = contains(launch.body, [&](const Object& node) {
+    const auto* alloc = node.as<Alloc>();
+    return alloc != nullptr && is_shared(alloc->buffer->scope) && 2 * bytes_of(alloc->buffer) > target.max_shared_bytes;
+  });
+  return has_accumulators || loads_in_loop || blocks <= target.processors || fills_shared_memory;
+}
+
+/// NVRTC unrolls a loop of vector loads four times, which keeps too few bytes in flight if they are short.
+int64_t trips_at_once(const For& loop) {
+  if (constant_of(loop.extent) < 2 * kStreamedTrips ||
+      count_nodes(loop.body, kMostStreamingNodes) >= kMostStreamingNodes)
+    return 0;
+  bool has_short_load = false;
+  for (const Stmt& step : statements_of(loop.body)) {
+    const Call* move = step.as<Evaluate>() != nullptr ? as_call(step.as<Evaluate>()->value, "vector_move") : nullptr;
+    for (const Access& access : accesses_of(step)) {
+      if (access.buffer->scope == Scope::Local) continue;
+      if (move == nullptr || access.buffer->scope != Scope::Global || access.writes) return 0;
+      has_short_load =
+          has_short_load || *constant_of(move->args[2]) * bytes_of(access.buffer->dtype) < kWidestLoadBytes;
+    }
+  }
+  return has_short_load ? kStreamedTrips : 0;
+}
+
+std::unordered_set<const If*> branches_by_warps(const Launch& launch) {
+  std::unordered_set<const If*> found;
+  if (launch.threads % kWarpSize == 0) add_branches_by_warps(launch.body, launch.thread_var, found);
+  // One node may stand in several places.
+  std::unordered_set<const If*> seen;
+  for_each<If>(launch.body, [&](const If& branch, const Object&) {
+    if (!seen.insert(&branch).second) found.erase(&branch);
+  });
+  return found;
+}
+
+std::optional<int64_t> lone_issuer(const If& branch, const Var& thread) {
+  const std::optional<int64_t> issuer = compared_with(branch.condition, BinaryOp::Eq, thread);
+  const auto copies = [](const Object& node) {
+    return is_call_with(node, Trait::AsyncProxy) && node.as<Call>()->op->effect == Effect::Issue;
+  };
+  const auto waits = [](const Object& node) { return is_call_with(node, Trait::AwaitsMbarrier); };
+  return issuer >= 0 && contains(branch.then_case, copies) && contains(branch.then_case, waits) ? issuer : std::nullopt;
+}
+
+}  // namespace tilec::cuda

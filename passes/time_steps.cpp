@@ -1,6 +1,7 @@
 #include "passes/time_steps.h"
 
 #include "passes/build.h"
+#include "src/analysis/accesses.h"
 #include "src/support/errors.h"
 #include "tilec/ir/rewrite.h"
 
@@ -8,6 +9,8 @@ namespace tilec {
 namespace {
 
 using Kind = TimedStep::Kind;
+
+constexpr uint32_t kLabelMask = (1 << TimedModule::kLabelBits) - 1;
 
 bool waits(const Op& op) {
   return op.effect == Effect::Wait || op.effect == Effect::Barrier || op.has(Trait::AwaitsMbarrier) ||
@@ -36,30 +39,49 @@ bool takes_no_time(const Stmt& stmt) {
 /// The toolchain moves arithmetic across a read of the clock, so all the work between two waits is one step.
 class StepTimer {
  public:
-  StepTimer(TimedModule& result, Buffer log, std::string clock)
-      : result_(result), log_(std::move(log)), clock_(std::move(clock)) {}
+  StepTimer(TimedModule& result, Buffer log, std::string clock_op, std::string log_op)
+      : result_(result), log_(std::move(log)), clock_op_(std::move(clock_op)), log_op_(std::move(log_op)) {}
 
   Launch time(Launch launch, int64_t function, int64_t warp_size) {
     Expr records = equal(floormod(launch.thread_var, warp_size), 0);
     for (size_t axis = 0; axis < launch.grid.size(); ++axis)
       records = logical_and(records, equal(launch.block_vars[axis], floordiv(launch.grid[axis], 2)));
-    const Expr row = (floordiv(launch.thread_var, warp_size) + function * result_.warps) * TimedModule::kMostEvents;
+    const Expr row = (floordiv(launch.thread_var, warp_size) + function * result_.warps) * TimedModule::kMostRecords;
     // The last place of a row is never written, so that one register says both where to write and whether to.
-    launch.body = seq({Alloc{next_}, store(next_, {0}, if_then_else(records, row, TimedModule::kMostEvents - 1)),
-                       time(launch.body), mark({})});
+    Stmts items{Alloc{next_}, store(next_, {0}, if_then_else(records, row, TimedModule::kMostRecords - 1)),
+                time(launch.body)};
+    start_step({}, items);
+    end_run(items);
+    launch.body = seq(items);
     return launch;
   }
 
  private:
-  Stmt mark(TimedStep step) {
+  void start_step(TimedStep step, Stmts& items) {
     result_.steps.push_back(std::move(step));
-    if (result_.steps.size() > UINT16_MAX) throw error({}, "a timeline can have at most {} kinds of step", UINT16_MAX);
+    const Var started("started", DType::UInt32);
+    items.emplace_back(Let{call(clock_op_, {}), started});
+    starts_.push_back(started);
+    after_last_start_ = items.size();
+    if (std::ssize(starts_) == TimedModule::kRecordWords) end_run(items);
+  }
+
+  void end_run(Stmts& items) {
+    if (starts_.empty()) return;
+    result_.runs.push_back({result_.steps.size() - starts_.size(), starts_.size()});
+    if (result_.runs.size() > UINT16_MAX) throw error({}, "a timeline can have at most {} kinds of step", UINT16_MAX);
     const Expr place = load(next_, {0});
     const Var is_on("is_on");
-    const Expr has_room = not_equal(floormod(place, TimedModule::kMostEvents), TimedModule::kMostEvents - 1);
-    return seq({Let{cast(DType::Int32, has_room), is_on},
-                perform(clock_, {address(log_, {place}), is_on, std::ssize(result_.steps)}),
-                store(next_, {0}, place + is_on)});
+    Exprs args{address(log_, {place * TimedModule::kRecordWords}), is_on};
+    starts_.resize(TimedModule::kRecordWords, make_int(DType::UInt32, 0));
+    int64_t label = std::ssize(result_.runs);
+    for (const Expr& started : std::exchange(starts_, {})) {
+      args.push_back((started & make_int(DType::UInt32, ~kLabelMask)) | make_int(DType::UInt32, label & kLabelMask));
+      label >>= TimedModule::kLabelBits;
+    }
+    const Expr has_room = not_equal(floormod(place, TimedModule::kMostRecords), TimedModule::kMostRecords - 1);
+    items.insert(items.begin() + static_cast<ptrdiff_t>(after_last_start_),
+                 {Let{cast(DType::Int32, has_room), is_on}, perform(log_op_, args), store(next_, {0}, place + is_on)});
   }
 
   void extend(size_t running, const Span& span) {
@@ -77,6 +99,7 @@ class StepTimer {
       const auto* loop = item.as<For>();
       const bool is_unrolled = loop != nullptr && loop->kind != LoopKind::Serial && loop->kind != LoopKind::Pipelined;
       if (wait != nullptr && !is_unrolled && item.kind() != NodeKind::Evaluate && item.kind() != NodeKind::Let) {
+        end_run(items);
         items.push_back(map_child_stmts(item, [&](const Stmt& inner) { return time(inner); }));
         running = SIZE_MAX;
         continue;
@@ -90,17 +113,22 @@ class StepTimer {
       const bool goes_on = !follows_wait && kind == Kind::Work && result_.steps[running].kind == kind;
       if (!is_slight && !goes_on) {
         running = result_.steps.size();
-        items.push_back(mark({kind, op != nullptr ? op->name : ""}));
+        start_step({kind, op != nullptr ? op->name : ""}, items);
       }
       if (!is_slight) extend(running, item.span());
+      if (jumps_out(item)) end_run(items);
       items.push_back(item);
     }
+    end_run(items);
     return seq(items);
   }
 
   TimedModule& result_;
   Buffer log_;
-  std::string clock_;
+  std::string clock_op_;
+  std::string log_op_;
+  Exprs starts_;  ///< of the steps that have no record yet
+  size_t after_last_start_ = 0;
   Buffer next_ = temporary("next_event", {1}, DType::Int32, Scope::Local);
 };
 
@@ -114,7 +142,22 @@ PrimFunc with_parameter(const PrimFunc& func, const Buffer& buffer, Stmt body) {
 
 }  // namespace
 
-TimedModule time_steps(const Module& lowered, const Target& target, const std::string& clock) {
+std::pair<std::vector<TimedModule::Start>, bool> TimedModule::read(const uint32_t* log, int64_t function,
+                                                                   int64_t warp) const {
+  std::vector<Start> starts;
+  for (int64_t record = 0; record + 1 < kMostRecords; ++record) {
+    const uint32_t* words = log + ((function * warps + warp) * kMostRecords + record) * kRecordWords;
+    size_t label = 0;
+    for (int n = 0; n < kRecordWords; ++n) label |= size_t{words[n] & kLabelMask} << n * kLabelBits;
+    if (label == 0) return {starts, false};
+    const Run& run = runs.at(label - 1);
+    for (size_t n = 0; n < run.count; ++n) starts.push_back({run.first + n, words[n] & ~kLabelMask});
+  }
+  return {starts, true};
+}
+
+TimedModule time_steps(const Module& lowered, const Target& target, const std::string& clock,
+                       const std::string& log_op) {
   TimedModule result;
   for (const auto& entry : lowered->functions) {
     const auto* launch = entry.second->body.as<Launch>();
@@ -122,13 +165,13 @@ TimedModule time_steps(const Module& lowered, const Target& target, const std::s
     result.functions.push_back(NameMap<PrimFunc>::name_of(entry));
     result.warps = std::max(result.warps, (launch->threads - 1) / target.warp_size + 1);
   }
-  const Buffer log =
-      make_buffer("step_log", {std::ssize(result.functions) * result.warps * TimedModule::kMostEvents}, DType::UInt64);
+  const int64_t records = std::ssize(result.functions) * result.warps * TimedModule::kMostRecords;
+  const Buffer log = make_buffer("step_log", {records * TimedModule::kRecordWords}, DType::UInt32);
   ModuleNode timed = *lowered;
   for (size_t n = 0; n < result.functions.size(); ++n) {
     const PrimFunc func = lowered->functions.get(result.functions[n]);
     Launch launch =
-        StepTimer(result, log, clock).time(*func->body.as<Launch>(), static_cast<int64_t>(n), target.warp_size);
+        StepTimer(result, log, clock, log_op).time(*func->body.as<Launch>(), static_cast<int64_t>(n), target.warp_size);
     timed.functions.set(result.functions[n], with_parameter(func, log, {std::move(launch), func->body.span()}));
   }
   const PrimFunc host = entry_of(lowered);

@@ -18,20 +18,38 @@ struct TimedStep {
   Span last;
 };
 
-/// A module that also keeps a log, in a new last parameter. That is a uint64 tensor of `functions.size()` x `warps` x
-/// `kMostEvents`, which must start as zeros. In the middle block of each launch, each warp writes an event as it starts
-/// a step: 32 bits of the clock, then 16 that hold one more than the step's place in `steps`, and 16 that mean nothing.
+/// A module that also keeps a log, in a new last parameter. That is a uint32 tensor of `functions.size()` x `warps` x
+/// `kMostRecords` records, which must start as zeros. In the middle block of each launch, each warp reads the clock as
+/// it starts a step. A store costs far more than that, so one record holds the starts of up to four steps in a row.
 struct TimedModule {
-  static constexpr int64_t kMostEvents = 1024;
+  static constexpr int64_t kMostRecords = 512;
+  static constexpr int64_t kRecordWords = 4;
+  /// The low bits of a record's words are not the clock's. Together they hold one more than its place in `runs`.
+  static constexpr int kLabelBits = 4;
+
+  /// The steps of one record, in `steps`.
+  struct Run {
+    size_t first = 0;
+    size_t count = 0;
+  };
+  struct Start {
+    size_t step = 0;
+    uint32_t clock = 0;
+  };
+
+  /// What one warp has logged, and whether it then stopped for lack of room.
+  std::pair<std::vector<Start>, bool> read(const uint32_t* log, int64_t function, int64_t warp) const;
 
   Module module;
   std::vector<std::string> functions;
   int64_t warps = 0;
   std::vector<TimedStep> steps;
+  std::vector<Run> runs;
 };
 
-/// `lowered` has its device functions. `clock` names an op that writes an event, given its place, whether to, and
-/// those 16 bits.
-TimedModule time_steps(const Module& lowered, const Target& target, const std::string& clock);
+/// `lowered` has its device functions. `clock` names an op that gives a uint32, and `log_op` one that writes a record,
+/// given its place, whether to, and its words.
+TimedModule time_steps(const Module& lowered, const Target& target, const std::string& clock,
+                       const std::string& log_op);
 
 }  // namespace tilec

@@ -15,33 +15,25 @@ constexpr int kRounds = 5;
 constexpr double kRoundMilliseconds = 20;
 constexpr int64_t kMostRoleThreads = 128;
 
-void add_roles(const TimedModule& timed, size_t function, const uint64_t* log, int64_t warp_size, Profile& result) {
-  const auto row_of = [&](int64_t warp) {
-    const uint64_t* row = log + (static_cast<int64_t>(function) * timed.warps + warp) * TimedModule::kMostEvents;
-    return std::span(row, std::find(row, row + TimedModule::kMostEvents, 0));
-  };
+void add_roles(const TimedModule& timed, size_t function, const uint32_t* log, int64_t warp_size, Profile& result) {
+  std::vector<std::pair<std::vector<TimedModule::Start>, bool>> rows;
   // The clock wraps, so only differences count.
-  const auto origin = static_cast<uint32_t>(row_of(0).empty() ? 0 : row_of(0).front());
-  int64_t earliest = 0;
+  std::optional<uint32_t> origin;
   for (int64_t warp = 0; warp < timed.warps; ++warp) {
-    if (!row_of(warp).empty())
-      earliest = std::min<int64_t>(earliest, static_cast<int32_t>(row_of(warp).front() - origin));
+    const auto& starts = rows.emplace_back(timed.read(log, static_cast<int64_t>(function), warp)).first;
+    if (!starts.empty() && (!origin || static_cast<int32_t>(starts.front().clock - *origin) < 0))
+      origin = starts.front().clock;
   }
   std::set<size_t> steps_before;
   for (int64_t warp = 0; warp < timed.warps; ++warp) {
-    const std::span<const uint64_t> row = row_of(warp);
-    Profile::Role role{timed.functions[function],
-                       warp * warp_size,
-                       (warp + 1) * warp_size - 1,
-                       {},
-                       std::ssize(row) + 1 == TimedModule::kMostEvents};
+    const auto& [starts, is_full] = rows[warp];
+    Profile::Role role{timed.functions[function], warp * warp_size, (warp + 1) * warp_size - 1, {}, is_full};
     std::set<size_t> steps;
-    int64_t start = row.empty() ? 0 : static_cast<int32_t>(row.front() - origin) - earliest;
-    for (size_t n = 0; n + 1 < row.size(); ++n) {
-      const int64_t cycles = static_cast<uint32_t>(row[n + 1] - row[n]);
-      role.events.push_back(
-          {size_t{static_cast<uint16_t>(row[n] >> 32)} - 1, std::exchange(start, start + cycles), cycles});
-      steps.insert(role.events.back().step);
+    int64_t start = starts.empty() ? 0 : starts.front().clock - *origin;
+    for (size_t n = 0; n + 1 < starts.size(); ++n) {
+      const int64_t cycles = starts[n + 1].clock - starts[n].clock;
+      role.events.push_back({starts[n].step, std::exchange(start, start + cycles), cycles});
+      steps.insert(starts[n].step);
     }
     // A role's first thread may have a few steps more, and its other warps may have nothing to do.
     if (role.first_thread % kMostRoleThreads != 0 && std::ranges::includes(steps_before, steps)) {
@@ -76,7 +68,7 @@ Profile profile(const Module& module, const CompileOptions& options, const Input
     return result;
   }
 
-  const TimedModule timed = time_steps(lower(module, options), target, hardware->clock);
+  const TimedModule timed = time_steps(lower(module, options), target, hardware->clock, hardware->log);
   const Kernel logging = compile(timed.module, {.target = options.target,
                                                 .engine = options.engine,
                                                 .device = options.device,
@@ -84,7 +76,7 @@ Profile profile(const Module& module, const CompileOptions& options, const Input
                                                 .compile_flags = options.compile_flags,
                                                 .use_cache = false,
                                                 .interpreter = options.interpreter});
-  const Tensor zeros(DType::UInt64, HostValues().evaluate(logging.parameters().back().buffer->shape));
+  const Tensor zeros(DType::UInt32, HostValues().evaluate(logging.parameters().back().buffer->shape));
   std::memset(zeros.data(), 0, zeros.span_bytes());
   arguments.emplace_back(kernel.device().upload(zeros));
   // They take turns, so that both meet the same clock and heat.
@@ -104,7 +96,7 @@ Profile profile(const Module& module, const CompileOptions& options, const Input
   result.cycles_per_microsecond = hardware->cycles_per_microsecond;
   result.steps = timed.steps;
   for (size_t function = 0; function < timed.functions.size(); ++function)
-    add_roles(timed, function, static_cast<const uint64_t*>(log.data()), target.warp_size, result);
+    add_roles(timed, function, static_cast<const uint32_t*>(log.data()), target.warp_size, result);
   std::erase_if(result.roles, [](const Profile::Role& role) { return role.events.empty(); });
   return result;
 }

@@ -67,31 +67,42 @@ std::string emit_remote_store(const Call& applied, CEmitter& out) {
                      out.expr(applied.args[1]));
 }
 
-// log_clock(place, condition, label) stores a uint64 if the condition holds: 32 bits of the clock, 16 of the label,
-// and 16 more of the clock.
+// read_clock() gives 32 bits of the clock. log_words(place, condition, a, b, c, d) stores four uint32 if the condition
+// holds.
 
 /// The simulator has no time, so its clock counts the reads of it.
+void model_clock(Machine& machine) {
+  constexpr uint32_t kCyclesBetweenReads = 16;
+  thread_local uint32_t now = 0;
+  now += kCyclesBetweenReads;
+  for (const int lane : machine.lanes()) machine.set_result(lane, {DType::UInt32, now});
+}
+
+std::string emit_clock(const Call& /*applied*/, CEmitter& out) {
+  return out.function("unsigned", "tl_read_clock", "", R"(unsigned long long now;
+  asm volatile("mov.u64 %0, %%clock64;" : "=l"(now));
+  return now;)") +
+         "()";
+}
+
 void model_log(Machine& machine) {
-  thread_local uint32_t reads = 0;
-  ++reads;
   for (const int lane : machine.lanes()) {
-    const uint64_t event = machine.value(2, lane).bits << 32 | reads;
+    std::array<uint32_t, 4> words{};
+    for (int n = 0; n < 4; ++n) words.at(n) = static_cast<uint32_t>(machine.value(2 + n, lane).bits);
     if (machine.value(1, lane).bits != 0)
-      machine.write(lane, machine.pointer(0, lane), std::as_bytes(std::span(&event, 1)));
+      machine.write(lane, machine.pointer(0, lane), std::as_bytes(std::span(words)));
   }
 }
 
-/// A branch here, or a read of the 32-bit clock, would each hold the warp up for tens of cycles.
+/// A branch here would hold the warp up for tens of cycles.
 std::string emit_log(const Call& applied, CEmitter& out) {
-  const std::string name =
-      out.function("void", "tl_log_clock", "void* place, int is_on, int label",
-                   R"(asm volatile("{ .reg .pred on; .reg .u64 now; .reg .u32 low, high; setp.ne.s32 on, %1, 0;"
-               " mov.u64 now, %%clock64; mov.b64 {low, high}, now; prmt.b32 high, %2, high, 0x5410;"
-               " @on st.global.v2.u32 [%0], {low, high}; }"
-               :: "l"(place), "r"(is_on), "r"(label));)");
-  return fmt::format(
-      "{}({})", name,
-      comma_separated({out.expr(applied.args[0]), out.expr(applied.args[1]), out.expr(applied.args[2])}));
+  const std::string name = out.function(
+      "void", "tl_log_words", "void* place, int is_on, unsigned a, unsigned b, unsigned c, unsigned d",
+      R"(asm volatile("{ .reg .pred on; setp.ne.s32 on, %1, 0; @on st.global.v4.u32 [%0], {%2, %3, %4, %5}; }"
+               :: "l"(place), "r"(is_on), "r"(a), "r"(b), "r"(c), "r"(d));)");
+  std::vector<std::string> args;
+  for (const Expr& arg : applied.args) args.push_back(out.expr(arg));
+  return fmt::format("{}({})", name, comma_separated(args));
 }
 
 // clc_try_cancel(answer, mbarrier, to all) asks to take over a cluster that has not started. The 16 bytes of the answer
@@ -158,8 +169,11 @@ std::vector<Intrinsic> grid_intrinsics() {
   remote_store.result = stores_its_type;
   Op query = narrow_op(effect_op("clc_query", Effect::Memory, {Reads, Value}, model_query));
   query.result = [](std::span<const Expr>) { return DType::UInt32; };
+  Op clock = effect_op("read_clock", Effect::Signal, {}, model_clock);
+  clock.result = [](std::span<const Expr>) { return DType::UInt32; };
   return {
-      {effect_op("log_clock", Effect::Signal, {Writes, Value, Value}, model_log), "", emit_log},
+      {clock, "", emit_clock},
+      {effect_op("log_words", Effect::Signal, {Writes, Value, Value, Value, Value, Value}, model_log), "", emit_log},
       {with_traits(effect_op("clc_try_cancel", Effect::Issue, {Writes, Updates, Value}, model_try_cancel),
                    {Trait::AsyncProxy, Trait::HandsOver}),
        "launch control", emit_try_cancel},

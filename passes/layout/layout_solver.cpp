@@ -215,7 +215,9 @@ class Solver final : public SiteRewriter {
     for (Use& use : uses_) {
       if (use.loop) loops.push_back(&use);
     }
-    std::ranges::stable_sort(loops, std::greater(), [](const Use* use) { return use->loop->size(); });
+    // A layout that suits a fragment's strips suits the whole of it too.
+    std::ranges::stable_sort(loops, std::greater(),
+                             [](const Use* use) { return std::pair(use->loop->reach(), -use->loop->size()); });
     for (Use* use : loops) {
       if (!use->is_settled && settle_loop(*use, run_for(*use->loop))) propagate();
     }

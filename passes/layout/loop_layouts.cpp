@@ -13,7 +13,8 @@ namespace {
 
 /// A trip through shared memory costs about this many register operations for each element.
 constexpr int64_t kStagingCost = 8;
-/// An access implies no layout that would give a thread more than this many registers beyond the loop's own.
+/// An access implies no layout that would give a thread more than this many registers beyond the loop's own,
+/// unless every layout would.
 constexpr int64_t kMostExtraRegisters = 32;
 
 int position_of(const Vars& vars, const Expr& expr) {
@@ -78,6 +79,16 @@ LoopLayouts::LoopLayouts(Parallel loop, ThreadRange group)
   for (const int64_t extent : constant_extents(loop_.extents)) size_ *= extent;
 }
 
+int64_t LoopLayouts::reach() const {
+  int64_t most = size_;
+  for (const Access& access : fragments_) {
+    const std::vector<int> axes = indexing_vars(access);
+    if (size_ > 0 && axes.size() == loop_.vars.size() && std::ranges::count(axes, -1) == 0)
+      most = std::max(most, bytes_of(access.buffer) / bytes_of(access.buffer->dtype));
+  }
+  return most;
+}
+
 int64_t LoopLayouts::narrowest_streamed() const {
   int64_t narrowest = 0;
   for (const Access& access : accesses_) {
@@ -134,7 +145,10 @@ std::optional<FragmentLayout> LoopLayouts::implied_layout(const Access& access,
                                                           const FragmentLayout& loop_layout) const {
   auto implied = layout_under(access, loop_layout);
   if (!implied || (access.writes && implied->replicas() != loop_layout.replicas())) return std::nullopt;
-  if (implied->register_count() > loop_layout.register_count() + kMostExtraRegisters) return std::nullopt;
+  const int64_t elements = bytes_of(access.buffer) / bytes_of(access.buffer->dtype);
+  const bool is_shared_evenly = implied->register_count() * group_.count == elements;
+  if (!is_shared_evenly && implied->register_count() > loop_layout.register_count() + kMostExtraRegisters)
+    return std::nullopt;
   return implied;
 }
 

@@ -36,6 +36,8 @@ class LoopLayouts {
   const std::vector<Access>& fragment_accesses() const { return fragments_; }
   /// The number of iterations; 0 for run-time extents.
   int64_t size() const { return size_; }
+  /// The same, or the elements of a larger fragment of which the loop takes one strip.
+  int64_t reach() const;
   /// The bytes of the narrowest element that consecutive iterations take from consecutive addresses; 0 for none.
   int64_t narrowest_streamed() const;
 

@@ -59,7 +59,8 @@ class Costs(unittest.TestCase):
 
     def test_the_examples_of_low_precision_do_not_spill(self):
         text = (EXAMPLES / "low_precision.py").read_text()
-        for kernel, *tiles in [["int4_matmul"], ["int4_matmul", "-Dblock_M=256", "-Dstages=3"], ["scaled_matmul"]]:
+        wide = ["int4_matmul", "-Dblock_M=256", "-Dstages=3"]
+        for kernel, *tiles in [["int4_matmul"], wide, ["int4_few_rows"], ["scaled_matmul"]]:
             words = ["--json", "--kernel", kernel, "-DM=4096", "-DN=4096", "-DK=4096", *tiles]
             self.assertEqual(json.loads(tilec("explain", text, *words))["launches"][0]["spill_store_bytes"], 0)
 
@@ -137,7 +138,7 @@ class Profile(unittest.TestCase):
         self.assertEqual(issued[1], ["line 19: issue tma_load", "line 23: issue tma_load"] * 4)
 
     def test_a_long_run_fills_the_log_and_stops(self):
-        long = MATMUL.but(M=16, N=8, K=16 * 400, block_M=16, block_N=8, block_K=16, threads=32)
+        long = MATMUL.but(M=16, N=8, K=16 * 600, block_M=16, block_N=8, block_K=16, threads=32)
         text = tilec("profile", long.text(), "--engine", "sim", *words_for(long), target="cuda:sm_80")
         self.assertIn("until the log was full", text)
 

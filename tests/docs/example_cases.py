@@ -26,23 +26,39 @@ def case(example: str, defines: Fields, inputs: Fields, expect: Fields, rtol: fl
     }
 
 
+def interleaved(weights: Array) -> Array:
+    by_word = (weights + 8).reshape(len(weights), -1, 4, 4, 2).transpose(0, 1, 3, 4, 2).reshape(len(weights), -1, 8)
+    words: Array = (by_word << 4 * np.arange(8)).sum(2).astype(np.uint32).view(np.int32)
+    return words
+
+
 def four_bit_cases(rng: np.random.Generator) -> Iterator[Fields]:
-    for m, n, k, tiles in [
-        (130, 136, 384, {}),
-        (3, 72, 256, {"block_M": 8, "block_N": 64, "threads": 128}),
-        (1, 24, 1152, None),
+    for kernel, m, n, k, tiles in [
+        ("int4_matmul", 130, 136, 384, {}),
+        ("int4_matmul", 3, 72, 256, {"block_M": 8, "block_N": 64, "threads": 128}),
+        ("int4_few_rows", 13, 72, 640, {}),
+        ("int4_gemv", 1, 24, 1152, {}),
     ]:
         weights = rng.integers(-8, 8, (n, k))
         packed = (weights[:, ::2] & 15 | (weights[:, 1::2] & 15) << 4).astype(np.uint8).view(np.int8)
         scales = (rng.integers(1, 32, (k // GROUP, n)) / 256).astype(np.float16)
         x = rng.standard_normal((m, k)).astype(np.float16)
         y = x.astype(np.float64) @ (weights * scales.T.repeat(GROUP, 1)).T
-        if tiles is None:
-            inputs = {"X": x[0], "W": packed, "Scales": scales}
-            yield case("low_precision.int4_gemv", {"N": n, "K": k}, inputs, {"Y": y[0]}, 1e-3, 1e-3)
-        else:
+        sizes = {"N": n, "K": k}
+        if kernel == "int4_matmul":
             inputs = {"X": x, "W": packed, "Scales": scales}
-            yield case("low_precision.int4_matmul", {"M": m, "N": n, "K": k} | tiles, inputs, {"Y": y}, 1e-3, 1e-3)
+            yield case(f"low_precision.{kernel}", sizes | {"M": m} | tiles, inputs, {"Y": y}, 1e-3, 1e-3)
+            continue
+        yield case("low_precision.interleave", sizes, {"W": packed}, {"Words": interleaved(weights)}, 0, 0)
+        inputs = {"X": x, "Words": interleaved(weights), "Scales": scales}
+        if kernel == "int4_few_rows":
+            yield case(f"low_precision.{kernel}", sizes | {"M": m}, inputs, {"Y": y}, 1e-3, 1e-3)
+        else:
+            # Halves of 1 or less make sums of 32 products that float16 holds exactly.
+            halves = rng.integers(-2, 3, k) / 2
+            y = halves @ (weights * scales.T.repeat(GROUP, 1)).T
+            inputs["X"] = halves.astype(np.float16)
+            yield case(f"low_precision.{kernel}", sizes, inputs, {"Y": y}, 1e-3, 1e-3)
 
 
 def spread(scales: Array, rows: int, shape: tuple[int, ...]) -> Array:

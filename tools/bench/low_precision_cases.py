@@ -48,14 +48,16 @@ def four_bit(m: int, n: int, k: int) -> Case:
     expected = x.float() @ wide.T.float()
     tensors = [x, packed, scales, random(m, n)]
     sizes: Defines = {"M": m, "N": n, "K": k} if m > 1 else {"N": n, "K": k}
-    if m == 1:
-        tunings = tilings("block_N groups threads", (8, 8, 256), (16, 8, 256), (16, 16, 256), (32, 8, 256))
-        return against_a_copy("low_precision.int4_gemv", sizes, tunings, tensors, expected)
-    tiles = partial(tilings, "block_M block_N stages threads")
     if m <= 64:
-        tunings = tiles((m, 64, 4, 128), (m, 64, 8, 128), (m, 128, 8, 256))
-        return against_a_copy("low_precision.int4_matmul", sizes, tunings, tensors, expected)
-    tunings = tiles((256, 128, 3, 256), (128, 128, 4, 256), (128, 256, 4, 256))
+        by_word = (weights + 8).view(n, -1, 4, 4, 2).permute(0, 1, 3, 4, 2).reshape(n, -1, 2).to(torch.uint8)
+        tensors[1] = (by_word[..., 0] | by_word[..., 1] << 4).view(torch.int32)
+    if m == 1:
+        tunings = tilings("block_N threads", (4, 32), (8, 64), (16, 128))
+        return against_a_copy("low_precision.int4_gemv", sizes, tunings, tensors, expected)
+    if m <= 64:
+        tunings = tilings("block_N groups stages threads", (128, 4, 2, 128), (128, 4, 2, 256), (256, 4, 2, 256))
+        return against_a_copy("low_precision.int4_few_rows", sizes, tunings, tensors, expected)
+    tunings = tilings("block_M block_N stages threads", (256, 128, 3, 256), (128, 128, 4, 256), (128, 256, 4, 256))
     peer = partial(torch.matmul, x, wide.T, out=random(m, n))
     path = EXAMPLES / "low_precision.py"
     return Case(path, "int4_matmul", sizes, tunings, tensors, expected, "cuBLAS", peer, 2 * m * n * k, "TFLOP/s")
@@ -75,7 +77,7 @@ def scaled_gemm(size: int) -> Case:
     one = torch.ones((), device="cuda")
     peer = partial(torch._scaled_mm, a, b.T, one, one, out_dtype=torch.bfloat16)
     sizes: Defines = {"M": size, "N": size, "K": size}
-    tunings = tilings("block_M stages threads", (128, 4, 256), (128, 6, 256), (192, 4, 384))
+    tunings = tilings("groups stages", (2, 4), (1, 6))
     tensors, path = [a, a_scales, b, b_scales, random(size, size, dtype="bfloat16")], EXAMPLES / "low_precision.py"
     return Case(
         path, "scaled_matmul", sizes, tunings, tensors, expected, "cuBLASLt", peer, 2 * size**3, "TFLOP/s", 1e-2
@@ -84,7 +86,7 @@ def scaled_gemm(size: int) -> Case:
 
 def cast(kernel: str, m: int, k: int) -> Case:
     rows = GROUP if kernel == "cast_per_block" else 1
-    tunings = tilings("threads", (256,), (512,)) if rows > 1 else tilings("block_M threads", (16, 128), (32, 128))
+    tunings = tilings("threads", (256,), (512,)) if rows > 1 else tilings("groups threads", (32, 128), (64, 256))
     inputs = [random(m, k, dtype="bfloat16")]
     case = against_compiled(f"low_precision.{kernel}", {"M": m, "K": k}, tunings, partial(to_float8, rows=rows), inputs)
     case.tolerance = 1e-2  # a quotient that is a tie may go either way

@@ -55,7 +55,7 @@ Intrinsic pack_pair(const char* name) {
           emit_pair<Half>};
 }
 
-// add_float16x2(a, b) and its kin work on two 16-bit floats in each word, rounding each result.
+// add_float16x2(a, b) and its kin work on two 16-bit floats in each word. ptxas may fuse a product and a sum.
 
 template <BinaryOp Operator, DType Half>
 Scalar evaluate_in_pairs(DType dtype, std::span<const Scalar> args) {
@@ -69,7 +69,7 @@ Scalar evaluate_in_pairs(DType dtype, std::span<const Scalar> args) {
 template <DType Half>
 std::string emit_in_pairs(const Call& applied, CEmitter& out) {
   const std::string body = fmt::format(R"(unsigned pair;
-  asm("{}.rn.{}x2 %0, %1, %2;" : "=r"(pair) : "r"(a), "r"(b));
+  asm("{}.{}x2 %0, %1, %2;" : "=r"(pair) : "r"(a), "r"(b));
   return pair;)",
                                        applied.op->name.substr(0, 3), ptx_type(Half));
   const std::string name = device_function(out, "unsigned", "tl_" + applied.op->name, "unsigned a, unsigned b", body);

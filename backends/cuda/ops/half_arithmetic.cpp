@@ -6,7 +6,8 @@
 namespace tilec::cuda {
 namespace {
 
-// add_float16(a, b) and its kin are the operators, in one instruction instead of by way of float32.
+// add_float16(a, b) and its kin are the operators, in one instruction instead of by way of float32. They name no
+// rounding, so ptxas may fuse a product and a sum, as it does for float32.
 
 template <BinaryOp Operator>
 Scalar evaluate_operator(DType /*dtype*/, std::span<const Scalar> args) {
@@ -15,7 +16,7 @@ Scalar evaluate_operator(DType /*dtype*/, std::span<const Scalar> args) {
 
 std::string emit_operator(const Call& applied, CEmitter& out) {
   const std::string body = fmt::format(R"(unsigned short result;
-  asm("{}.rn.{} %0, %1, %2;" : "=h"(result) : "h"(a), "h"(b));
+  asm("{}.{} %0, %1, %2;" : "=h"(result) : "h"(a), "h"(b));
   return result;)",
                                        applied.op->name.substr(0, 3), ptx_type(applied.dtype));
   const std::string name =
@@ -90,16 +91,20 @@ Intrinsic widened_pair() {
           emit_widened_pair<Byte>};
 }
 
-// join_halves(low, high) puts the low halves of two words side by side. mask_and_flip(word, mask, flipped) is
-// `word & mask ^ flipped`, for which the toolchain would take two instructions if both are constants.
+// pick_bytes(low, high, picks) makes each byte of a word from one of the eight of two words, whose number is in a
+// hexadecimal digit of `picks`. mask_and_flip(word, mask, flipped) is `word & mask ^ flipped`, for which the toolchain
+// would take two instructions if both are constants.
 
-Scalar evaluate_join(DType dtype, std::span<const Scalar> args) {
-  return {dtype, (args[0].bits & 0xFFFF) | (args[1].bits & 0xFFFF) << 16};
+Scalar evaluate_pick(DType dtype, std::span<const Scalar> args) {
+  const uint64_t both = args[0].bits | args[1].bits << 32;
+  uint64_t picked = 0;
+  for (int n = 0; n < 4; ++n) picked |= (both >> (args[2].bits >> 4 * n & 7) * 8 & 0xFF) << 8 * n;
+  return {dtype, picked};
 }
 
-std::string emit_join(const Call& applied, CEmitter& out) {
-  const std::string low = out.expr(applied.args[0]);
-  return fmt::format("__byte_perm({}, {}, 0x5410)", low, out.expr(applied.args[1]));
+std::string emit_pick(const Call& applied, CEmitter& out) {
+  return fmt::format("__byte_perm({})", comma_separated({out.expr(applied.args[0]), out.expr(applied.args[1]),
+                                                         out.expr(applied.args[2])}));
 }
 
 Scalar evaluate_mask_and_flip(DType dtype, std::span<const Scalar> args) {
@@ -139,7 +144,7 @@ std::vector<Intrinsic> half_arithmetic_intrinsics() {
                                 byte_pair<DType::Float8E5M2>(),
                                 widened_pair<DType::Float8E4M3>(),
                                 widened_pair<DType::Float8E5M2>(),
-                                word_op("join_halves", 2, evaluate_join, emit_join),
+                                word_op("pick_bytes", 3, evaluate_pick, emit_pick),
                                 word_op("mask_and_flip", 3, evaluate_mask_and_flip, emit_mask_and_flip)};
   for (const DType half : {DType::Float16, DType::BFloat16}) {
     family.insert(family.end(), {half_operator<BinaryOp::Add>("add", half), half_operator<BinaryOp::Sub>("sub", half),

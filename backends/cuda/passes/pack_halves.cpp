@@ -1,6 +1,5 @@
-#include <bit>
-
 #include "backends/cuda/passes/cuda_passes.h"
+#include "backends/cuda/passes/small_integers.h"
 #include "backends/cuda/variants/warp_tiling.h"
 #include "passes/build.h"
 #include "src/analysis/accesses.h"
@@ -21,22 +20,9 @@ std::string instruction_for(BinaryOp op, DType dtype, const Target& target) {
 
 Expr word(int64_t bits) { return make_int(DType::UInt32, bits); }
 
-/// An integer without the outer steps that only change its higher bits.
-Expr with_same_low_bits(const Expr& value, int bits) {
-  if (bits > bits_of(value.dtype())) return value;
-  if (const auto* conversion = value.as<Cast>(); conversion != nullptr && is_int(conversion->value.dtype()))
-    return with_same_low_bits(conversion->value, bits);
-  const auto* step = value.as<Binary>();
-  const std::optional<int64_t> operand = step != nullptr ? constant_of(step->b) : std::nullopt;
-  if (!operand) return value;
-  if (step->op == BinaryOp::BitAnd && std::countr_one(static_cast<uint64_t>(*operand)) >= bits)
-    return with_same_low_bits(step->a, bits);
-  if (step->op != BinaryOp::Shr || *operand < 0 || *operand + bits > bits_of(value.dtype())) return value;
-  const Expr raised = with_same_low_bits(step->a, bits + static_cast<int>(*operand));
-  const auto* shift = raised.as<Binary>();
-  const bool extends_sign = shift != nullptr && shift->op == BinaryOp::Shl && constant_of(shift->b) == operand &&
-                            *operand + bits <= bits_of(raised.dtype());
-  return extends_sign ? with_same_low_bits(shift->a, bits) : value;
+bool is_row_of_registers(const Buffer& buffer) {
+  return buffer->scope == Scope::Local && buffer->shape.size() == 1 && buffer->strides.empty() &&
+         buffer->byte_offset == 0;
 }
 
 /// The store that ends a loop's body, with the values in place of the names that come before it. Otherwise null.
@@ -75,7 +61,7 @@ class PairPacker {
     }
     if (const auto* conversion = value.as<Cast>()) return convert(conversion->value, value.dtype());
     if (const Call* bits = as_call(value, "reinterpret"); bits != nullptr && is_int(bits->args[0].dtype()))
-      return side_by_side(bits->args[0]);
+      return with_lanes([&](const LanePair& lanes) { return side_by_side(bits->args[0], lanes); });
     const auto* operation = value.as<Binary>();
     const std::string op = operation != nullptr ? instruction_for(operation->op, value.dtype(), target_) : "";
     if (op.empty()) return {};
@@ -86,18 +72,12 @@ class PairPacker {
 
   /// A Load of both lanes' elements, if they are neighbouring registers. Otherwise null.
   Expr pair_at(const Buffer& halves, const Exprs& indices) {
-    if (halves->scope != Scope::Local || indices.size() != 1 || !halves->strides.empty() || halves->byte_offset != 0)
-      return {};
+    if (!is_row_of_registers(halves)) return {};
     LinearForm start = LinearForm::of(indices[0]);
     start.add(var_, -1);
     const Expr first = start.to_expr();
     if (mentions(first, var_) || !facts_.proves_multiple(first, 2)) return {};
-    const Buffer pairs({.name = halves->name + "_pairs",
-                        .data = halves->data,
-                        .dtype = bytes_of(halves->dtype) == 1 ? DType::UInt16 : DType::UInt32,
-                        .shape = {bytes_of(halves) / bytes_of(halves->dtype) / 2},
-                        .scope = Scope::Local});
-    views.emplace_back(View{pairs});
+    const Buffer pairs = view_of(halves, "_pairs", bytes_of(halves->dtype) == 1 ? DType::UInt16 : DType::UInt32);
     return load(pairs, {floordiv(first, 2) + pair_});
   }
 
@@ -106,14 +86,29 @@ class PairPacker {
  private:
   Expr in_lane(const Expr& value, int half) const { return substitute(value, var_, pair_ * 2 + half); }
 
-  /// The low halves of both lanes' integers.
-  Expr side_by_side(const Expr& value) const {
-    return call("join_halves", {cast(DType::UInt32, in_lane(value, 0)), cast(DType::UInt32, in_lane(value, 1))});
+  Buffer view_of(const Buffer& registers, const char* suffix, DType dtype) {
+    Buffer view({.name = registers->name + suffix,
+                 .data = registers->data,
+                 .dtype = dtype,
+                 .shape = {bytes_of(registers) / bytes_of(dtype)},
+                 .scope = Scope::Local});
+    views.emplace_back(View{view});
+    return view;
+  }
+
+  Expr with_lanes(FunctionRef<Expr(const LanePair&)> make) {
+    const auto lane = [&](const Expr& value, int half) { return in_lane(value, half); };
+    const auto words_of = [&](const Buffer& bytes) {
+      const bool has_words = is_row_of_registers(bytes) && bytes_of(bytes) % 4 == 0;
+      return has_words ? view_of(bytes, "_words", DType::UInt32) : Buffer();
+    };
+    return make({facts_, lane, words_of});
   }
 
   Expr convert(const Expr& value, DType to) {
     const DType from = value.dtype();
-    if (is_int(from)) return from_small_integer(value, to);
+    if (is_int(from) && !instruction_for(BinaryOp::Sub, to, target_).empty())
+      return with_lanes([&](const LanePair& lanes) { return small_integers_as_halves(value, to, lanes); });
     const auto* read = value.as<Load>();
     if (to == DType::Float16 && is_float8(from) && target_.has("fp8") && read != nullptr) {
       if (const Expr bytes = pair_at(read->buffer, read->indices))
@@ -122,24 +117,6 @@ class PairPacker {
     if (!is_float(from) || bytes_of(from) > 4) return {};
     const Expr wide = cast(DType::Float32, value);
     return call(fmt::format("pack_{}", name_of(to)), {in_lane(wide, 0), in_lane(wide, 1)});
-  }
-
-  /// The instruction that converts an integer is slow. But an integer that fits in the mantissa of a power of two,
-  /// whose last bit counts ones, is simply added to it. A negative one is first raised, by flipping its sign bit.
-  Expr from_small_integer(const Expr& value, DType to) const {
-    const std::string subtraction = instruction_for(BinaryOp::Sub, to, target_);
-    const int mantissa = to == DType::Float16 ? 10 : 7;
-    const Interval range = facts_.range(value);
-    for (int bits = 1; bits <= mantissa && !subtraction.empty(); ++bits) {
-      const int64_t count = int64_t{1} << bits;
-      const int64_t raised_by = range.lo < 0 ? count / 2 : 0;
-      if (!range.within({-raised_by, count - 1 - raised_by})) continue;
-      const uint64_t offset = Scalar::from_double(to, static_cast<double>((1 << mantissa) + raised_by)).bits;
-      const Expr offsets = word(static_cast<int64_t>(offset * 0x10001));
-      const Expr fields = side_by_side(with_same_low_bits(value, bits));
-      return call(subtraction + "x2", {call("mask_and_flip", {fields, word((count - 1) * 0x10001), offsets}), offsets});
-    }
-    return {};
   }
 
   const Var& var_;
@@ -168,6 +145,7 @@ class LoopPacker final : public ScopedRewriter {
     const Facts::Scope scope(facts());
     facts().bind(lanes->var, {0, count - 1});
     const Var pair("pair");
+    facts().bind(pair, {0, count / 2 - 1});
     PairPacker packer(lanes->var, pair, write->buffer, facts(), target_);
     const Expr place = packer.pair_at(write->buffer, write->indices);
     const Expr value = place ? packer.pack(write->value) : place;

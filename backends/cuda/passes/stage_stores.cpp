@@ -111,10 +111,19 @@ class StoreStager final : public SiteRewriter {
   /// Nothing orders a tensor store against the block's other accesses to the same elements.
   bool is_only_use_of_place(const Stmt& op, const Buffer& tensor) {
     if (tensor->scope != Scope::Global || !has_gemm()) return false;
-    const std::vector<Access> accesses = accesses_of(launch()->body);
-    if (std::ranges::count(accesses, tensor->data.get(), &Access::storage) == 1) return true;
-    const Dependences dependences(launch()->body, {}, uniformity());
-    const Dependences::Touches touches = dependences.touches_of(launch()->body);
+    const auto uses_in = [&](const Stmt& part) {
+      return std::ranges::count(accesses_of(part), tensor->data.get(), &Access::storage);
+    };
+    const int64_t uses = uses_in(launch()->body);
+    if (uses == 1) return true;
+    // The turns of a persistent block stand for different blocks, which are not ordered anyway.
+    const For* turns = loops_.empty() ? nullptr : loops_.front().as<For>();
+    const bool is_in_turn =
+        turns != nullptr && takes_blocks_in_turn(*turns, *launch(), context().target) && uses_in(turns->body) == uses;
+    const Stmt& block = is_in_turn ? turns->body : launch()->body;
+    const std::vector<Access> accesses = accesses_of(block);
+    const Dependences dependences(block, {}, uniformity());
+    const Dependences::Touches touches = dependences.touches_of(block);
     const auto own = std::ranges::find(accesses, accesses_of(op).back().site.get(),
                                        [](const Access& access) { return access.site.get(); });
     const Dependences::Touch& stored = touches[own - accesses.begin()];

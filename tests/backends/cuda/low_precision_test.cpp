@@ -48,9 +48,56 @@ TEST(Unpacking, SmallIntegersBecomeHalvesWithoutAConversion) {
   }
 }
 
+/// Converts `per_item` fields of each integer of a tensor, which is first copied to a buffer of that scope.
+std::string fields(const std::string& item, int per_item, const std::string& shift, const std::string& value,
+                   const std::string& dtype, bool in_registers) {
+  return fmt::format(R"(
+@T.prim_func
+def kernel(Out: T.Tensor((64, 8 * {1}), "{4}")):
+    with T.Kernel(1, threads=64):
+        tx = T.get_thread_binding()
+        items = T.alloc_{5}((8 if {6} else 512,), "{0}")
+        halves = T.alloc_local((8 * {1},), "{4}")
+        first = 0 if {6} else tx * 8
+        for n in T.unroll(8):
+            items[first + n] = T.cast(T.uint32(tx * 8 + n) * 2654435761 >> (24 if "8" in "{0}" else 0), "{0}")
+        for j in T.vectorized(8 * {1}):
+            bits = items[first + j // {1}] >> T.cast({2}, "{0}")
+            halves[j] = T.cast({3}, "{4}")
+        for j in T.unroll(8 * {1}):
+            Out[tx, j] = halves[j]
+)",
+                     item, per_item, shift, value, dtype, in_registers ? "local" : "shared", in_registers ? 1 : 0);
+}
+
+TEST(Unpacking, FieldsOfOneByteOrWordAreRightWhereverTheyLie) {
+  for (const auto& [item, per_item, shift, value] : {std::tuple{"uint8", 2, "j % 2 * 4", "bits & 15"},
+                                                     {"int8", 2, "j % 2 * 4", "T.cast(bits & 15, 'int32') - 8"},
+                                                     {"uint8", 2, "4 - j % 2 * 4", "bits & 15"},
+                                                     {"uint8", 4, "j % 4 * 2", "T.cast(bits & 3, 'int32') - 4"},
+                                                     {"uint8", 2, "j % 2 * 3 + 1", "T.cast(bits & 7, 'int32') + 1"},
+                                                     {"int8", 2, "j % 2 * 5", "bits & 15"},
+                                                     {"int32", 8, "j % 8 // 2 * 4 + j % 2 * 16", "(bits & 15) - 8"},
+                                                     {"uint32", 16, "j % 16 // 2 * 2 + j % 2 * 16", "bits & 3"},
+                                                     {"int32", 4, "j % 4 // 2 * 7 + j % 2 * 16", "(bits & 63) - 17"},
+                                                     {"int32", 2, "14 + j % 2 * 16", "bits & 15"},
+                                                     {"int32", 2, "tx % 12 + j % 2 * 16", "bits & 15"}}) {
+    for (const char* dtype : {"float16", "bfloat16"}) {
+      for (const bool in_registers : {false, true}) {
+        SCOPED_TRACE(fmt::format("{} >> {}: {} as {}", item, shift, value, dtype));
+        const std::string source = exact_source(fields(item, per_item, shift, value, dtype, in_registers));
+        EXPECT_THAT(source, Not(HasSubstr("cvt.")));
+        if (per_item >= 8) {
+          EXPECT_THAT(source, Not(HasSubstr("__byte_perm")));
+        }
+      }
+    }
+  }
+}
+
 TEST(Unpacking, IntegersBeyondTheMantissaAreRounded) {
   EXPECT_THAT(exact_source(unpacking("uint8", "byte", "bfloat16")), HasSubstr("cvt."));
-  EXPECT_THAT(exact_source(unpacking("int8", "T.cast(byte, 'int32') * 4 - 1", "float16")), HasSubstr("cvt."));
+  EXPECT_THAT(exact_source(unpacking("int8", "T.cast(byte, 'int32') * 4 + 4", "float16")), HasSubstr("cvt."));
 }
 
 TEST(Unpacking, Float8IsWidenedByTheHardwareThatCan) {
@@ -166,7 +213,7 @@ LoweredExample lowered_example(const std::string& file, const std::string& kerne
 
 TEST(FastPaths, FourBitWeightsAreUnpackedIntoTheOperandOfWgmma) {
   const LoweredExample gemm = lowered_example("low_precision", "int4_matmul", "M=4096 N=4096 K=4096");
-  for (const char* instruction : {"lop3", "mul.rn.f16x2", "tl_wgmma_n128_f32_f16_f16_rn", "stmatrix_x4_trans"})
+  for (const char* instruction : {"lop3", "mul.f16x2", "tl_wgmma_n128_f32_f16_f16_rn", "stmatrix_x4_trans"})
     EXPECT_THAT(gemm.source, HasSubstr(instruction));
   EXPECT_THAT(gemm.remarks, HasSubstr("'packed' has 4 slots"));
 }
@@ -177,13 +224,59 @@ TEST(FastPaths, AFragmentThatOnlyTheEndFillsCostsTheLoopNoRegisters) {
 }
 
 TEST(FastPaths, PackedWeightsAreReadSixteenBytesAtATime) {
-  EXPECT_THAT(lowered_example("low_precision", "int4_gemv", "N=4096 K=4096").source, HasSubstr("*(const uint4*)&W["));
+  EXPECT_THAT(lowered_example("low_precision", "int4_gemv", "N=4096 K=4096").source,
+              HasSubstr("*(const uint4*)&Words["));
 }
 
 TEST(FastPaths, BothScalesOfABlockAreLoadedAhead) {
   const std::string remarks = lowered_example("low_precision", "scaled_matmul", "M=4096 N=4096 K=4096").remarks;
   EXPECT_THAT(remarks, HasSubstr("'A_scales_next' is loaded into registers"));
   EXPECT_THAT(remarks, HasSubstr("'B_scales_next' is loaded into registers"));
+}
+
+TEST(FastPaths, AFragmentThatIsUpdatedInStripsNeedsNoConversion) {
+  const std::string text = R"(
+@T.prim_func
+def kernel(A: T.Tensor((64, 32), "int8"), B: T.Tensor((2, 128, 32), "int8"), C: T.Tensor((64, 256), "int32")):
+    with T.Kernel(1, threads=128):
+        a = T.alloc_shared((64, 32), "int8")
+        b = T.alloc_shared((128, 32), "int8")
+        product = T.alloc_fragment((64, 128), "int32")
+        total = T.alloc_fragment((64, 256), "int32")
+        T.copy(A, a)
+        T.fill(total, 1)
+        for strip in T.unroll(2):
+            T.copy(B[strip, :, :], b)
+            T.gemm(a, b, product, transpose_B=True, clear_accum=True)
+            for i, j in T.Parallel(64, 128):
+                total[i, {}] += product[i, j]
+        T.copy(total, C)
+)";
+  for (const char* target : {"cuda:sm_90a", "cuda:sm_75"})
+    EXPECT_THAT(exact_source(fmt::format(fmt::runtime(text), "strip * 128 + j"), target),
+                Not(HasSubstr("total_shared")));
+  EXPECT_THAT(exact_source(fmt::format(fmt::runtime(text), "(j * 77 + strip) % 256")), HasSubstr("total_shared"));
+}
+
+TEST(FastPaths, PersistentBlocksStageSeveralStoresToOneTensor) {
+  const Module module = load_text(R"(
+@T.prim_func
+def kernel(A: T.Tensor((8192, 256), "float16"), C: T.Tensor((8192, 16384), "float16")):
+    with T.Kernel(32, 64, threads=256) as (bx, by):
+        a = T.alloc_shared((128, 64), "float16")
+        b = T.alloc_shared((256, 64), "float16")
+        acc = T.alloc_fragment((128, 256), "float32")
+        T.clear(acc)
+        for k in T.Pipelined(4, num_stages=3):
+            T.copy(A[by * 128, k * 64], a)
+            T.copy(A[bx * 256, k * 64], b)
+            T.gemm(a, b, acc, transpose_B=True)
+        T.copy(acc, C[by * 128, bx * 512])
+        T.copy(acc, C[by * 128, bx * 512 + 256])
+)");
+  const std::string source = emit_source(lower(module, {.target = "cuda:sm_90a"}), {.target = "cuda:sm_90a"});
+  EXPECT_THAT(source, HasSubstr("turn * 132"));
+  EXPECT_THAT(source, Not(HasSubstr("&C[")));
 }
 
 TEST(FastPaths, TwoStoresToOneTensorAreBothWide) {

@@ -80,9 +80,9 @@ TEST(Ampere, ElementwiseKernelsMoveSixteenBytes) {
 }
 
 TEST(Hopper, HalvesAreAddedInPairs) {
-  EXPECT_THAT(compile_example("streaming", "M=2 N=3000", kHopper, "add").source, HasSubstr("add.rn.f16x2"));
+  EXPECT_THAT(compile_example("streaming", "M=2 N=3000", kHopper, "add").source, HasSubstr("add.f16x2"));
   EXPECT_THAT(compile_example("streaming", "M=2 N=3000 dtype=bfloat16", kHopper, "add").source,
-              HasSubstr("add.rn.bf16x2"));
+              HasSubstr("add.bf16x2"));
 }
 
 TEST(Hopper, AFragmentFarBeyondTheRegistersIsRefused) {
@@ -104,7 +104,7 @@ TEST(Hopper, DescriptorsThatDifferByWarpgroupComeFromAShuffle) {
   const std::string defines = "M=128 N=128 K=128 threads=";
   EXPECT_THAT(compile_example("matmul", defines + "256", kHopper).source,
               ::testing::ContainsRegex("tl_descriptor\\(a, [^,]*warp >> 2"));
-  EXPECT_THAT(compile_example("matmul", defines + "128", kHopper).source, Not(HasSubstr("__shfl_sync")));
+  EXPECT_THAT(compile_example("matmul", defines + "128", kHopper).source, Not(HasSubstr("warp = ")));
 }
 
 TEST(Hopper, PersistentBlocksCarryTheirRingsAcrossTiles) {

@@ -237,9 +237,6 @@ def initialize_tcgen05_descriptor(*args: Any, **kwargs: Any) -> Any:
 def initialize_wgmma_descriptor(descriptor: Any, start_address: Any, layout_type_: Any = ..., leading_byte_offset: Any = ..., stride_byte_offset: Any = ...) -> Any:
     """Describes a shared operand of wgmma."""
 
-def join_halves(*args: Any, **kwargs: Any) -> Any:
-    """An op of lowered IR."""
-
 def ldg128(*args: Any, **kwargs: Any) -> Any:
     """Reads so many bits from global memory."""
 
@@ -267,7 +264,7 @@ def lds64(*args: Any, **kwargs: Any) -> Any:
 def load_ordered(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
-def log_clock(*args: Any, **kwargs: Any) -> Any:
+def log_words(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def make_blockscaled_gemm_layout(*args: Any, **kwargs: Any) -> Any:
@@ -339,6 +336,9 @@ def pdl_trigger(*args: Any, **kwargs: Any) -> Any:
 def philox4x32(words: Any, key: Any) -> Any:
     """An op of lowered IR."""
 
+def pick_bytes(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def prefetch_l1(addr: Any) -> Any:
     """A hint that an address will be read soon."""
 
@@ -398,6 +398,9 @@ def ptx_wgmma_sp_ss(*args: Any, **kwargs: Any) -> Any:
 
 def ptx_wgmma_ss(dtype: Any, wgmma_prefix: Any, a_is_k_major: Any, b_is_k_major: Any, a_dtype_abbrv: Any, b_dtype_abbrv: Any, accum_dtype_abbrv: Any, A_desc: Any, A_offset: Any, B_desc: Any, B_offset: Any, C_data: Any, C_offset: Any, scale_out: Any, scale_in_a: Any, scale_in_b: Any) -> Any:
     """One wgmma instruction, with A in shared memory or in registers."""
+
+def read_clock(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
 
 def rng_init(seed: Any, seq: Any = ..., off: Any = ..., generator: Any = ...) -> Any:
     """Seeds the thread's random numbers."""

@@ -57,6 +57,7 @@ constexpr std::string_view kRandom =
 }  // namespace
 
 void register_dialect() {
+  register_native_names();
   register_script_library("common", "cuda.common", kCommon);
   register_script_library("cuda", "cuda.blackwell", kBlackwell);
   register_script_library("cuda", "cuda.clusters", kClusters);

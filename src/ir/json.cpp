@@ -8,6 +8,7 @@
 #include "src/ir/reflection.h"
 #include "src/support/errors.h"
 #include "src/support/startup.h"
+#include "tilec/ir/op.h"
 
 namespace tilec {
 namespace {
@@ -85,7 +86,10 @@ Object from_json(const Json& entry, const std::vector<Object>& earlier) {
     }
     field.set_children(*draft, children);
   }
-  return finish(std::move(draft));
+  Object node = finish(std::move(draft));
+  const auto* applied = node.as<Call>();
+  if (applied == nullptr || applied->op->upgrade == nullptr) return node;
+  return Expr(Call{applied->dtype, applied->op, applied->op->upgrade(applied->args)}, node.span());
 }
 
 }  // namespace

@@ -80,7 +80,7 @@ Expr call(std::string_view op, Exprs args, DType dtype, const Span& span) {
   for (const Expr& arg : args) {
     if (const auto value = scalar_of(arg)) values.push_back(*value);
   }
-  if (found->evaluate != nullptr && values.size() == args.size()) {
+  if (found->evaluate != nullptr && !found->has(Trait::Describes) && values.size() == args.size()) {
     // A constant does not keep the payload of a NaN, so such a result stays a call.
     const Scalar result = found->evaluate(dtype, values);
     if (Expr folded = constant(result, span); scalar_of(folded) == result) return folded;

@@ -146,12 +146,12 @@ def increase_descriptor_offset(descriptor, offset):
 
 
 def _described(data, chunks, is_k_major):
-    """An operand's address, its layout, and its stride and offset, as `wgmma_async` takes them."""
+    """An operand's address and descriptor, as `wgmma_async` takes them."""
     buffer = _region(data).buffer
     if buffer not in _descriptors:
         raise ValueError(f"'{buffer.name}' has not been through T.initialize_wgmma_descriptor")
     address, swizzle, leading, stride = _descriptors[buffer]
-    return address, (int(not is_k_major), swizzle, leading), (stride, buffer[0] + 16 * chunks)
+    return address, _op("wgmma_descriptor", T.bool(not is_k_major), swizzle, leading, stride, buffer[0] + 16 * chunks)
 
 
 def _wgmma(prefix, a, b, accumulator, scale_out, scales):
@@ -159,7 +159,7 @@ def _wgmma(prefix, a, b, accumulator, scale_out, scales):
     size = _region(b[0]).buffer.dtype.bytes
     if m != 64 or n % 8 != 0 or not 8 <= n <= 256 or k * size != 32 or not all(scale == 1 for scale in scales):
         raise ValueError(f"the instruction is m64nNk{32 // size} with N a multiple of 8 up to 256, and does not negate")
-    _op("wgmma_async", accumulator, a[0], b[0], n, T.bool(scale_out), *a[1], *b[1], *a[2], *b[2])
+    _op("wgmma_async", accumulator, a[0], b[0], n, T.bool(scale_out), a[1], b[1])
 
 
 def ptx_wgmma_ss(dtype, wgmma_prefix, a_is_k_major, b_is_k_major, a_dtype_abbrv, b_dtype_abbrv, accum_dtype_abbrv, A_desc, A_offset, B_desc, B_offset, C_data, C_offset, scale_out, scale_in_a, scale_in_b):
@@ -168,7 +168,7 @@ def ptx_wgmma_ss(dtype, wgmma_prefix, a_is_k_major, b_is_k_major, a_dtype_abbrv,
 
 
 def ptx_wgmma_rs(dtype, wgmma_prefix, b_is_k_major, a_dtype_abbrv, b_dtype_abbrv, accum_dtype_abbrv, A_buf, A_offset, B_desc, B_offset, C_data, C_offset, scale_out, scale_in_a, scale_in_b):
-    a = _registers(A_buf, A_offset, _dtype(a_dtype_abbrv)), (0, 0, 0), (0, 0)
+    a = _registers(A_buf, A_offset, _dtype(a_dtype_abbrv)), _op("wgmma_descriptor", T.bool(False), 0, 0, 0, 0)
     b = _described(B_desc, B_offset, b_is_k_major)
     _wgmma(wgmma_prefix, a, b, _registers(C_data, C_offset, _dtype(accum_dtype_abbrv)), scale_out, (scale_in_a, scale_in_b))
 

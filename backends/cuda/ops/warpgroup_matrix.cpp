@@ -1,42 +1,54 @@
 #include "backends/cuda/ops/intrinsics.h"
 #include "backends/cuda/ops/matrix_model.h"
+#include "backends/cuda/ops/wgmma_descriptor.h"
 #include "src/support/errors.h"
+#include "tilec/ir/operators.h"
 
 namespace tilec::cuda {
 namespace {
 
-// wgmma_async(d, a, b, n, accumulate, a transposed, a swizzle, a leading, b transposed, b swizzle, b leading) starts
-// d = a @ b (+ d) for 64 x n results and 32 bytes of depth. `a` is in registers if its swizzle is 0. An operand in
-// shared memory has its depth along its rows, unless it is transposed; its groups of 8 rows follow one another, and
-// `leading` is the distance in bytes between the panels of a transposed one. A swizzle of 16 is none.
-// Four more arguments, two for each operand, may give the distance between its groups of rows and an offset in bytes.
-enum Argument : uint8_t {
-  kD,
-  kA,
-  kB,
-  kN,
-  kAccumulate,
-  kLayoutOfA,
-  kLayoutOfB = kLayoutOfA + 3,
-  kStrides = kLayoutOfB + 3
-};
+// wgmma_async(d, a, b, n, accumulate, a's descriptor, b's descriptor) starts d = a @ b (+ d) for 64 x n results and 32
+// bytes of depth.
+enum Argument : uint8_t { kD, kA, kB, kN, kAccumulate, kDescriptorOfA, kDescriptorOfB };
 
-int stride_argument(int operand) { return kStrides + (operand - kA) * 2; }
+int descriptor_argument(int operand) { return kDescriptorOfA + operand - kA; }
+
+WgmmaDescriptor descriptor_of(const Call& applied, int operand) {
+  return WgmmaDescriptor::of(applied.args[descriptor_argument(operand)]);
+}
+
+WgmmaDescriptor descriptor_of(Machine& machine, int operand) {
+  return WgmmaDescriptor::of(machine.value(descriptor_argument(operand), machine.lanes().front()));
+}
+
+/// Release 0.1 gave each operand's transpose, swizzle and leading bytes in place, and might end with each one's stride
+/// and offset.
+Exprs with_descriptors(Exprs args) {
+  constexpr size_t kWithoutStrides = 11;
+  if (args.size() != kWithoutStrides && args.size() != kWithoutStrides + 4) return args;
+  Exprs upgraded(args.begin(), args.begin() + kDescriptorOfA);
+  for (size_t operand = 0; operand < 2; ++operand) {
+    const auto field = [&](size_t n) { return constant_of(args[kDescriptorOfA + 3 * operand + n]).value_or(-1); };
+    WgmmaDescriptor descriptor{field(0) != 0, field(1), field(2), 8 * field(1)};
+    if (args.size() > kWithoutStrides) {
+      descriptor.stride = constant_of(args[kWithoutStrides + 2 * operand]).value_or(-1);
+      descriptor.offset = args[kWithoutStrides + 2 * operand + 1];
+    }
+    upgraded.push_back(descriptor.as_expr());
+  }
+  return upgraded;
+}
 
 constexpr std::string_view kWgmmaQueue = "wgmma";
 
 /// Lines `first` .. `first + count - 1` of the operand whose address is argument `arg`.
-Matrix read_shared(Machine& machine, int arg, int layout, int first, int count) {
+Matrix read_shared(Machine& machine, int arg, int first, int count) {
   const DType dtype = machine.element_type(arg);
   const int size = bytes_of(dtype);
   const int per_chunk = 16 / size;
-  const bool transposed = int_arg(machine, layout) != 0;
-  const int64_t row_bytes = int_arg(machine, layout + 1);
-  const bool has_strides = machine.arg_count() > kStrides;
-  int64_t leading = int_arg(machine, layout + 2);
-  int64_t stride = has_strides ? int_arg(machine, stride_argument(arg)) : 8 * row_bytes;
+  auto [transposed, row_bytes, leading, stride, moved] = descriptor_of(machine, arg);
   if (transposed && row_bytes == 16) std::swap(leading, stride);
-  const Pointer start = machine.pointer(arg, 0) + (has_strides ? int_arg(machine, stride_argument(arg) + 1) : 0);
+  const Pointer start = machine.pointer(arg, 0) + *constant_of(moved);
   machine.require_aligned(start, 16, "a matrix descriptor");
 
   Matrix operand{count, 32 / size};
@@ -60,15 +72,15 @@ void model_wgmma(Machine& machine) {
   machine.require_whole_warp("wgmma");
   for (const int lane : machine.lanes()) machine.issue_on_queue(lane, kWgmmaQueue, Machine::Proxy::Async);
   const int first_row = machine.first_thread() / machine.warp_size() % 4 * 16;
-  const bool a_in_registers = int_arg(machine, kLayoutOfA + 1) == 0;
+  const bool a_in_registers = descriptor_of(machine, kA).is_in_registers();
   const Matrix a = a_in_registers ? read_a_registers(machine, kA, machine.element_type(kA))
-                                  : read_shared(machine, kA, kLayoutOfA, first_row, 16);
-  const Matrix b = read_shared(machine, kB, kLayoutOfB, 0, static_cast<int>(int_arg(machine, kN)));
+                                  : read_shared(machine, kA, first_row, 16);
+  const Matrix b = read_shared(machine, kB, 0, static_cast<int>(int_arg(machine, kN)));
   for (const int lane : machine.lanes()) accumulate(machine, lane, kD, a, b, int_arg(machine, kAccumulate) != 0);
 }
 
 /// The offset is added last, so that neighbouring descriptors differ by a constant.
-std::string descriptor(const Call& applied, int arg, int layout, CEmitter& out) {
+std::string descriptor(const Call& applied, int arg, CEmitter& out) {
   const auto [base, chunks] = out.base_and_offset(*applied.args[arg].as<Address>(), 16);
   const std::string name =
       device_function(out, "unsigned long long", "tl_descriptor",
@@ -76,12 +88,11 @@ std::string descriptor(const Call& applied, int arg, int layout, CEmitter& out) 
                       R"(const unsigned address = (unsigned)__cvta_generic_to_shared(base) & 0x3ffff;
   const unsigned high = stride >> 4 | (swizzle == 128 ? 1u : swizzle == 64 ? 2u : swizzle == 32 ? 3u : 0u) << 30;
   return (unsigned long long)high << 32 | (address >> 4 | leading >> 4 << 16) + chunks;)");
-  const int64_t swizzle = immediate(applied, layout + 1);
-  const bool has_strides = applied.args.size() > kStrides;
+  const WgmmaDescriptor operand = descriptor_of(applied, arg);
   const std::string moved =
-      has_strides ? fmt::format(" + (({}) >> 4)", out.expr(applied.args[stride_argument(arg) + 1])) : "";
-  return fmt::format("{}({}, {}{}, {}, {}, {})", name, base, chunks, moved, immediate(applied, layout + 2),
-                     has_strides ? immediate(applied, stride_argument(arg)) : 8 * swizzle, swizzle);
+      constant_of(operand.offset) != 0 ? fmt::format(" + (({}) >> 4)", out.expr(operand.offset)) : "";
+  return fmt::format("{}({}, {}{}, {}, {}, {})", name, base, chunks, moved, operand.leading, operand.stride,
+                     operand.swizzle);
 }
 
 /// The immediates after the accumulate flag: signs for float types, then transposes for 16-bit ones.
@@ -89,14 +100,14 @@ std::string trailing_immediates(const Call& applied, bool a_in_registers) {
   const DType dtype = element_type(applied, kA);
   std::string text = is_float(dtype) ? ", 1, 1" : "";
   if (bits_of(dtype) != 16) return text;
-  if (!a_in_registers) text += fmt::format(", {}", immediate(applied, kLayoutOfA));
-  return text + fmt::format(", {}", immediate(applied, kLayoutOfB));
+  if (!a_in_registers) text += fmt::format(", {:d}", descriptor_of(applied, kA).transposed);
+  return text + fmt::format(", {:d}", descriptor_of(applied, kB).transposed);
 }
 
 std::string emit_wgmma(const Call& applied, CEmitter& out) {
   const DType accumulator = element_type(applied, kD);
   const bool is_float32 = accumulator == DType::Float32;
-  const bool a_in_registers = immediate(applied, kLayoutOfA + 1) == 0;
+  const bool a_in_registers = descriptor_of(applied, kA).is_in_registers();
   const int64_t n = immediate(applied, kN);
   const int count = static_cast<int>(n / 2 * bytes_of(accumulator) / 4);
   const int after_a = count + (a_in_registers ? 4 : 1);
@@ -109,18 +120,16 @@ std::string emit_wgmma(const Call& applied, CEmitter& out) {
       a_in_registers ? "{" + placeholders(count, 4) + "}" : placeholders(count, 1), after_a,
       trailing_immediates(applied, a_in_registers), array_operands(is_float32 ? "+f" : "+r", "d", count),
       a_in_registers ? array_operands("r", "a", 4) : "\"l\"(a)");
-  std::string name =
-      fmt::format("tl_wgmma_n{}_{}_{}{}", n, types, a_in_registers ? 'r' : "nt"[immediate(applied, kLayoutOfA)],
-                  "nt"[immediate(applied, kLayoutOfB)]);
+  const auto order_of = [&](int operand) { return descriptor_of(applied, operand).transposed ? 't' : 'n'; };
+  std::string name = fmt::format("tl_wgmma_n{}_{}_{}{}", n, types, a_in_registers ? 'r' : order_of(kA), order_of(kB));
   std::ranges::replace(name, '.', '_');
   device_function(out, "void", name,
                   fmt::format("{}* d, {} a, unsigned long long b, int accumulate", is_float32 ? "float" : "unsigned",
                               a_in_registers ? "const unsigned*" : "unsigned long long"),
                   body);
   const std::string d = (is_float32 ? "" : "(unsigned*)") + out.expr(applied.args[kD]);
-  const std::string a =
-      a_in_registers ? "(unsigned*)" + out.expr(applied.args[kA]) : descriptor(applied, kA, kLayoutOfA, out);
-  const std::string b = descriptor(applied, kB, kLayoutOfB, out);
+  const std::string a = a_in_registers ? "(unsigned*)" + out.expr(applied.args[kA]) : descriptor(applied, kA, out);
+  const std::string b = descriptor(applied, kB, out);
   return fmt::format("{}({}, {}, {}, {})", name, d, a, b, out.expr(applied.args[kAccumulate]));
 }
 
@@ -179,16 +188,17 @@ std::string emit_block_end(const Call& /*applied*/, CEmitter& out) {
 std::vector<Intrinsic> warpgroup_matrix_intrinsics() {
   using enum ArgUse;
   Op wgmma = with_traits(
-      effect_op("wgmma_async", Effect::Issue,
-                {Updates, Reads, Reads, Value, Value, Value, Value, Value, Value, Value, Value}, model_wgmma),
+      effect_op("wgmma_async", Effect::Issue, {Updates, Reads, Reads, Value, Value, Value, Value}, model_wgmma),
       {Trait::AsyncProxy, Trait::StartsProduct});
-  wgmma.variadic = true;
   wgmma.result = [](std::span<const Expr> args) {
-    if (args.size() != kStrides && args.size() != kStrides + 4) throw error({}, "takes 11 or 15 arguments");
+    WgmmaDescriptor::of(args[kDescriptorOfA]);
+    if (WgmmaDescriptor::of(args[kDescriptorOfB]).is_in_registers()) throw error({}, "needs B in shared memory");
     return DType::Void;
   };
+  wgmma.upgrade = with_descriptors;
   return {
       {wgmma, "wgmma", emit_wgmma},
+      wgmma_descriptor_intrinsic(),
       {with_traits(effect_op("warpgroup_arrive", Effect::Signal, {}, model_wgmma_fence), {Trait::OpensProducts}),
        "wgmma", emit_wgmma_fence},
       {effect_op("warpgroup_commit_batch", Effect::Signal, {}, model_wgmma_commit), "wgmma", emit_wgmma_commit},

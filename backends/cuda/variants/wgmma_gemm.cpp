@@ -1,5 +1,6 @@
 #include "backends/cuda/variants/wgmma_gemm.h"
 
+#include "backends/cuda/ops/wgmma_descriptor.h"
 #include "backends/cuda/variants/variants.h"
 #include "backends/cuda/variants/warp_tiling.h"
 #include "passes/build.h"
@@ -58,11 +59,11 @@ int64_t instruction_width(const Gemm& gemm, int64_t share) {
   return 0;
 }
 
-/// The arguments that describe an operand in shared memory: transposed, swizzle bytes, leading bytes.
-Exprs describe(const Buffer& buffer, bool transposed) {
+WgmmaDescriptor describe(const Buffer& buffer, bool transposed) {
+  if (buffer->scope == Scope::Fragment) return {};
   const int64_t row_bytes = buffer->shared_layout.panel * bytes_of(buffer->dtype);
   const int64_t rows = *constant_of(buffer->shape[buffer->shape.size() - 2]);
-  return {transposed ? 1 : 0, row_bytes, transposed ? rows * row_bytes : 16};
+  return {transposed, row_bytes, transposed ? rows * row_bytes : 16, 8 * row_bytes};
 }
 
 Stmt lower_wgmma(const Gemm& written, const Site& site) {
@@ -84,15 +85,12 @@ Stmt lower_wgmma(const Gemm& written, const Site& site) {
                        ? address(site.registers(gemm.a->buffer), {(strip * (shape.k / depth) + step) * (depth / 2)})
                        : address(gemm.a->buffer,
                                  gemm.transpose_a ? matrix_element(gemm.a, k, row) : matrix_element(gemm.a, row, k));
-    Exprs args{address(site.registers(gemm.c->buffer), {strip * (share / 2) + part * (width / 2)}), a,
-               address(gemm.b->buffer,
-                       gemm.transpose_b ? matrix_element(gemm.b, column, k) : matrix_element(gemm.b, k, column)),
-               width, logical_or(step > 0, logical_not(gemm.clear_accum))};
-    for (const Exprs& layout : {a_in_registers ? Exprs{0, 0, 0} : describe(gemm.a->buffer, gemm.transpose_a),
-                                describe(gemm.b->buffer, !gemm.transpose_b)}) {
-      args.insert(args.end(), layout.begin(), layout.end());
-    }
-    return perform("wgmma_async", args);
+    const Expr d = address(site.registers(gemm.c->buffer), {strip * (share / 2) + part * (width / 2)});
+    const Expr b = address(gemm.b->buffer,
+                           gemm.transpose_b ? matrix_element(gemm.b, column, k) : matrix_element(gemm.b, k, column));
+    return perform("wgmma_async", {d, a, b, width, logical_or(step > 0, logical_not(gemm.clear_accum)),
+                                   describe(gemm.a->buffer, gemm.transpose_a).as_expr(),
+                                   describe(gemm.b->buffer, !gemm.transpose_b).as_expr()});
   };
   const Stmt instructions = unrolled("ki", shape.k / depth, [&](const Expr& step) {
     return unrolled("mi", shape.m / (kWgmmaRows * groups_down), [&](const Expr& strip) {

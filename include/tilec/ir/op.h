@@ -45,6 +45,7 @@ enum class Trait : uint8_t {
   TakesOver,       ///< does nothing, but promises that this role is the last to use its buffer
   MovesRun,        ///< touches as many adjacent elements at each address as its third argument says
   AddsAtomically,
+  Describes,  ///< is Pure, but stays a call on constants too, so that its fields can be read
 };
 
 /// A scalar or hardware intrinsic. It is written `T.<name>(args...)` in its dialect.
@@ -66,6 +67,8 @@ struct Op {
   /// Whether it keeps within the aligned 16 bytes at each Address, so that it cannot tell how a buffer is swizzled.
   bool is_narrow = false;
   std::vector<Trait> traits;
+  /// For an op whose form has changed: today's arguments for those in a stored file, whichever release wrote it.
+  Exprs (*upgrade)(Exprs args) = nullptr;
 
   bool has(Trait trait) const;
   ArgUse use_of(size_t arg) const { return arg < args.size() ? args[arg] : ArgUse::Value; }

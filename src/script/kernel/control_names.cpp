@@ -9,8 +9,6 @@ namespace {
 
 using Body = Construct::Body;
 
-constexpr int64_t kWarpgroupThreads = 128;
-
 Value indices(Evaluator& ev, const Vars& vars) {
   Values items;
   for (const Var& var : vars) items.push_back(ev.device(var));
@@ -161,21 +159,6 @@ Value explicit_arm(Evaluator& ev, Args args) {
   });
 }
 
-Value warp_groups(Evaluator& ev, Args args) {
-  const Var thread = ev.builder().flat_thread_index();
-  std::vector<int64_t> groups;
-  for (const Value& group : args.rest) groups.push_back(ev.to_int(group));
-  std::ranges::sort(groups);
-  Expr selected = make_bool(false);
-  for (size_t first = 0, last = 0; first < groups.size(); first = ++last) {
-    while (last + 1 < groups.size() && groups[last + 1] <= groups[last] + 1) ++last;
-    const Expr from = groups[first] == 0 ? make_bool(true) : thread >= Expr(groups[first]) * kWarpgroupThreads;
-    selected = logical_or(selected, logical_and(from, thread < (Expr(groups[last]) + 1) * kWarpgroupThreads));
-  }
-  return construct(ev, args, false,
-                   [&ev, selected](const T::Names&, Body body) { ev.builder().if_then(selected, [&] { body({}); }); });
-}
-
 Value thread_indices(Evaluator& ev, Args /*args*/) {
   const T::Builder& builder = ev.builder();
   return ev.list(
@@ -227,30 +210,8 @@ Value assume(Evaluator& ev, Args args) {
   return {};
 }
 
-Value device_assert(Evaluator& ev, Args args) {
-  ev.builder().check(args.expr("condition"), args.text("msg", ""));
-  return {};
-}
-
 Value evaluate(Evaluator& ev, Args args) {
   if (args.has("value") && run_time_expr(args["value"])) ev.builder().emit({Evaluate{args.expr("value")}, ev.here()});
-  return {};
-}
-
-Value print(Evaluator& ev, Args args) {
-  const std::string label = args.text("msg", "").empty() ? "" : args.text("msg") + ": ";
-  if (args["obj"].is<TileValue>()) {
-    ev.builder().print(label, args.tile("obj"));
-    return {};
-  }
-  if (!args.has("obj") || args["obj"].text())
-    return ev.device(ev.builder().apply("print_line", {make_string(args.text("obj", args.text("msg", "")))}));
-  return ev.device(ev.builder().apply("print_line", {make_string(label + "{}"), args.expr("obj")}));
-}
-
-/// What only steers upstream's own passes.
-Value hint(Evaluator& ev, Args /*args*/) {
-  ev.builder();
   return {};
 }
 
@@ -299,19 +260,6 @@ constexpr Native kControlNames[] = {
     {"annotate_ws_pipeline_depth", "depth_map", hint},
 };
 
-constexpr Native kCudaNames[] = {
-    {"ws", "*", warp_groups},
-    {"WarpSpecialize", "*", warp_groups},
-    {"device_assert", "condition msg? no_stack_info?", device_assert},
-    {"print", "obj? msg? warp_group_id? warp_id?", print},
-    {"prefetch_l1", "addr", hint},
-    {"prefetchu_l1", "addr", hint},
-    {"prefetch_l2", "addr * **", hint},
-    {"disable_warp_group_reg_alloc", "", hint},
-    {"annotate_producer_reg_dealloc", "reg_count?", hint},
-    {"annotate_consumer_reg_alloc", "reg_count?", hint},
-};
-
 }  // namespace
 
 Value construct(Evaluator& ev, Args args, bool is_loop, Construct::Run run) {
@@ -323,7 +271,11 @@ Value construct(Evaluator& ev, Args args, bool is_loop, Construct::Run run) {
   return made;
 }
 
+Value hint(Evaluator& ev, Args /*args*/) {
+  ev.builder();
+  return {};
+}
+
 std::span<const Native> control_names() { return kControlNames; }
-std::span<const Native> cuda_names() { return kCudaNames; }
 
 }  // namespace tilec::script

@@ -207,9 +207,7 @@ NativeTables& all_native_tables() {
                              {"common", control_names()},
                              {"common", tile_names()},
                              {"common", scalar_names()},
-                             {"common", layout_names().first(3)},
-                             {"cuda", cuda_names()},
-                             {"cuda", layout_names().subspan(3, 1)}};
+                             {"common", layout_names().first(3)}};
   return tables;
 }
 

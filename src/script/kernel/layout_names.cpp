@@ -214,7 +214,7 @@ Value linear_layout(Evaluator& ev, Args /*args*/) {
   return layout;
 }
 
-// The first three are names of every dialect, and the next is one of CUDA's.
+// The first three are names of every dialect.
 constexpr Native kLayoutNames[] = {
     {"Fragment", "shape forward_fn? forward_thread_fn? replicate? forward_index_fn?", fragment},
     {"Layout", "shape forward_fn",

@@ -162,7 +162,8 @@ std::span<const Native> declaration_names();
 std::span<const Native> control_names();
 std::span<const Native> tile_names();
 std::span<const Native> scalar_names();
-std::span<const Native> cuda_names();
+/// A name that only steers TileLang's own passes.
+Value hint(Evaluator& ev, Args args);
 /// The globals of a script library.
 std::span<const Native> library_names();
 T::GemmOptions gemm_options_of(Evaluator& ev, Args args);

@@ -207,6 +207,7 @@ Expr ExprReader::registered_op(const ast::Expr& expr, const PrintedCall& call) {
   if (op == nullptr) throw error(span(expr.place), "there is no op named '{}'", op_name);
   call.allow(call.positional().size(), "dtype");
   Exprs args = exprs(std::span(call.positional()).subspan(by_string ? 1 : 0));
+  if (op->upgrade != nullptr) args = op->upgrade(std::move(args));
   const DType type = tilec::call(op_name, args, dtype(call.keyword("dtype")), span(expr.place)).dtype();
   return {Call{type, op, std::move(args)}, span(expr.place)};
 }

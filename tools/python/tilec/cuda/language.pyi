@@ -630,6 +630,9 @@ def warpgroup_wait(num_mma: Any) -> Any:
 def wgmma_async(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
+def wgmma_descriptor(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def wgmma_gemm(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., annotations: Any = ...) -> Any:
     """Starts a gemm on wgmma, which the kernel must wait for."""
 

@@ -154,6 +154,9 @@ class JITKernel(Callee):
 
     torch_function = artifact = adapter
 
+    def get_exportable_executable(self) -> "Executable":
+        return Executable(self)
+
     @functools.cached_property
     def kernel_source(self) -> str:
         return _run(_native.source_of, self.prim_func, self._place)
@@ -239,6 +242,21 @@ class JITKernel(Callee):
         if self.latency is None:
             raise ValueError("the kernel has not been tuned")
         return {"latency": self.latency, "config": self.config, "ref_latency": self.ref_latency}
+
+
+class Executable:
+    """A kernel as a module whose functions are found by name. It has the one."""
+
+    def __init__(self, kernel: JITKernel) -> None:
+        self._kernel = kernel
+
+    def jit(self) -> "Executable":
+        return self
+
+    def get_function(self, name: str, query_imports: bool = False) -> JITKernel:
+        if name != self._kernel.__name__:
+            raise AttributeError(f"the module has no function {name!r}, but {self._kernel.__name__!r}")
+        return self._kernel
 
 
 def compile(

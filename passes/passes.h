@@ -6,6 +6,7 @@
 
 namespace tilec::passes {
 
+Pass lower_rearrangements();
 Pass assume_aligned_arguments();
 Pass check_launches();
 Pass name_deep_indices();

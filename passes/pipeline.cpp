@@ -9,7 +9,7 @@ std::vector<Pass> passes::gpu_pipeline(const GpuSlots& slots) {
   const auto add = [&](const std::vector<Pass>& passes) {
     pipeline.insert(pipeline.end(), passes.begin(), passes.end());
   };
-  add({annotate_device_regions()});
+  add({annotate_device_regions(), lower_rearrangements()});
   add(slots.first);
   add({check_launches(), assume_aligned_arguments(), name_deep_indices(), unroll_loop()});
   add({drop_implicit_order(), separate_roles(), simplify(), split_overlapping_copies()});

@@ -25,6 +25,7 @@ class CpuBackend final : public Backend, public CpuObjects {
 
   std::vector<Pass> pipeline(const Target& /*target*/) const override {
     return {passes::annotate_device_regions(),
+            passes::lower_rearrangements(),
             passes::check_launches(),
             passes::name_deep_indices(),
             passes::unroll_loop(),

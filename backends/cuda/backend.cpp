@@ -96,6 +96,7 @@ void register_backend() {
   add_cp_async_copy(Dispatcher::global());
   add_tma_copies(Dispatcher::global());
   add_matrix_copies(Dispatcher::global());
+  add_matrix_transpose(Dispatcher::global());
   add_redux_reduce(Dispatcher::global());
   add_warp_scan(Dispatcher::global(), "cuda");
   add_shuffle_copy(Dispatcher::global(), "cuda");

@@ -3,6 +3,7 @@
 #include "passes/variants/variants.h"
 #include "src/dispatch/tile_op.h"
 #include "src/ir/arithmetic.h"
+#include "src/ir/rearrangements.h"
 #include "src/ir/sparsity.h"
 
 namespace tilec {
@@ -124,6 +125,10 @@ void add_loop_variants(Dispatcher& table) {
              .when = {predicate("in-memory", is_in_memory)},
              .lower = lowering(lower_reduce)});
   table.add({.primitive = "scan", .name = "loop", .lower = lowering(lower_scan)});
+  for (const char* primitive : {"transpose", "im2col"})
+    table.add({.primitive = primitive, .name = "loop", .lower = [](const Stmt& op, const Site&) {
+                 return as_element_loop(op);
+               }});
 }
 
 }  // namespace tilec

@@ -1,6 +1,7 @@
 #include "src/analysis/accesses.h"
 
 #include "src/arith/linear_form.h"
+#include "src/ir/rearrangements.h"
 #include "src/support/errors.h"
 #include "tilec/ir/op.h"
 #include "tilec/ir/operators.h"
@@ -34,6 +35,10 @@ void add_tile_op(const Object& node, std::vector<Access>& found) {
     add_region(atomic->src, true, false, found);
     add_region(atomic->dst, true, true, found);
     found.back().is_atomic = true;
+  } else if (is_rearrangement(node.kind())) {
+    const auto [src, dst] = sides_of_rearrangement(node);
+    add_region(src, true, false, found);
+    add_region(dst, false, true, found);
   }
 }
 

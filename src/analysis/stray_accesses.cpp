@@ -129,8 +129,8 @@ class StrayFinder {
   }
 
   void check_regions(const Stmt& op) {
-    const bool may_hang_over =
-        op.kind() != NodeKind::Gemm && op.kind() != NodeKind::Reduce && op.kind() != NodeKind::Scan;
+    const bool may_hang_over = op.kind() == NodeKind::Copy || op.kind() == NodeKind::Fill ||
+                               op.kind() == NodeKind::TileAtomic || op.kind() == NodeKind::Parallel;
     for (const Access& access : accesses_of(op)) {
       const auto* region = access.site.as<RegionNode>();
       if (region == nullptr) continue;

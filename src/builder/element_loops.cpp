@@ -1,6 +1,7 @@
 // Tile ops written out as parallel loops, for buffers whose elements do not lie where their indices say.
 
 #include "src/builder/state.h"
+#include "src/ir/rearrangements.h"
 
 namespace tilec::T {
 namespace {
@@ -47,6 +48,7 @@ Expr masked(const Expr& value, const Buffer& source, const Exprs& position, cons
 }
 
 Object as_parallel_loop(const Object& node) {
+  if (is_rearrangement(node.kind())) return as_element_loop(downcast<Stmt>(node));
   if (const auto* op = node.as<Copy>()) {
     return elementwise(node, op->dst, [&](const Exprs& indices, const Exprs& position) -> Stmt {
       return Store{op->dst->buffer, read(op->src, position, op->dst->buffer->dtype), indices};

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "src/analysis/accesses.h"
+#include "src/ir/rearrangements.h"
 #include "tilec/ir/printer.h"
 
 namespace tilec::T {
@@ -357,7 +358,7 @@ class FourBitLowering {
 
 PrimFunc lower_four_bit_types(const PrimFunc& func) {
   if (!contains(func, has_four_bits)) return func;
-  const PrimFunc sized = with_even_sizes(func);
+  const PrimFunc sized = with_even_sizes(without_rearrangements(func));
   return FourBitLowering(sized).run(sized);
 }
 

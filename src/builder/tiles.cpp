@@ -174,6 +174,12 @@ Exprs matrix_element(const Tile& tile, const Expr& row, const Expr& column, bool
   return indices;
 }
 
+void refuse_local(const Tile& tile, std::string_view user, const Span& span) {
+  if (tile.buffer()->scope != Scope::Local) return;
+  throw error(span, "{} is shared among threads, but each has its own '{}'", user, tile.buffer()->name)
+      .help("use T.alloc_fragment, or a serial loop");
+}
+
 int64_t checked_axis(const Tile& tile, int64_t dim, const Span& span) {
   const auto rank = std::ssize(tile.region->extents);
   if (dim < -rank || dim >= rank) throw error(span, "dim={} is out of range for {}", dim, show(tile));
@@ -388,10 +394,8 @@ void Builder::transpose(const Tile& src, const Tile& dst) {
     throw error(span(), "the transpose of {} does not fit {}", show(src), show(dst));
   }
   if (src.buffer()->data.same_as(dst.buffer()->data)) throw error(span(), "T.transpose cannot work in place");
-  parallel({from.rows, from.columns}, [&](const Vars& at) {
-    store(dst.buffer(), matrix_element(dst, at[0], at[1], true),
-          load(src.buffer(), matrix_element(src, at[0], at[1], false)));
-  });
+  for (const Tile& side : {src, dst}) refuse_local(side, "T.transpose", span());
+  emit({Transpose{src.region, dst.region}, span()});
 }
 
 void Builder::im2col(const Buffer& image, const Tile& patches, const Expr& row_step, const Expr& column_step,
@@ -401,28 +405,11 @@ void Builder::im2col(const Buffer& image, const Tile& patches, const Expr& row_s
     throw error(span(), "T.im2col needs a global NHWC image, but '{}' has shape {}", image->name,
                 show_shape(image->shape));
   }
-  const Matrix tile = matrix_of(patches, false, span());
-  const auto output_size = [&](const Expr& input) {
-    return floordiv(input + 2 * shape.pad - (shape.kernel - 1) * shape.dilation - 1, shape.stride) + 1;
-  };
-  const Expr height = output_size(image->shape[1]);
-  const Expr width = output_size(image->shape[2]);
-  const Expr& channels = image->shape[3];
-  parallel({tile.rows, tile.columns}, [&](const Vars& at) {
-    const Expr pixel = row_step * tile.rows + at[0];
-    const Expr column = column_step * tile.columns + at[1];
-    const Expr tap = floordiv(column, channels);
-    const Expr y =
-        floormod(floordiv(pixel, width), height) * shape.stride + floordiv(tap, shape.kernel) * shape.dilation;
-    const Expr x = floormod(pixel, width) * shape.stride + floormod(tap, shape.kernel) * shape.dilation;
-    // Here a negative index is padding.
-    Expr value(Load{image, {floordiv(pixel, height * width), y - shape.pad, x - shape.pad, floormod(column, channels)}},
-               span());
-    const Expr columns = shape.kernel * shape.kernel * channels;
-    if (constant_of(floormod(columns, tile.columns)) != 0)
-      value = if_then_else(column < columns, value, make_int(image->dtype, 0));
-    store(patches.buffer(), matrix_element(patches, at[0], at[1], false), value);
-  });
+  matrix_of(patches, false, span());
+  refuse_local(patches, "T.im2col", span());
+  emit({Im2col{whole(image), patches.region, row_step, column_step, shape.kernel, shape.stride, shape.dilation,
+               shape.pad},
+        span()});
 }
 
 Expr Builder::any_or_all(const Tile& tile, bool all) {

@@ -23,6 +23,8 @@ std::string_view primitive_of(const Stmt& op) {
     case NodeKind::Reduce: return "reduce";
     case NodeKind::Scan: return "scan";
     case NodeKind::TileAtomic: return "atomic";
+    case NodeKind::Transpose: return "transpose";
+    case NodeKind::Im2col: return "im2col";
     case NodeKind::Parallel: return "parallel";
     default: throw internal_error("a {} is not a tile op", node_type(op.kind()).name);
   }

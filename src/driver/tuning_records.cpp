@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "src/driver/lowering.h"
+#include "src/ir/rearrangements.h"
 #include "src/ir/step_marks.h"
 #include "src/support/errors.h"
 #include "src/support/files.h"
@@ -60,8 +61,8 @@ void append_text(const std::string& path, std::string text) {
 
 void TuningRecord::set_program(const Module& module) {
   kernel = module->entry;
-  // The marks only spell out what a release without them read from the same source.
-  program = fmt::format("{:016x}", structural_hash(without_step_marks(module)));
+  // Release 0.1 read the same source with no marks, and with loops for these ops.
+  program = fmt::format("{:016x}", structural_hash(without_rearrangements(without_step_marks(module))));
 }
 
 std::string device_model(const Target& target, int device) {

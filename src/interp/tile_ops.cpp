@@ -83,6 +83,8 @@ class TileOp {
     if (const auto* fields = node.as<Reduce>()) reduce(*fields);
     if (const auto* fields = node.as<Scan>()) scan(*fields);
     if (const auto* fields = node.as<TileAtomic>()) atomic(*fields);
+    if (node.as<Transpose>() != nullptr) transpose();
+    if (node.as<Im2col>() != nullptr) im2col();
   }
 
  private:
@@ -214,6 +216,51 @@ class TileOp {
       result[n] = combine(fields.op, dtype, result[n], combine_all(fields.op, dtype, first, count, inner));
     }
     write(dst, result);
+  }
+
+  void transpose() {
+    const Box src = next_box();
+    const Box dst = next_box();
+    const Tile rows = read(src, dst.window->dtype);
+    Tile columns;
+    for (int64_t column = 0; column < src.extents.back(); ++column) {
+      for (int64_t n = column; n < src.size(); n += src.extents.back()) columns.push_back(rows[n]);
+    }
+    write(dst, columns);
+  }
+
+  void im2col() {
+    const Box image = next_box();
+    const Box dst = next_box();
+    std::array<int64_t, 6> numbers{};
+    for (int64_t& number : numbers) number = next_index();
+    const auto [row_step, column_step, kernel, stride, dilation, pad] = numbers;
+    const int64_t reach = (kernel - 1) * dilation + 1;
+    const auto outputs = [&](int axis) {
+      return floor_divide(image.extents[axis] + 2 * numbers[5] - reach, numbers[3]) + 1;
+    };
+    const int64_t channels = image.extents[3];
+    if (kernel < 1 || stride < 1 || channels < 1 || outputs(1) < 1 || outputs(2) < 1)
+      block_.memory.fault(image.site, "this convolution has no output");
+    const int64_t width = dst.extents.back();
+    const int64_t height = dst.size() / std::max<int64_t>(width, 1);
+    Tile patches;
+    for (int64_t pixel = row_step * height; pixel < (row_step + 1) * height; ++pixel) {
+      const int64_t line = floor_divide(pixel, outputs(2));
+      const int64_t top = floor_modulo(line, outputs(1)) * stride - pad;
+      const int64_t left = floor_modulo(pixel, outputs(2)) * stride - pad;
+      for (int64_t column = column_step * width; column < (column_step + 1) * width; ++column) {
+        const int64_t tap = floor_divide(column, channels);
+        const Box element{image.site,
+                          image.window,
+                          {floor_divide(line, outputs(1)), top + floor_divide(tap, kernel) * dilation,
+                           left + floor_modulo(tap, kernel) * dilation, floor_modulo(column, channels)},
+                          {1, 1, 1, 1}};
+        const bool is_beyond = tap >= kernel * kernel && kernel * kernel * channels % width != 0;
+        patches.push_back(is_beyond ? Value{} : read(element, dst.window->dtype).front());
+      }
+    }
+    write(dst, patches);
   }
 
   void scan(const Scan& fields) {

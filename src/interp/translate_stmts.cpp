@@ -316,6 +316,9 @@ void Translator::tile_statement(const Stmt& stmt) {
   if (const auto* gemm = stmt.as<Gemm>()) tile_op({gemm->a, gemm->b, gemm->c, gemm->metadata}, {gemm->clear_accum});
   if (const auto* reduce = stmt.as<Reduce>()) tile_op({reduce->src, reduce->dst}, {});
   if (const auto* scan = stmt.as<Scan>()) tile_op({scan->src, scan->dst}, {});
+  if (const auto* turn = stmt.as<Transpose>()) tile_op({turn->src, turn->dst}, {});
+  if (const auto* op = stmt.as<Im2col>())
+    tile_op({op->src, op->dst}, {op->row_step, op->column_step, op->kernel, op->stride, op->dilation, op->pad});
   if (const auto* atomic = stmt.as<TileAtomic>()) tile_op({atomic->src, atomic->dst}, {});
   emit({.code = Code::OrderTile, .checked = ordered_});
 }

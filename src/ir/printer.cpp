@@ -326,6 +326,13 @@ class Printer : ExprPrinter {
       return invocation(spell(kScans, op->op), {region(op->src), region(op->dst), fmt::format("dim={}", op->dim),
                                                 flag("reverse", op->reverse), text("dispatch", op->dispatch)});
     }
+    if (const auto* op = stmt.as<Transpose>())
+      return invocation("transpose", {region(op->src), region(op->dst), text("dispatch", op->dispatch)});
+    if (const auto* op = stmt.as<Im2col>()) {
+      return invocation("im2col",
+                        {region(op->src), region(op->dst), expr(op->row_step), expr(op->column_step), expr(op->kernel),
+                         expr(op->stride), expr(op->dilation), expr(op->pad), text("dispatch", op->dispatch)});
+    }
     const TileAtomic& op = *stmt.as<TileAtomic>();
     return invocation(spell(kTileAtomics, op.op), {region(op.dst), region(op.src), memory_order(op.order),
                                                    loop_layout(op.loop_layout), text("dispatch", op.dispatch)});

@@ -168,6 +168,31 @@ class Verifier {
     require_type(gemm.clear_accum, DType::Bool, "clear_accum");
   }
 
+  /// The rows and columns of a side of a rearrangement.
+  std::pair<int64_t, int64_t> check_plane(const Region& region) {
+    const Exprs& extents = region->extents;
+    const auto is_one = [](const Expr& extent) { return constant_of(extent) == 1; };
+    require(extents.size() >= 2 && std::all_of(extents.begin(), extents.end() - 2, is_one) &&
+                constant_of(extents.back()) && constant_of(extents[extents.size() - 2]),
+            "a region is not a matrix of constant extents");
+    return {*constant_of(extents[extents.size() - 2]), *constant_of(extents.back())};
+  }
+
+  void check_rearrangement(const Stmt& stmt) {
+    if (const auto* turn = stmt.as<Transpose>()) {
+      const auto [rows, columns] = check_plane(turn->src);
+      require(check_plane(turn->dst) == std::pair(columns, rows), "a transpose does not fit its destination");
+      require(!turn->src->buffer->data.same_as(turn->dst->buffer->data), "a transpose works in place");
+    }
+    if (const auto* patches = stmt.as<Im2col>()) {
+      check_plane(patches->dst);
+      require(patches->src->extents.size() == 4, "an image does not have four axes");
+      for (const Expr& number :
+           {patches->row_step, patches->column_step, patches->kernel, patches->stride, patches->dilation, patches->pad})
+        require(is_int(number.dtype()), "a number of im2col is not an integer");
+    }
+  }
+
   void check_tile_op(const Stmt& stmt) {
     require(func_->form == Form::Tile, "a tile op is left after tile form");
     require(!in_parallel_, "a tile op stands inside a parallel loop");
@@ -186,6 +211,7 @@ class Verifier {
     if (const auto* gemm = stmt.as<Gemm>()) check_gemm(*gemm);
     if (const auto* reduce = stmt.as<Reduce>()) check_dim(reduce->src, reduce->dim);
     if (const auto* scan = stmt.as<Scan>()) check_dim(scan->src, scan->dim);
+    check_rearrangement(stmt);
     if (const auto* loop = stmt.as<Parallel>()) {
       require(loop->vars.size() == loop->extents.size(), "a parallel loop needs one variable for each extent");
       const int outer_loops = std::exchange(loops_, 0);

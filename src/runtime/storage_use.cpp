@@ -42,6 +42,8 @@ void record_tile_op(StorageUse& use, const Object& node) {
   if (const auto* fill = node.as<Fill>()) record(use, fill->dst->buffer->data, ArgUse::Writes);
   if (const auto* copy = node.as<Copy>()) from_to(copy->src, copy->dst, ArgUse::Writes);
   if (const auto* scan = node.as<Scan>()) from_to(scan->src, scan->dst, ArgUse::Writes);
+  if (const auto* turn = node.as<Transpose>()) from_to(turn->src, turn->dst, ArgUse::Writes);
+  if (const auto* patches = node.as<Im2col>()) from_to(patches->src, patches->dst, ArgUse::Writes);
   if (const auto* atomic = node.as<TileAtomic>()) from_to(atomic->src, atomic->dst, ArgUse::Updates);
   if (const auto* reduce = node.as<Reduce>()) {
     from_to(reduce->src, reduce->dst, reduce->clear ? ArgUse::Writes : ArgUse::Updates);

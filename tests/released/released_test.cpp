@@ -64,6 +64,17 @@ TEST(Released, IrRunsAndBecomesSource) {
   }
 }
 
+TEST(Released, WgmmaWithItsFourOptionalArgumentsIsReadToo) {
+  const std::string text = read_file(released("cuda-sm_90a.tir"));
+  const auto ending_with = [&](const std::string& more) {
+    const std::string last = " 2048\n";
+    return load_text(std::string(text).insert(text.find(last, text.find("wgmma_async")) + last.size(), more));
+  };
+  EXPECT_TRUE(structural_equal(ending_with(", 512, 0, 512, 0"), load_text(text)));
+  EXPECT_FALSE(structural_equal(ending_with(", 512, 0, 512, 16"), load_text(text)));
+  EXPECT_FALSE(structural_equal(ending_with(", 1024, 0, 512, 0"), load_text(text)));
+}
+
 TEST(Released, TextAndJsonAreOneProgram) {
   for (const std::string name : {"tile", "cpu-avx2", "cuda-sm_90a", "rocm-gfx942"}) {
     EXPECT_TRUE(structural_equal(load_file(released(name + ".tir")).module, load_file(released(name + ".json")).module))

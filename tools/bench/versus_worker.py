@@ -17,6 +17,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+import numpy
 import torch
 
 PAIRS = 11
@@ -204,6 +205,22 @@ def device_times(works: list[Callable[[], object]]) -> list[float]:
     return [statistics.median(spans[2 * n + 1 :: 2 * len(works)]) for n in range(len(works))]
 
 
+def saved_inputs(kernel: Any, arguments: tuple[Any, ...], stem: Path) -> Iterator[str]:
+    """The words that give `tilec run` what it cannot make up: scalars, run-time sizes and tensors of integers."""
+    function = kernel.prim_func
+    given = [param for number, param in enumerate(function.params) if number not in kernel.out_idx]
+    for param, value in zip(given, arguments, strict=True):
+        if not isinstance(value, torch.Tensor):
+            yield f"--in={param.name}={value}"
+            continue
+        buffer = function.buffer_map[param]
+        sizes = zip(map(str, buffer.shape), value.shape, strict=True)
+        yield from (f"--in={name}={size}" for name, size in sizes if name.isidentifier())
+        if not value.is_floating_point():
+            numpy.save(f"{stem}.{buffer.name}.npy", value.cpu().numpy())
+            yield f"--in={buffer.name}={stem}.{buffer.name}.npy"
+
+
 def last_line(failure: Exception) -> str:
     traceback.print_exception(failure)
     torch.cuda.synchronize()  # ends the process if its context is broken
@@ -245,6 +262,7 @@ class Session:
             self.keep.mkdir(parents=True, exist_ok=True)
             program = kernel.prim_func.program_for(kernel.target)
             Path(f"{stem}.json").write_text(importlib.import_module("tilec._native").to_json(program))
+            Path(f"{stem}.inputs").write_text("\n".join(saved_inputs(kernel, arguments, stem)))
             Path(f"{stem}.tilec.cu").write_text(kernel.get_kernel_source())
             Path(f"{stem}.tilelang.cu").write_text(peer.get_kernel_source())
         # Given a stream, Tilec leaves it to PyTorch to make the outputs, and so to fill them.

@@ -18,6 +18,7 @@ void add_tma_copies(Dispatcher& table);
 Stmt copy_four_rows(const Call& applied, const Site& site);
 /// ldmatrix and stmatrix.
 void add_matrix_copies(Dispatcher& table);
+void add_matrix_transpose(Dispatcher& table);
 void add_redux_reduce(Dispatcher& table);
 
 }  // namespace tilec::cuda

@@ -60,7 +60,8 @@ struct GemmLayouts {
 struct Variant {
   static constexpr const char* kAnyTarget = "*";
 
-  std::string primitive;  ///< "copy", "fill", "gemm", "reduce", "scan", "atomic" or "parallel"
+  /// "copy", "fill", "gemm", "gemm_sp", "reduce", "scan", "atomic", "transpose", "im2col" or "parallel"
+  std::string primitive;
   std::string target_kind = kAnyTarget;
   std::string name;
   int priority = 0;  ///< the highest that all its predicates accept is chosen; portable variants have 0

@@ -15,7 +15,7 @@ namespace tilec {
 #define TILEC_STMT_NODES(X) \
   X(Seq) X(Let) X(Alloc) X(View) X(Store) X(Atomic) X(Evaluate) X(If) X(For) X(While) X(Jump) X(Assert) X(Assume) \
   X(Unordered) X(Launch) X(LaunchThread) X(Invoke) \
-  X(Copy) X(Fill) X(Gemm) X(Reduce) X(Scan) X(TileAtomic) X(Parallel)
+  X(Copy) X(Fill) X(Gemm) X(Reduce) X(Scan) X(TileAtomic) X(Transpose) X(Im2col) X(Parallel)
 #define TILEC_OTHER_NODES(X) \
   X(BufferNode) X(RegionNode) X(ListNode) X(DictNode) X(TensorValueNode) X(FunctionNameNode) X(PrimFuncNode) \
   X(ModuleNode)

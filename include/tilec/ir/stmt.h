@@ -190,6 +190,24 @@ TILEC_NODE(TileAtomic,
            (std::string, dispatch));
 // clang-format on
 
+/// Both regions are matrices of constant extents in their last two axes, in different storages. Elements are converted.
+TILEC_NODE(Transpose, (Region, src), (Region, dst), (std::string, dispatch));
+
+/// `src` is a whole NHWC image, and has a row for each output pixel of a convolution, with a column for each tap and
+/// channel. The matrix `dst` gets the tile of those at `row_step` and `column_step`, counted in its own extents.
+// clang-format off
+TILEC_NODE(Im2col,
+           (Region, src),
+           (Region, dst),
+           (Expr, row_step),
+           (Expr, column_step),
+           (Expr, kernel),
+           (Expr, stride),
+           (Expr, dilation),
+           (Expr, pad),
+           (std::string, dispatch));
+// clang-format on
+
 /// Independent iterations, each run once, with int32 `vars` counting from 0. `body` holds no tile op.
 /// Here `loop_layout` has one axis for each variable, even one of extent 1.
 // clang-format off

@@ -2,6 +2,7 @@
 
 #include "src/analysis/accesses.h"
 #include "src/builder/state.h"
+#include "src/ir/rearrangements.h"
 #include "src/script/kernel/trace.h"
 
 namespace tilec::script {
@@ -23,7 +24,8 @@ bool is_used_by_element(const Stmt& body, const Buffer& buffer) {
     if (const auto* view = node.as<View>()) return view->buffer->data.same_as(buffer->data);
     if (!is_tile_op(node.kind()) || node.as<Parallel>() != nullptr || !mentions(node, buffer)) return false;
     const auto* copy = node.as<Copy>();
-    if (copy == nullptr) return node.as<Fill>() == nullptr && node.as<TileAtomic>() == nullptr;
+    if (copy == nullptr)
+      return node.as<Fill>() == nullptr && node.as<TileAtomic>() == nullptr && !is_rearrangement(node.kind());
     return copy->async || !copy->dispatch.empty() || copy->src->buffer.same_as(copy->dst->buffer);
   });
 }

@@ -286,6 +286,16 @@ class Reader : ExprReader {
       return {Scan{*op, region(call[0]), region(call[1]), integer(call.keyword("dim")), is_set("reverse"), dispatch},
               where};
     }
+    if (call.name() == "transpose") {
+      call.allow(2, "dispatch");
+      return {Transpose{region(call[0]), region(call[1]), dispatch}, where};
+    }
+    if (call.name() == "im2col") {
+      call.allow(8, "dispatch");
+      return {Im2col{region(call[0]), region(call[1]), expr(call[2]), expr(call[3]), expr(call[4]), expr(call[5]),
+                     expr(call[6]), expr(call[7]), dispatch},
+              where};
+    }
     if (const auto op = call.find_in<Combiner>(kTileAtomics)) {
       call.allow(2, "memory_order loop_layout dispatch");
       return {TileAtomic{*op, region(call[1]), region(call[0]), memory_order(call), loop_layout, dispatch}, where};

@@ -10,6 +10,10 @@ namespace {
 
 using Kind = TimedStep::Kind;
 
+/// Each takes a register.
+constexpr size_t kMostUnloggedStarts = 12;
+/// A warp stops logging once it has reached this record.
+constexpr int64_t kLastPlace = TimedModule::kMostRecords - kMostUnloggedStarts / TimedModule::kRecordWords;
 constexpr uint32_t kLabelMask = (1 << TimedModule::kLabelBits) - 1;
 
 bool waits(const Op& op) {
@@ -25,11 +29,13 @@ const Op* find_op_in(const Stmt& stmt, FunctionRef<bool(const Op&)> matches) {
   return found;
 }
 
-/// Whether it names something, or only signals, and so belongs to whichever step is running.
+/// Whether it names something, moves registers or only signals, and so belongs to whichever step is running.
 bool takes_no_time(const Stmt& stmt) {
   return !contains(stmt, [](const Object& node) {
     const auto* applied = node.as<Call>();
     const auto* write = node.as<Store>();
+    const Load* moved = write != nullptr && write->buffer->scope == Scope::Local ? write->value.as<Load>() : nullptr;
+    if (moved != nullptr && moved->buffer->scope == Scope::Local) return false;
     return (write != nullptr && constant_of(write->buffer->shape.front()) != 1) || node.kind() == NodeKind::Atomic ||
            (applied != nullptr && applied->op->effect != Effect::Signal && !applied->op->has(Trait::HoldsOperand) &&
             !applied->op->has(Trait::TakesOver));
@@ -39,49 +45,61 @@ bool takes_no_time(const Stmt& stmt) {
 /// The toolchain moves arithmetic across a read of the clock, so all the work between two waits is one step.
 class StepTimer {
  public:
-  StepTimer(TimedModule& result, Buffer log, std::string clock_op, std::string log_op)
-      : result_(result), log_(std::move(log)), clock_op_(std::move(clock_op)), log_op_(std::move(log_op)) {}
+  StepTimer(TimedModule& result, Buffer log, std::string clock)
+      : result_(result), log_(std::move(log)), clock_(std::move(clock)) {}
 
   Launch time(Launch launch, int64_t function, int64_t warp_size) {
     Expr records = equal(floormod(launch.thread_var, warp_size), 0);
     for (size_t axis = 0; axis < launch.grid.size(); ++axis)
       records = logical_and(records, equal(launch.block_vars[axis], floordiv(launch.grid[axis], 2)));
     const Expr row = (floordiv(launch.thread_var, warp_size) + function * result_.warps) * TimedModule::kMostRecords;
-    // The last place of a row is never written, so that one register says both where to write and whether to.
-    Stmts items{Alloc{next_}, store(next_, {0}, if_then_else(records, row, TimedModule::kMostRecords - 1)),
-                time(launch.body)};
+    // Other threads start with a full log, so that one register says both where to write and whether to.
+    Stmts items{Alloc{next_}, store(next_, {0}, if_then_else(records, row, kLastPlace)), time(launch.body)};
     start_step({}, items);
-    end_run(items);
+    log_starts(items);
     launch.body = seq(items);
     return launch;
   }
 
  private:
   void start_step(TimedStep step, Stmts& items) {
+    if (starts_.size() == kMostUnloggedStarts) log_starts(items);
     result_.steps.push_back(std::move(step));
     const Var started("started", DType::UInt32);
-    items.emplace_back(Let{call(clock_op_, {}), started});
+    items.emplace_back(Let{call(clock_, {}), started});
     starts_.push_back(started);
-    after_last_start_ = items.size();
-    if (std::ssize(starts_) == TimedModule::kRecordWords) end_run(items);
   }
 
-  void end_run(Stmts& items) {
-    if (starts_.empty()) return;
-    result_.runs.push_back({result_.steps.size() - starts_.size(), starts_.size()});
-    if (result_.runs.size() > UINT16_MAX) throw error({}, "a timeline can have at most {} kinds of step", UINT16_MAX);
+  /// This comes as late as it can. A store that follows a gemm's issue queues behind it, and holds up the work that
+  /// was to run beside the gemm.
+  void log_starts(Stmts& items) {
+    const Exprs starts = std::exchange(starts_, {});
+    if (starts.empty()) return;
     const Expr place = load(next_, {0});
-    const Var is_on("is_on");
-    Exprs args{address(log_, {place * TimedModule::kRecordWords}), is_on};
-    starts_.resize(TimedModule::kRecordWords, make_int(DType::UInt32, 0));
-    int64_t label = std::ssize(result_.runs);
-    for (const Expr& started : std::exchange(starts_, {})) {
-      args.push_back((started & make_int(DType::UInt32, ~kLabelMask)) | make_int(DType::UInt32, label & kLabelMask));
-      label >>= TimedModule::kLabelBits;
+    Stmts stores;
+    for (size_t done = 0; done < starts.size(); done += TimedModule::kRecordWords) {
+      const size_t count = std::min<size_t>(starts.size() - done, TimedModule::kRecordWords);
+      result_.runs.push_back({result_.steps.size() - starts.size() + done, count});
+      stores.push_back(record(std::span(starts).subspan(done, count), place + std::ssize(stores)));
     }
-    const Expr has_room = not_equal(floormod(place, TimedModule::kMostRecords), TimedModule::kMostRecords - 1);
-    items.insert(items.begin() + static_cast<ptrdiff_t>(after_last_start_),
-                 {Let{cast(DType::Int32, has_room), is_on}, perform(log_op_, args), store(next_, {0}, place + is_on)});
+    stores.push_back(store(next_, {0}, place + std::ssize(stores)));
+    items.push_back(only_if(floormod(place, TimedModule::kMostRecords) < kLastPlace, seq(stores)));
+  }
+
+  /// That of the latest run.
+  Stmt record(std::span<const Expr> starts, const Expr& place) const {
+    const int64_t label = std::ssize(result_.runs);
+    if (label > UINT16_MAX) throw error({}, "a timeline can have at most {} kinds of step", UINT16_MAX);
+    const Buffer words = temporary("record", {TimedModule::kRecordWords}, DType::UInt32, Scope::Local);
+    Stmts steps{Alloc{words}};
+    for (int n = 0; n < TimedModule::kRecordWords; ++n) {
+      const Expr digit = make_int(DType::UInt32, label >> n * TimedModule::kLabelBits & kLabelMask);
+      steps.push_back(store(
+          words, {n}, n < std::ssize(starts) ? (starts[n] & make_int(DType::UInt32, ~kLabelMask)) | digit : digit));
+    }
+    steps.push_back(perform("vector_move", {address(log_, {place * TimedModule::kRecordWords}), address(words, {0}),
+                                            TimedModule::kRecordWords}));
+    return seq(steps);
   }
 
   void extend(size_t running, const Span& span) {
@@ -99,7 +117,7 @@ class StepTimer {
       const auto* loop = item.as<For>();
       const bool is_unrolled = loop != nullptr && loop->kind != LoopKind::Serial && loop->kind != LoopKind::Pipelined;
       if (wait != nullptr && !is_unrolled && item.kind() != NodeKind::Evaluate && item.kind() != NodeKind::Let) {
-        end_run(items);
+        log_starts(items);
         items.push_back(map_child_stmts(item, [&](const Stmt& inner) { return time(inner); }));
         running = SIZE_MAX;
         continue;
@@ -116,19 +134,17 @@ class StepTimer {
         start_step({kind, op != nullptr ? op->name : ""}, items);
       }
       if (!is_slight) extend(running, item.span());
-      if (jumps_out(item)) end_run(items);
+      if (jumps_out(item)) log_starts(items);
       items.push_back(item);
     }
-    end_run(items);
+    log_starts(items);
     return seq(items);
   }
 
   TimedModule& result_;
   Buffer log_;
-  std::string clock_op_;
-  std::string log_op_;
+  std::string clock_;
   Exprs starts_;  ///< of the steps that have no record yet
-  size_t after_last_start_ = 0;
   Buffer next_ = temporary("next_event", {1}, DType::Int32, Scope::Local);
 };
 
@@ -145,19 +161,18 @@ PrimFunc with_parameter(const PrimFunc& func, const Buffer& buffer, Stmt body) {
 std::pair<std::vector<TimedModule::Start>, bool> TimedModule::read(const uint32_t* log, int64_t function,
                                                                    int64_t warp) const {
   std::vector<Start> starts;
-  for (int64_t record = 0; record + 1 < kMostRecords; ++record) {
+  for (int64_t record = 0; record < kMostRecords; ++record) {
     const uint32_t* words = log + ((function * warps + warp) * kMostRecords + record) * kRecordWords;
     size_t label = 0;
     for (int n = 0; n < kRecordWords; ++n) label |= size_t{words[n] & kLabelMask} << n * kLabelBits;
-    if (label == 0) return {starts, false};
+    if (label == 0) return {starts, record >= kLastPlace};
     const Run& run = runs.at(label - 1);
     for (size_t n = 0; n < run.count; ++n) starts.push_back({run.first + n, words[n] & ~kLabelMask});
   }
   return {starts, true};
 }
 
-TimedModule time_steps(const Module& lowered, const Target& target, const std::string& clock,
-                       const std::string& log_op) {
+TimedModule time_steps(const Module& lowered, const Target& target, const std::string& clock) {
   TimedModule result;
   for (const auto& entry : lowered->functions) {
     const auto* launch = entry.second->body.as<Launch>();
@@ -171,7 +186,7 @@ TimedModule time_steps(const Module& lowered, const Target& target, const std::s
   for (size_t n = 0; n < result.functions.size(); ++n) {
     const PrimFunc func = lowered->functions.get(result.functions[n]);
     Launch launch =
-        StepTimer(result, log, clock, log_op).time(*func->body.as<Launch>(), static_cast<int64_t>(n), target.warp_size);
+        StepTimer(result, log, clock).time(*func->body.as<Launch>(), static_cast<int64_t>(n), target.warp_size);
     timed.functions.set(result.functions[n], with_parameter(func, log, {std::move(launch), func->body.span()}));
   }
   const PrimFunc host = entry_of(lowered);

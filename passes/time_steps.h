@@ -47,9 +47,7 @@ struct TimedModule {
   std::vector<Run> runs;
 };
 
-/// `lowered` has its device functions. `clock` names an op that gives a uint32, and `log_op` one that writes a record,
-/// given its place, whether to, and its words.
-TimedModule time_steps(const Module& lowered, const Target& target, const std::string& clock,
-                       const std::string& log_op);
+/// `lowered` has its device functions. `clock` names an op that gives a uint32.
+TimedModule time_steps(const Module& lowered, const Target& target, const std::string& clock);
 
 }  // namespace tilec

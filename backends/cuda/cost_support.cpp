@@ -47,7 +47,6 @@ Hardware CudaCosts::hardware(const Target& target) const {
       .float64_lanes = card.float64_lanes,
       .gemm_advice = "use operands of 16 bits or fewer, whole warps, and tiles that are multiples of 16 x 8 x 32 bytes",
       .clock = "read_clock",
-      .log = "log_words",
       .most_threads = card.threads,
       .most_blocks = card.blocks,
       .shared_bytes = target.max_shared_bytes + 1024,

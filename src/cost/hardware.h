@@ -23,9 +23,8 @@ struct Hardware {
   /// What a gemm must be like to have the fastest of those.
   std::string gemm_advice;
 
-  /// The ops that read a processor's clock and log it, as passes/time_steps.h needs them. Empty if there are none.
+  /// The op that reads a processor's clock, as passes/time_steps.h needs it. Empty if there is none.
   std::string clock;
-  std::string log;
 
   int64_t registers = 65536;
   int64_t most_thread_registers = 255;

@@ -11,8 +11,8 @@
 namespace tilec::cli {
 namespace {
 
-constexpr int kRounds = 5;
-constexpr double kRoundMilliseconds = 20;
+constexpr int kRounds = 15;
+constexpr double kRoundMilliseconds = 10;
 constexpr int64_t kMostRoleThreads = 128;
 
 void add_roles(const TimedModule& timed, size_t function, const uint32_t* log, int64_t warp_size, Profile& result) {
@@ -68,7 +68,7 @@ Profile profile(const Module& module, const CompileOptions& options, const Input
     return result;
   }
 
-  const TimedModule timed = time_steps(lower(module, options), target, hardware->clock, hardware->log);
+  const TimedModule timed = time_steps(lower(module, options), target, hardware->clock);
   const Kernel logging = compile(timed.module, {.target = options.target,
                                                 .engine = options.engine,
                                                 .device = options.device,
@@ -79,15 +79,15 @@ Profile profile(const Module& module, const CompileOptions& options, const Input
   const Tensor zeros(DType::UInt32, HostValues().evaluate(logging.parameters().back().buffer->shape));
   std::memset(zeros.data(), 0, zeros.span_bytes());
   arguments.emplace_back(kernel.device().upload(zeros));
-  // They take turns, so that both meet the same clock and heat.
+  // They take turns, and only neighbours are compared, since the device slows down as it heats up.
   std::vector<double> plain;
-  std::vector<double> with_log;
+  std::vector<double> slowdowns;
   for (int round = 0; round < kRounds; ++round) {
     plain.push_back(time(kernel, std::span(arguments).first(arguments.size() - 1)));
-    with_log.push_back(time(logging, arguments));
+    slowdowns.push_back(is_native ? time(logging, arguments) / plain.back() : 0);
   }
   result.microseconds = median_of(plain);
-  result.timed_microseconds = median_of(with_log);
+  result.timed_microseconds = result.microseconds * median_of(slowdowns);
 
   arguments.back() = kernel.device().upload(zeros);
   logging.launch(arguments);

@@ -67,8 +67,7 @@ std::string emit_remote_store(const Call& applied, CEmitter& out) {
                      out.expr(applied.args[1]));
 }
 
-// read_clock() gives 32 bits of the clock. log_words(place, condition, a, b, c, d) stores four uint32 if the condition
-// holds.
+// read_clock() gives 32 bits of the clock.
 
 /// The simulator has no time, so its clock counts the reads of it.
 void model_clock(Machine& machine) {
@@ -83,26 +82,6 @@ std::string emit_clock(const Call& /*applied*/, CEmitter& out) {
   asm volatile("mov.u64 %0, %%clock64;" : "=l"(now));
   return now;)") +
          "()";
-}
-
-void model_log(Machine& machine) {
-  for (const int lane : machine.lanes()) {
-    std::array<uint32_t, 4> words{};
-    for (int n = 0; n < 4; ++n) words.at(n) = static_cast<uint32_t>(machine.value(2 + n, lane).bits);
-    if (machine.value(1, lane).bits != 0)
-      machine.write(lane, machine.pointer(0, lane), std::as_bytes(std::span(words)));
-  }
-}
-
-/// A branch here would hold the warp up for tens of cycles.
-std::string emit_log(const Call& applied, CEmitter& out) {
-  const std::string name = out.function(
-      "void", "tl_log_words", "void* place, int is_on, unsigned a, unsigned b, unsigned c, unsigned d",
-      R"(asm volatile("{ .reg .pred on; setp.ne.s32 on, %1, 0; @on st.global.v4.u32 [%0], {%2, %3, %4, %5}; }"
-               :: "l"(place), "r"(is_on), "r"(a), "r"(b), "r"(c), "r"(d));)");
-  std::vector<std::string> args;
-  for (const Expr& arg : applied.args) args.push_back(out.expr(arg));
-  return fmt::format("{}({})", name, comma_separated(args));
 }
 
 // clc_try_cancel(answer, mbarrier, to all) asks to take over a cluster that has not started. The 16 bytes of the answer
@@ -173,7 +152,6 @@ std::vector<Intrinsic> grid_intrinsics() {
   clock.result = [](std::span<const Expr>) { return DType::UInt32; };
   return {
       {clock, "", emit_clock},
-      {effect_op("log_words", Effect::Signal, {Writes, Value, Value, Value, Value, Value}, model_log), "", emit_log},
       {with_traits(effect_op("clc_try_cancel", Effect::Issue, {Writes, Updates, Value}, model_try_cancel),
                    {Trait::AsyncProxy, Trait::HandsOver}),
        "launch control", emit_try_cancel},

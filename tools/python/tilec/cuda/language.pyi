@@ -264,9 +264,6 @@ def lds64(*args: Any, **kwargs: Any) -> Any:
 def load_ordered(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
-def log_words(*args: Any, **kwargs: Any) -> Any:
-    """An op of lowered IR."""
-
 def make_blockscaled_gemm_layout(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 

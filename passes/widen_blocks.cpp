@@ -10,7 +10,8 @@ namespace {
 
 /// With more than this in each thread for fragments alone, the rest of the kernel spills.
 constexpr int64_t kMostRegisters = 216;
-/// With more than this, none are left to overlap one gemm with the work on another.
+/// With more than this, none are left to overlap one gemm with the work on another. Where threads multiply by
+/// themselves there is no such overlap, and more of them would only read the operands more often.
 constexpr int64_t kMostRegistersToOverlap = 176;
 /// More threads than this would each get fewer registers.
 constexpr int64_t kWidestBlock = 256;
@@ -54,9 +55,11 @@ bool depends_on_thread_count(const Launch& launch) {
 
 Stmt widen(const Launch& launch, const Stmt& unchanged, PassContext& context) {
   if (!contains(launch.body, [](const Object& node) { return node.kind() == NodeKind::Gemm; })) return unchanged;
+  const bool can_overlap = context.target.has("asynchronous gemms");
   Launch wider = launch;
-  while (wider.threads * 2 <= kWidestBlock && live_registers(launch.body, wider.threads) >
-                                                  (has_rows_to_share(wider) ? kMostRegistersToOverlap : kMostRegisters))
+  while (wider.threads * 2 <= kWidestBlock &&
+         live_registers(launch.body, wider.threads) >
+             (can_overlap && has_rows_to_share(wider) ? kMostRegistersToOverlap : kMostRegisters))
     wider.threads *= 2;
   if (wider.threads == launch.threads || depends_on_thread_count(launch)) return unchanged;
   context.remark(unchanged.span(),

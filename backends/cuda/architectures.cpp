@@ -37,6 +37,7 @@ Target target_of(std::string_view arch) {
     if (arch == "sm_90a") target.features.emplace_back("wgmma");
     if (has_suffix && capability >= 100) target.features.emplace_back("launch control");
     if (has_suffix && capability >= 100 && capability < 120) target.features.emplace_back("tensor memory");
+    if (target.has("wgmma") || target.has("tensor memory")) target.features.emplace_back("asynchronous gemms");
     if (arch == "sm_100a" || arch == "sm_110a") target.features.emplace_back("tcgen05 on integers");
     if (has_suffix && capability >= 120) target.features.emplace_back("scaled mma");
     if (capability >= 120) target.features.emplace_back("tma within a block");

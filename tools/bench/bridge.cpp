@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "tilec/driver/compile.h"
+#include "tilec/ir/operators.h"
 #include "tilec/script/load.h"
 
 namespace {
@@ -17,12 +18,13 @@ std::vector<std::string> strings_of(const char* const* list) {
 
 /// `defines` alternates names and values; both lists end in null. Prints the reason and gives null on failure.
 extern "C" void* tilec_bench_compile(const char* path, const char* kernel, const char* target,
-                                     const char* const* defines, const char* const* skipped_passes) {
+                                     const char* const* defines, const char* const* skipped_passes, bool uses_tma) {
   try {
     tilec::LoadOptions load{.kernel = kernel, .target = tilec::resolve_target(target)};
     const std::vector<std::string> words = strings_of(defines);
     for (size_t i = 0; i + 1 < words.size(); i += 2) load.defines.emplace_back(words[i], words[i + 1]);
-    const tilec::CompileOptions options{.target = target, .skip_passes = strings_of(skipped_passes)};
+    tilec::CompileOptions options{.target = target, .skip_passes = strings_of(skipped_passes)};
+    if (!uses_tma) options.pass_configs.set("tl.disable_tma_lower", tilec::make_bool(true));
     return new tilec::Kernel(tilec::compile(tilec::load_file(path, load).module, options));
   } catch (const std::exception& failure) {
     std::fprintf(stderr, "%s\n", failure.what());

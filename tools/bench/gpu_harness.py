@@ -30,17 +30,17 @@ def c_strings(words: Sequence[str]) -> "ctypes.Array[ctypes.c_char_p]":
 
 
 class Compiler:
-    def __init__(self, library: Path, target: str, skipped_passes: Sequence[str]) -> None:
+    def __init__(self, library: Path, target: str, skipped_passes: Sequence[str], uses_tma: bool) -> None:
         self.bridge = ctypes.CDLL(str(library))
         self.bridge.tilec_bench_compile.restype = ctypes.c_void_p
         self.bridge.tilec_bench_launch.restype = ctypes.c_bool
-        self.target, self.skipped_passes = target, skipped_passes
+        self.target, self.skipped_passes, self.uses_tma = target, skipped_passes, uses_tma
 
     def bind(self, path: Path, kernel: str, defines: Defines, tensors: Sequence[torch.Tensor]) -> Work:
         """Compiles a kernel, and gives a function that launches it on `tensors`."""
         words = c_strings([word for name, value in defines.items() for word in (name, repr(value))])
         names = [text.encode() for text in (str(path), kernel, self.target)]
-        compiled = self.bridge.tilec_bench_compile(*names, words, c_strings(self.skipped_passes))
+        compiled = self.bridge.tilec_bench_compile(*names, words, c_strings(self.skipped_passes), self.uses_tma)
         if not compiled:
             raise RuntimeError(f"{kernel} does not compile with {defines}")
         addresses = (ctypes.c_void_p * len(tensors))(*[tensor.data_ptr() for tensor in tensors])

@@ -125,6 +125,13 @@ TEST(Hopper, AccumulatorsThatWouldSpillGetMoreThreads) {
               HasSubstr("256 threads run the block"));
 }
 
+TEST(Hopper, OnlyGemmsThatCanOverlapGetMoreThreadsForThat) {
+  const std::string defines = "batch=1 heads=1 length=128 dim=128 block_N=64 threads=128";
+  EXPECT_THAT(compile_example("attention", defines, kHopper).remarks, HasSubstr("256 threads run the block"));
+  EXPECT_THAT(compile_example("attention", defines, {.target = "cuda:sm_80"}).remarks,
+              Not(HasSubstr("threads run the block")));
+}
+
 TEST(Hopper, EachStepObeysItsSwitch) {
   for (const auto& [key, instruction] : {std::pair{"tl.disable_wgmma", "wgmma"},
                                          {"tl.disable_tma_lower", "bulk.tensor"},

@@ -2,6 +2,7 @@
 #include "backends/cpu/ops/block_product.h"
 #include "backends/cpu/ops/block_transpose.h"
 #include "backends/cpu/ops/processor_ops.h"
+#include "backends/cpu/passes/column_walks.h"
 #include "backends/cpu/passes/cpu_passes.h"
 #include "backends/cpu/passes/thread_effects.h"
 #include "backends/cpu/passes/thread_values.h"
@@ -12,16 +13,20 @@ namespace tilec::cpu {
 namespace {
 
 constexpr int64_t kMostMergedBlocks = 8;
+/// Neighbours that walk down a tensor together read this much of each row, if their sums take no more than that.
+constexpr int64_t kRunBytes = 16 * 1024;
+constexpr int64_t kMostWalkersBytes = 32 * 1024;
 /// Sharing a smaller tile does not pay.
 constexpr int64_t kLeastSharedBytes = 4096;
 /// About how many times longer a block's own work takes than that which it can share.
 constexpr int64_t kOwnWorkToShared = 8;
 
+bool multiplies(const Launch& launch) {
+  return contains(launch.body, [](const Object& node) { return BlockProduct::from(node).has_value(); });
+}
+
 bool can_interleave(const Launch& launch) {
-  const bool multiplies =
-      contains(launch.body, [](const Object& node) { return BlockProduct::from(node).has_value(); });
-  return multiplies && std::ranges::all_of(launch.grid, is_arithmetic) &&
-         !contains(launch.body, [](const Object& node) {
+  return std::ranges::all_of(launch.grid, is_arithmetic) && !contains(launch.body, [](const Object& node) {
            if (const auto* applied = node.as<Call>())
              return applied->op->effect != Effect::Pure && !BlockProduct::from(node) && !BlockTranspose::from(node);
            const NodeKind kind = node.kind();
@@ -33,7 +38,9 @@ bool can_interleave(const Launch& launch) {
 /// What differs among neighbouring blocks along one axis of the grid, and so which statements they can share.
 class Sharing {
  public:
-  Sharing(const Launch& launch, size_t axis) {
+  /// The loops over `in_step` are taken together, whatever they share.
+  Sharing(const Launch& launch, size_t axis, std::unordered_set<const Node*> in_step = {})
+      : in_step_(std::move(in_step)) {
     varying_.insert(launch.block_vars[axis].get());
     for (const Access& access : accesses_of(launch.body)) {
       if (access.writes && access.buffer->scope == Scope::Global) varying_.insert(access.storage());
@@ -54,7 +61,8 @@ class Sharing {
 
   /// Whether the blocks go through a varying statement in step, because something inside it is worth sharing.
   bool goes_in_step(const Stmt& stmt) const {
-    if (stmt.kind() == NodeKind::Seq) return true;
+    if (stmt.kind() == NodeKind::Seq || (stmt.as<For>() != nullptr && in_step_.contains(stmt.as<For>()->var.get())))
+      return true;
     bool is_common = stmt.as<For>() == nullptr || stmt.as<For>()->kind != LoopKind::Vectorized;
     bool shares = false;
     for_each_child(stmt,
@@ -108,6 +116,7 @@ class Sharing {
     });
   }
 
+  std::unordered_set<const Node*> in_step_;
   std::unordered_set<const Node*> varying_;  ///< variables and storages
   int64_t shared_bytes_ = 0;
   int64_t own_bytes_ = 0;
@@ -193,8 +202,34 @@ Stmts choose_factor(const Launch& launch, size_t axis, int64_t most, const Var& 
   return steps;
 }
 
+Stmt merge_along(const Launch& launch, size_t axis, const Sharing& sharing, int64_t most, const Span& span) {
+  const Var& first = launch.block_vars[axis];
+  const Var merged("merged");
+  const Var count("count");
+  const Stmt together = seq({Let{minimum(merged, launch.grid[axis] - first), count},
+                             Interleaver(launch, axis, sharing, most, count).interleave(launch.body)});
+  Launch result = launch;
+  result.body = seq({seq(choose_factor(launch, axis, most, merged)), If{equal(first & (merged - 1), 0), together}});
+  return with_default_span({std::move(result), span}, span);
+}
+
+Stmt merge_walks(const Launch& launch, const Stmt& unchanged, PassContext& context) {
+  const ColumnWalks walks = find_column_walks(launch);
+  if (walks.strip_bytes == 0) return unchanged;
+  const Sharing sharing(walks.launch, 0, walks.steps);
+  int64_t most = 1;
+  while (most * walks.strip_bytes < kRunBytes && 2 * most * sharing.own_bytes() <= kMostWalkersBytes &&
+         most < constant_of(launch.grid[0]).value_or(INT64_MAX))
+    most *= 2;
+  if (most == 1) return unchanged;
+  context.remark(unchanged.span(), fmt::format("up to {} neighbours along '{}' walk down a tensor together", most,
+                                               launch.block_vars[0].name()));
+  return merge_along(walks.launch, 0, sharing, most, unchanged.span());
+}
+
 Stmt merge_in(const Launch& launch, const Stmt& unchanged, PassContext& context) {
   if (!can_interleave(launch)) return unchanged;
+  if (!multiplies(launch)) return merge_walks(launch, unchanged, context);
   std::optional<Sharing> best;
   size_t axis = 0;
   for (size_t each = 0; each < launch.grid.size(); ++each) {
@@ -215,19 +250,14 @@ Stmt merge_in(const Launch& launch, const Stmt& unchanged, PassContext& context)
   context.remark(unchanged.span(),
                  fmt::format("up to {} neighbours along '{}' run together, and share {} bytes of tiles", most,
                              first.name(), best->shared_bytes()));
-  const Var merged("merged");
-  const Var count("count");
-  const Stmt together = seq({Let{minimum(merged, launch.grid[axis] - first), count},
-                             Interleaver(launch, axis, *best, most, count).interleave(launch.body)});
-  Launch result = launch;
-  result.body = seq({seq(choose_factor(launch, axis, most, merged)), If{equal(first & (merged - 1), 0), together}});
-  return with_default_span({std::move(result), unchanged.span()}, unchanged.span());
+  return merge_along(launch, axis, *best, most, unchanged.span());
 }
 
 }  // namespace
 
 /// Has one block do the work of its neighbours too, in step, so that an operand which they have in common is packed
-/// once. How many is chosen at run time, to leave work for every thread; the results do not depend on it.
+/// once, or a tensor's rows are read in long runs. How many is chosen at run time, to leave work for every thread; the
+/// results do not depend on it.
 Pass merge_blocks() {
   return {.name = "MergeBlocks",
           .summary = "lets neighbouring blocks share the tiles that they pack",

@@ -86,6 +86,11 @@ class Prefetcher {
   Expr ahead(const Expr& index, int64_t bytes) const {
     const auto moved = [&](const Var& var) { return substitute(index, var, var + ceil_divide(kBytesAhead, bytes)); };
     for (auto each = loops_.rbegin(); each != loops_.rend(); ++each) {
+      // Merged blocks read one run between them, and what lies beyond it is another group's.
+      if ((*each)->min.same_as(first_block_var_) && each + 1 != loops_.rend()) {
+        bytes = std::max(bytes, kBytesAhead);
+        continue;
+      }
       const int64_t trips = std::clamp<int64_t>(constant_of((*each)->extent).value_or(kLongLoop), 1, kLongLoop);
       if (bytes * trips > 8 * kBytesAhead) return moved((*each)->var);
       bytes *= trips;

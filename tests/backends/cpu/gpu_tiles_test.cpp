@@ -46,6 +46,26 @@ TEST_F(CpuGpuTiles, StepsAndBlocksAreMerged) {
                                         ContainsRegex("cpu_block_product[^#]*A_flat[^#]*False,\\s+6,\\s+32,\\s+48,")));
 }
 
+TEST_F(CpuGpuTiles, BlocksWithNarrowStripsWalkDownATensorTogether) {
+  const auto summing = [](int rows, int strip) {
+    return fmt::format("K, N, n = {}, 16500, {}", rows, strip) + R"(
+@T.prim_func
+def main(W: T.Tensor((K, N), "int8"), Y: T.Tensor((N,), "int32")):
+  with T.Kernel(T.ceildiv(N, n)) as bx:
+    sums = T.alloc_fragment((n,), "int32")
+    T.fill(sums, bx)
+    for k in T.serial(K):
+      for j in T.Parallel(n):
+        sums[j] += T.cast(W[k, bx * n + j], "int32") * (k + bx)
+    T.copy(sums, Y[bx * n])
+)";
+  };
+  expect_agreement(summing(68, 96));
+  EXPECT_THAT(lowered_text(summing(68, 96)), ContainsRegex("cpu_prefetch[^#]*k_step \\+ 1"));
+  EXPECT_THAT(lowered_text(summing(66, 96)), Not(HasSubstr("cpu_workers")));
+  EXPECT_THAT(lowered_text(summing(68, 512)), Not(HasSubstr("cpu_workers")));
+}
+
 TEST_F(CpuGpuTiles, PairsOfBfloat16AreTransposedAndMultiplied) {
   const std::string text = tiled_matmul("10, 37, 40, 10, 20, 8, True, 'bfloat16', 'float32'");
   expect_agreement(text);

@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT, BUILD = Path(__file__).resolve().parents[2], Path(sys.argv[1]).resolve()
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# These make the build that is being tested, or another one; tests/python/installs runs the last.
+# These make the build that is being tested, or another one. .ci/run has them, the last two through set_up.
 SET_UP = ("tools/quickstart", "tools/test", "tools/lint", "cmake -S", "tools/setup/install")
 BLOCKS = re.compile(r"^```(\w+)\n(.*?)^```$|^    (\S[^\n]*)$", re.M | re.S)
 PROGRAM = """#include <tilec/driver/compile.h>

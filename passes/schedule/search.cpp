@@ -36,6 +36,8 @@ constexpr int64_t kMostLoadRegisters = 64;
 constexpr int64_t kBlocksWorthKeeping = 4;
 /// The estimate of registers is generous by about this much.
 constexpr int64_t kRegisterSlack = 8;
+/// It leaves out the operands that threads load for a gemm of their own, which take about this much.
+constexpr int64_t kOperandRegisters = 32;
 
 bool has_kind(const Stmt& stmt, NodeKind kind) {
   return contains(stmt, [&](const Object& node) { return node.kind() == kind; });
@@ -162,6 +164,14 @@ class Search {
     return !may_alias && !contains(loop->body, orders_loads) && std::ranges::none_of(survey_.loads, is_further_in);
   }
 
+  /// A producer that keeps its registers costs the others so many that the estimate must not be short.
+  int64_t registers_beside_producer() const {
+    const auto is_by_threads = [&](const Gemm* gemm) { return !machinery_.matrix_unit->runs(*gemm); };
+    const bool counts_operands =
+        !schedule_.shares.producer_start && std::ranges::any_of(gemms_of(launch_.body), is_by_threads);
+    return budget_.registers() + (counts_operands ? kOperandRegisters : -kRegisterSlack);
+  }
+
   void choose_feeds() {
     const auto feeds_gemms = [&](const LoadSite& load) {
       return load.no_engine.empty() && std::ranges::any_of(load.loops, [&](const Stmt& loop) {
@@ -173,7 +183,7 @@ class Search {
     schedule_.shares = machinery_.engine->share_registers(context_.target, launch_.threads, budget_.registers());
     const int64_t share = schedule_.shares.consumer_registers;
     std::string obstacle = obstacle_to_producer(launch_, beside, context_);
-    if (budget_.registers() > share + kRegisterSlack && budget_.most_registers(1) > share)
+    if (registers_beside_producer() > share && budget_.most_registers(1) > share)
       obstacle = fmt::format("the threads need more than the {} registers that a producer would leave them", share);
     if (budget_.resident_blocks(0) >= kBlocksThatHideLoads) obstacle = "enough blocks are resident to hide the loads";
     if (!obstacle.empty()) return explain(survey_.launch, "warps are not specialised: " + obstacle);

@@ -64,6 +64,20 @@ class Costs(unittest.TestCase):
             words = ["--json", "--kernel", kernel, "-DM=4096", "-DN=4096", "-DK=4096", *tiles]
             self.assertEqual(json.loads(tilec("explain", text, *words))["launches"][0]["spill_store_bytes"], 0)
 
+    def test_gemm_and_attention_do_not_spill_on_blackwell(self):
+        attention = ["-Dbatch=4", "-Dheads=16", "-Dlength=4096", "-Ddim=128"]
+        for name, words in [
+            ("matmul.py", ["-DM=4096", "-DN=4096", "-DK=4096"]),
+            ("attention.py", attention),
+            ("attention.py", [*attention, "-Dcausal=True"]),
+        ]:
+            for target in ["cuda:sm_100a", "cuda:sm_120", "cuda:sm_120a"]:
+                with self.subTest(words=words, target=target):
+                    found = json.loads(tilec("explain", (EXAMPLES / name).read_text(), "--json", *words, target=target))
+                    if not found["launches"][0]["assembled"]:
+                        self.skipTest("there is no NVRTC")
+                    self.assertEqual(found["launches"][0]["spill_store_bytes"], 0)
+
     def test_reasons_name_the_cause(self):
         for name, words in [
             ("a depth of 8", "128x256x8 is not a multiple of"),

@@ -1,1 +1,1 @@
-tilec_add_sources(layout schedule sync variants)
+tilec_add_sources(layout scalars schedule sync variants)

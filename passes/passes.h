@@ -6,6 +6,7 @@
 
 namespace tilec::passes {
 
+Pass lower_four_bit_types();
 Pass lower_rearrangements();
 Pass assume_aligned_arguments();
 Pass check_launches();
@@ -33,6 +34,7 @@ Pass order_global_accesses();
 Pass flatten_buffers();
 Pass plan_shared_memory();
 Pass mark_synced();
+Pass legalize_scalars();
 
 /// What a GPU back end adds to the shared pipeline.
 struct GpuSlots {
@@ -41,6 +43,7 @@ struct GpuSlots {
   std::vector<Pass> schedule;        ///< tile form, layouts known
   std::vector<Pass> after_lowering;  ///< thread form, vectorised, buffers not yet flat
   std::vector<Pass> after_sync;      ///< thread form, barriers placed
+  std::vector<Pass> last;            ///< device functions, split from the host's
 };
 std::vector<Pass> gpu_pipeline(const GpuSlots& slots);
 

@@ -1,4 +1,5 @@
 #include "passes/passes.h"
+#include "passes/scalars/routines.h"
 #include "passes/variants/variants.h"
 #include "tilec/pass/registry.h"
 
@@ -9,7 +10,7 @@ std::vector<Pass> passes::gpu_pipeline(const GpuSlots& slots) {
   const auto add = [&](const std::vector<Pass>& passes) {
     pipeline.insert(pipeline.end(), passes.begin(), passes.end());
   };
-  add({annotate_device_regions(), lower_rearrangements()});
+  add({annotate_device_regions(), lower_four_bit_types(), lower_rearrangements()});
   add(slots.first);
   add({check_launches(), assume_aligned_arguments(), name_deep_indices(), unroll_loop()});
   add({drop_implicit_order(), separate_roles(), simplify(), split_overlapping_copies()});
@@ -24,6 +25,8 @@ std::vector<Pass> passes::gpu_pipeline(const GpuSlots& slots) {
   add({flatten_buffers(), simplify(), plan_shared_memory(), thread_sync("shared.dyn")});
   add(slots.after_sync);
   add({mark_synced(), split_host_device()});
+  add(slots.last);
+  add({legalize_scalars()});
   return pipeline;
 }
 
@@ -35,6 +38,7 @@ void register_standard_passes() {
   register_pass("ThreadSync", [](std::string_view scope) {
     return passes::thread_sync(scope.empty() ? "shared.dyn" : std::string(scope));
   });
+  for (Op& op : routine_ops()) register_op(std::move(op));
   add_loop_variants(Dispatcher::global());
   add_parallel_variants(Dispatcher::global());
   add_fragment_reduce_variants(Dispatcher::global());

@@ -127,7 +127,7 @@ class UnusedRemover {
     // Programs give a type even to a foreign function that returns nothing.
     const auto* let = stmt.as<Let>();
     const auto* call = let != nullptr ? let->value.as<Call>() : nullptr;
-    if (call != nullptr && call->op->name == "call_extern" && !used_.contains(let->var.get())) {
+    if (call != nullptr && call->op->has(Trait::Foreign) && !used_.contains(let->var.get())) {
       Call without_result = *call;
       without_result.dtype = DType::Void;
       return remove({Evaluate{Expr(std::move(without_result), let->value.span())}, stmt.span()});

@@ -5,16 +5,19 @@
 #include <unordered_set>
 
 #include "backends/common/identifiers.h"
-#include "src/arith/facts.h"
+#include "passes/scalars/legal_forms.h"
+#include "passes/scalars/routines.h"
 #include "tilec/ir/module.h"
 #include "tilec/support/scalar.h"
 
 namespace tilec {
 
 /// Prints the device functions of a lowered module in a dialect of C++. It decides nothing: buffers are flat, and
-/// barriers and guards are written out. Floats narrower than float32 are held as bits and computed in float32.
+/// barriers, guards and the meanings of scalar operations are written out. Floats narrower than float32 are held as
+/// bits.
 class CEmitter {
  public:
+  explicit CEmitter(ScalarRules rules) : rules_(std::move(rules)) {}
   virtual ~CEmitter() = default;
 
   /// For `mark_origins`, see "src/pass/origin_marks.h".
@@ -24,8 +27,6 @@ class CEmitter {
   std::string expr(const Expr& value) { return print(value).text; }
   /// The buffer that an Address points into, and how many units of `bytes` into it, which must be a whole number.
   std::pair<std::string, std::string> base_and_offset(const Address& place, int64_t bytes);
-  /// The value of a float of any width up to 32 bits, as a `float`.
-  std::string as_float(const Expr& value);
   /// Puts `definition` before the kernels unless a helper of that name is there, and returns the name.
   std::string helper(const std::string& name, std::string_view definition);
   /// Defines an inline function as a helper, and returns its name.
@@ -34,14 +35,14 @@ class CEmitter {
   virtual std::string type_name(DType dtype);
   virtual std::string pointer_type(DType dtype, Scope scope, bool is_const);
 
-  /// Between `float` and the bits of a narrower float.
-  virtual std::string widen(DType from, const std::string& bits) = 0;
-  virtual std::string narrow(DType to, const std::string& value) = 0;
   virtual std::string reinterpret(DType from, DType to, const std::string& value) = 0;
   /// A function of the math library, for float32 or float64.
   virtual std::string math_function(const std::string& op, DType dtype);
 
  protected:
+  /// Between `float` and the bits of a narrower float that the rules say the target converts.
+  virtual std::string widen(DType from, const std::string& bits) = 0;
+  virtual std::string narrow(DType to, const std::string& value) = 0;
   /// What goes before the helpers.
   virtual std::string preamble() = 0;
   /// The qualifiers of a helper function.
@@ -57,13 +58,9 @@ class CEmitter {
   virtual std::string aliased_element(const Buffer& buffer, const std::string& offset);
   /// Without it, a float64 is held as its bits, and computed on in software.
   virtual bool has_float64() const { return true; }
-  /// Whether `%` is defined for negative operands.
-  virtual bool has_signed_remainder() const { return true; }
   /// The suffix of a 64-bit integer's literal.
   virtual std::string_view long_suffix() const { return "ll"; }
 
-  /// The function that converts a float to an integer of 32 or 64 bits, or empty if a cast saturates as the IR's does.
-  virtual std::string truncating_function(DType /*from*/, DType /*to*/) { return {}; }
   /// The function that gives the smaller or the larger of two integers. In the index of a register it must be one
   /// that the toolchain can fold.
   virtual std::string integer_extremum(BinaryOp op, DType dtype, bool must_fold);
@@ -79,6 +76,8 @@ class CEmitter {
   virtual std::string memory_fence() = 0;
   virtual std::string abort_with(const std::string& message) = 0;
 
+  /// Defines it as a helper, and returns its name.
+  std::string routine_function(const Routine& routine);
   Identifiers& names() { return names_; }
   const Facts& facts() const { return facts_; }
   std::string element(const Buffer& buffer, const Exprs& indices);
@@ -108,17 +107,14 @@ class CEmitter {
   Printed print_cast(const Cast& conversion);
   Printed print_unary(const Expr& value, const Unary& operation);
   Printed print_binary(const Expr& value, const Binary& operation);
-  Printed print_float_binary(const Binary& operation);
-  Printed print_floor_division(const Binary& operation);
-  std::string remainder_function();
   Printed print_sum(const Expr& value, bool as_unsigned);
   Printed print_call(const Expr& value, const Call& applied);
   Printed print_foreign_call(const Call& applied);
-  Printed print_math(const Call& applied);
   Printed infix(BinaryOp op, const Expr& a, const Expr& b);
   Printed converted(DType dtype, const Printed& value);
-  std::string rounded(DType dtype, const std::string& value);
+  std::string call_text(const std::string& function, const Exprs& args);
 
+  ScalarRules rules_;
   Identifiers names_;
   Facts facts_;
   std::string helpers_;
@@ -128,6 +124,7 @@ class CEmitter {
   bool mark_origins_ = false;
   Span origin_;  ///< of the statement being emitted
   bool in_register_index_ = false;
+  bool in_routine_ = false;
   std::unordered_set<const Node*> written_;    ///< storages
   std::unordered_set<const Node*> addressed_;  ///< storages
   std::unordered_set<const Node*> punned_;     ///< buffers
@@ -135,8 +132,6 @@ class CEmitter {
   std::unordered_map<const Node*, Buffer> owners_;
   std::unordered_map<const Node*, Var> addresses_;  ///< of the storages that the kernel computes the place of
 };
-
-constexpr bool is_narrow_float(DType dtype) { return is_float(dtype) && bytes_of(dtype) < 4; }
 
 /// The texts, separated by commas.
 std::string comma_separated(const std::vector<std::string>& texts);

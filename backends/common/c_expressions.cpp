@@ -1,13 +1,10 @@
-#include <bit>
 #include <cmath>
 
 #include "backends/common/c_emitter.h"
-#include "backends/common/narrow_floats.h"
 #include "backends/common/soft_float64.h"
 #include "src/analysis/accesses.h"
 #include "src/arith/simplify.h"
 #include "src/support/errors.h"
-#include "src/support/float_format.h"
 #include "tilec/ir/op.h"
 #include "tilec/ir/operators.h"
 #include "tilec/ir/rewrite.h"
@@ -28,9 +25,7 @@ Spelling spelling_of(BinaryOp op) {
     case BinaryOp::Sub: return {"-", kSum};
     case BinaryOp::Mul: return {"*", kProduct};
     case BinaryOp::Div:
-    case BinaryOp::FloorDiv:
     case BinaryOp::TruncDiv: return {"/", kProduct};
-    case BinaryOp::FloorMod:
     case BinaryOp::TruncMod: return {"%", kProduct};
     case BinaryOp::BitAnd: return {"&", kBits};
     case BinaryOp::BitOr: return {"|", kBits};
@@ -68,7 +63,7 @@ std::pair<Expr, Expr> split_off_constants(const Expr& sum, const std::unordered_
   return {varying.to_expr(), fixed.to_expr()};
 }
 
-DType unsigned_twin(DType dtype) { return bits_of(dtype) == 64 ? DType::UInt64 : DType::UInt32; }
+DType promoted_unsigned(DType dtype) { return bits_of(dtype) == 64 ? DType::UInt64 : DType::UInt32; }
 
 template <class Float>
 std::string float_literal(Float value) {
@@ -126,16 +121,6 @@ CEmitter::Printed CEmitter::converted(DType dtype, const Printed& value) {
           kPrefix};
 }
 
-std::string CEmitter::as_float(const Expr& value) {
-  if (!is_narrow_float(value.dtype())) return operand(value, kPrefix);
-  if (const auto known = scalar_of(value)) return print_constant(known->cast(DType::Float32)).text;
-  return widen(value.dtype(), expr(value));
-}
-
-std::string CEmitter::rounded(DType dtype, const std::string& value) {
-  return is_narrow_float(dtype) ? narrow(dtype, value) : value;
-}
-
 std::string CEmitter::element(const Buffer& buffer, const Exprs& indices) {
   if (indices.size() != 1) throw error(buffer.span(), "'{}' must be flattened before it can be emitted", buffer->name);
   const bool is_aliased = punned_.contains(buffer.get()) && written_.contains(buffer->data.get());
@@ -171,7 +156,7 @@ CEmitter::Printed CEmitter::print_constant(Scalar value) {
   if (is_float(dtype)) {
     const double real = value.as_double();
     if (!std::isfinite(real))
-      return {reinterpret(unsigned_twin(dtype), dtype, fmt::format("{:#x}u", value.bits)), kAtom};
+      return {reinterpret(promoted_unsigned(dtype), dtype, fmt::format("{:#x}u", value.bits)), kAtom};
     return {dtype == DType::Float32 ? float_literal(static_cast<float>(real)) + "f" : float_literal(real), kPrefix};
   }
   const std::string_view suffix = bits_of(dtype) == 64 ? long_suffix() : "";
@@ -182,34 +167,17 @@ CEmitter::Printed CEmitter::print_constant(Scalar value) {
 }
 
 CEmitter::Printed CEmitter::print_cast(const Cast& conversion) {
-  const DType from = conversion.value.dtype();
-  const DType to = conversion.dtype;
-  Printed value = is_narrow_float(from) ? Printed{as_float(conversion.value), kPrefix} : print(conversion.value);
-  const DType held = is_narrow_float(from) ? DType::Float32 : from;
-  if (is_narrow_float(to) && may_round_twice(from, to))
-    return {narrow(to, fmt::format("{}({})", odd_rounding_function(from, *this), value.text)), kAtom};
-  if (is_narrow_float(to))
-    return {narrow(to, held == DType::Float32 ? value.text : converted(DType::Float32, value).text), kAtom};
-  if (is_float(from) && is_int(to)) {
-    const DType whole = bits_of(to) < 32 ? DType::Int32 : to;
-    const std::string name = truncating_function(held, whole);
-    value = name.empty() ? converted(whole, value) : Printed{fmt::format("{}({})", name, value.text), kAtom};
-    return to == whole ? value : converted(to, value);
-  }
-  return to == held ? value : converted(to, value);
+  const auto& [to, value] = conversion;
+  if (is_narrow_float(value.dtype())) return {widen(value.dtype(), expr(value)), kAtom};
+  return is_narrow_float(to) ? Printed{narrow(to, expr(value)), kAtom} : converted(to, print(value));
 }
 
 CEmitter::Printed CEmitter::print_unary(const Expr& value, const Unary& operation) {
   const DType dtype = value.dtype();
   if (operation.op == UnaryOp::Not) return {"!" + operand(operation.a, kPrefix), kPrefix};
-  if (is_narrow_float(dtype) && !negates_by_top_bit(dtype))
-    return {narrow(dtype, fmt::format("-({})", as_float(operation.a))), kAtom};
-  if (is_narrow_float(dtype))
-    return converted(dtype,
-                     {fmt::format("{} ^ {:#x}", operand(operation.a, kPrefix), 1 << (bits_of(dtype) - 1)), kBits});
   if (operation.op == UnaryOp::Neg && is_index_type(dtype) &&
       !facts_.range(operation.a).within({-Interval::of(dtype).hi, Interval::kMax - 1})) {
-    return converted(dtype, {"0 - " + converted(unsigned_twin(dtype), print(operation.a)).text, kSum});
+    return converted(dtype, {"0 - " + converted(promoted_unsigned(dtype), print(operation.a)).text, kSum});
   }
   const Printed result{(operation.op == UnaryOp::Neg ? "-" : "~") + operand(operation.a, kAtom), kPrefix};
   return is_int(dtype) && bits_of(dtype) < 32 ? converted(dtype, result) : result;
@@ -224,7 +192,7 @@ CEmitter::Printed CEmitter::infix(BinaryOp op, const Expr& a, const Expr& b) {
 }
 
 CEmitter::Printed CEmitter::print_sum(const Expr& value, bool as_unsigned) {
-  if (!is_sum(value)) return as_unsigned ? converted(unsigned_twin(value.dtype()), print(value)) : print(value);
+  if (!is_sum(value)) return as_unsigned ? converted(promoted_unsigned(value.dtype()), print(value)) : print(value);
   const Binary& operation = *value.as<Binary>();
   const auto [symbol, precedence] = spelling_of(operation.op);
   const auto side = [&](const Expr& part, int least) {
@@ -236,55 +204,15 @@ CEmitter::Printed CEmitter::print_sum(const Expr& value, bool as_unsigned) {
   return {fmt::format("{} {} {}", first, symbol, side(operation.b, precedence + 1)), precedence};
 }
 
-std::string CEmitter::remainder_function() {
-  return helper(
-      "tl_remainder",
-      fmt::format("template <class T>\n{} T tl_remainder(T a, T b) {{ return a - a / b * b; }}", inline_qualifiers()));
-}
-
-CEmitter::Printed CEmitter::print_floor_division(const Binary& operation) {
-  const auto& [op, a, b] = operation;
-  const int64_t by = constant_of(b).value_or(0);
-  if (by > 0 && std::has_single_bit(static_cast<uint64_t>(by))) {
-    if (op == BinaryOp::FloorMod) return infix(BinaryOp::BitAnd, a, make_int(a.dtype(), by - 1));
-    return infix(BinaryOp::Shr, a, std::countr_zero(static_cast<uint64_t>(by)));
-  }
-  if (is_unsigned_int(a.dtype()) || (facts_.range(a).lo >= 0 && facts_.range(b).lo >= 0)) return infix(op, a, b);
-  const bool wants_quotient = op == BinaryOp::FloorDiv;
-  const std::string name = wants_quotient ? "tl_floor_div" : "tl_floor_mod";
-  const std::string rest = has_signed_remainder() ? "a % b" : remainder_function() + "<T>(a, b)";
-  helper(name, fmt::format("template <class T>\n{} T {}(T a, T b) {{\n  const bool rounded_up = {} != 0 && (a < 0) "
-                           "!= (b < 0);\n  return {};\n}}",
-                           inline_qualifiers(), name, rest,
-                           wants_quotient ? "a / b - rounded_up" : rest + " + (rounded_up ? b : 0)"));
-  const std::string first = expr(a);
-  return {fmt::format("{}<{}>({}, {})", name, type_name(a.dtype()), first, expr(b)), kAtom};
-}
-
-CEmitter::Printed CEmitter::print_float_binary(const Binary& operation) {
-  const auto& [op, a, b] = operation;
-  const DType dtype = a.dtype();
-  const bool is_extremum = op == BinaryOp::Min || op == BinaryOp::Max;
-  if (!is_narrow_float(dtype) && !is_extremum) return infix(op, a, b);
-  const std::string x = is_narrow_float(dtype) ? as_float(a) : expr(a);
-  const std::string y = is_narrow_float(dtype) ? as_float(b) : expr(b);
-  if (is_extremum)
-    return {
-        rounded(dtype, fmt::format("{}({}, {})", math_function(op == BinaryOp::Min ? "fmin" : "fmax", dtype), x, y)),
-        kAtom};
-  const std::string text = fmt::format("{} {} {}", x, spelling_of(op).symbol, y);
-  return is_comparison(op) ? Printed{text, kComparison} : Printed{narrow(dtype, text), kAtom};
-}
-
 CEmitter::Printed CEmitter::print_binary(const Expr& value, const Binary& operation) {
   const auto& [op, a, b] = operation;
   const DType dtype = a.dtype();
-  if (is_float(dtype)) return print_float_binary(operation);
   if (op == BinaryOp::Min || op == BinaryOp::Max) {
-    const std::string name = integer_extremum(op, dtype, in_register_index_);
-    const std::string first = expr(a);
-    return {fmt::format("{}({}, {})", name, first, expr(b)), kAtom};
+    const std::string name = is_float(dtype) ? math_function(op == BinaryOp::Min ? "fmin" : "fmax", dtype)
+                                             : integer_extremum(op, dtype, in_register_index_);
+    return {call_text(name, {a, b}), kAtom};
   }
+  if (is_float(dtype)) return infix(op, a, b);
   // The IR's integers wrap, but overflow of a signed type is undefined in C++.
   if (is_sum(value)) {
     const bool may_wrap =
@@ -293,28 +221,36 @@ CEmitter::Printed CEmitter::print_binary(const Expr& value, const Binary& operat
                     : print_sum(value, /*as_unsigned=*/false);
   }
   if (op == BinaryOp::Shl || (op == BinaryOp::Mul && dtype == DType::UInt16)) {
-    const std::string first = converted(unsigned_twin(dtype), print(a)).text;
+    const std::string first = converted(promoted_unsigned(dtype), print(a)).text;
     return converted(dtype, {fmt::format("{} {} {}", first, spelling_of(op).symbol, operand(b, kPrefix)), kBits});
   }
-  if (op == BinaryOp::TruncMod && !has_signed_remainder() && is_signed_int(dtype) &&
-      (facts_.range(a).lo < 0 || facts_.range(b).lo < 0)) {
-    const std::string first = expr(a);
-    return {fmt::format("{}<{}>({}, {})", remainder_function(), type_name(dtype), first, expr(b)), kAtom};
-  }
-  const bool floors = op == BinaryOp::FloorDiv || op == BinaryOp::FloorMod;
-  const Printed result = floors ? print_floor_division(operation) : infix(op, a, b);
+  const Printed result = infix(op, a, b);
   return is_int(value.dtype()) && bits_of(dtype) < 32 ? converted(dtype, result) : result;
 }
 
-CEmitter::Printed CEmitter::print_math(const Call& applied) {
-  const DType dtype = applied.args[0].dtype();
-  std::vector<std::string> args;
-  for (const Expr& arg : applied.args) args.push_back(is_narrow_float(dtype) ? as_float(arg) : expr(arg));
-  const std::string& name = applied.op->name;
-  const std::string text = name == "sigmoid"
-                               ? fmt::format("(1 / (1 + {}(-({}))))", math_function("exp", dtype), args[0])
-                               : fmt::format("{}({})", math_function(name, dtype), comma_separated(args));
-  return {rounded(applied.dtype, text), kAtom};
+std::string CEmitter::call_text(const std::string& function, const Exprs& args) {
+  std::vector<std::string> texts;
+  for (const Expr& arg : args) texts.push_back(expr(arg));
+  return fmt::format("{}({})", function, comma_separated(texts));
+}
+
+std::string CEmitter::routine_function(const Routine& routine) {
+  if (helper_names_.contains(routine.name)) return routine.name;
+  // It has names of its own, which must not depend on those of the kernel.
+  Identifiers outer = std::exchange(names_, {});
+  in_routine_ = true;
+  const auto declared = [&](const Var& var) { return type_name(var.dtype()) + " " + names_.declare(var, var.name()); };
+  std::vector<std::string> parameters;
+  for (const Var& parameter : routine.parameters) parameters.push_back(declared(parameter));
+  std::string body;
+  for (const auto& [value, var] : routine.steps) {
+    const std::string text = expr(value);
+    body += fmt::format("const {} = {};\n  ", declared(var), text);
+  }
+  body += fmt::format("return {};", expr(routine.result));
+  in_routine_ = false;
+  names_ = std::move(outer);
+  return function(type_name(routine.result.dtype()), routine.name, comma_separated(parameters), body);
 }
 
 CEmitter::Printed CEmitter::print_foreign_call(const Call& applied) {
@@ -337,17 +273,23 @@ CEmitter::Printed CEmitter::print_foreign_call(const Call& applied) {
 
 CEmitter::Printed CEmitter::print_call(const Expr& value, const Call& applied) {
   const std::string& name = applied.op->name;
-  if (name == "reinterpret") return {reinterpret(applied.args[0].dtype(), applied.dtype, expr(applied.args[0])), kAtom};
-  if (name == "abs" && !is_float(applied.dtype)) {
-    return is_signed_int(applied.dtype) ? print(maximum(applied.args[0], -applied.args[0])) : print(applied.args[0]);
+  if (name == "reinterpret") {
+    const DType from = applied.args[0].dtype();
+    const auto held = [](DType dtype) { return is_narrow_float(dtype) ? unsigned_like(dtype) : dtype; };
+    if (held(from) == held(applied.dtype)) return print(applied.args[0]);
+    return {reinterpret(from, applied.dtype, expr(applied.args[0])), kAtom};
   }
   if (name == "call_extern") return print_foreign_call(applied);
   const bool is_math = applied.op->dialect == "common" && applied.op->effect == Effect::Pure && !applied.args.empty() &&
                        is_float(applied.args[0].dtype());
-  return is_math ? print_math(applied) : Printed{intrinsic(applied, value.span()), kAtom};
+  if (!is_math) return {intrinsic(applied, value.span()), kAtom};
+  return {call_text(math_function(name, applied.args[0].dtype()), applied.args), kAtom};
 }
 
 CEmitter::Printed CEmitter::print(const Expr& value) {
+  if (const Expr legal = in_routine_ ? Expr() : legal_form(value, rules_, facts_)) return print(legal);
+  if (const auto routine = value.as<Call>() != nullptr ? routine_of(*value.as<Call>()) : std::nullopt)
+    return {call_text(routine_function(*routine), value.as<Call>()->args), kAtom};
   if (!has_float64() && computes_in_float64(value)) return {soft_float64(value, *this), kAtom};
   switch (value.kind()) {
     case NodeKind::IntImm:

@@ -1,9 +1,6 @@
 #include "backends/common/portable_emitter.h"
 
-#include <cmath>
-
 #include "backends/common/aliases.h"
-#include "backends/common/narrow_floats.h"
 #include "backends/common/soft_math.h"
 #include "src/ir/arithmetic.h"
 #include "src/support/errors.h"
@@ -32,42 +29,19 @@ std::string_view verb_of(Combiner op) {
   return kVerbs[static_cast<int>(op)];
 }
 
-DType unsigned_like(DType dtype) {
-  switch (bytes_of(dtype)) {
-    case 1: return DType::UInt8;
-    case 2: return DType::UInt16;
-    case 4: return DType::UInt32;
-    default: return DType::UInt64;
-  }
-}
-
 std::string PortableEmitter::reinterpret(DType from, DType to, const std::string& value) {
   const std::string typed = fmt::format("({})({})", type_name(from), value);
   return bit_cast(type_name(to), typed);
 }
 
 std::string PortableEmitter::widen(DType from, const std::string& bits) {
-  const std::string body = from == DType::Float16 ? fmt::format("return (float){};", bit_cast(half_type(), "bits"))
-                                                  : software_widening(from, *this);
-  const std::string name = function("float", fmt::format("tl_from_{}", name_of(from)), type_name(from) + " bits", body);
-  return fmt::format("{}({})", name, bits);
+  const std::string body = fmt::format("return (float){};", bit_cast(half_type(), "bits"));
+  return fmt::format("{}({})", function("float", "tl_from_float16", type_name(from) + " bits", body), bits);
 }
 
 std::string PortableEmitter::narrow(DType to, const std::string& value) {
-  const std::string type = type_name(to);
-  const std::string body = to == DType::Float16 ? fmt::format("return {};", bit_cast(type, "(" + half_type() + ")x"))
-                                                : software_narrowing(to, *this);
-  return fmt::format("{}({})", function(type, fmt::format("tl_to_{}", name_of(to)), "float x", body), value);
-}
-
-std::string PortableEmitter::truncating_function(DType from, DType to) {
-  const double beyond = std::ldexp(1.0, bits_of(to) - (is_signed_int(to) ? 1 : 0));
-  const std::string upper = expr(make_float(from, beyond));
-  const std::string lower = expr(make_float(from, is_signed_int(to) ? -beyond : 0));
-  const std::string highest = expr(constant(highest_value(to)));
-  const std::string body = fmt::format("return x != x ? 0 : x >= {} ? {} : x <= {} ? {} : ({})x;", upper, highest,
-                                       lower, expr(constant(lowest_value(to))), type_name(to));
-  return function(type_name(to), fmt::format("tl_{}_to_{}", name_of(from), name_of(to)), type_name(from) + " x", body);
+  const std::string body = fmt::format("return {};", bit_cast(type_name(to), "(" + half_type() + ")x"));
+  return fmt::format("{}({})", function(type_name(to), "tl_to_float16", "float x", body), value);
 }
 
 std::string PortableEmitter::math_function(const std::string& op, DType dtype) {
@@ -183,11 +157,10 @@ std::string PortableEmitter::immediate_copy(const Call& applied) {
 std::string PortableEmitter::count_bits(const Call& applied) {
   const int bits = bits_of(applied.dtype);
   const bool leading_zeros = applied.op->name == "clz";
-  const std::string counter = bit_counter(leading_zeros, std::max(bits, 32));
+  const std::string counter = bit_counter(leading_zeros, bits);
   const std::string word = type_name(bits == 64 ? DType::UInt64 : DType::UInt32);
-  const std::string body = leading_zeros
-                               ? fmt::format("return x == 0 ? {} : {}(x) - {};", bits, counter, std::max(32 - bits, 0))
-                               : fmt::format("return {}(x);", counter);
+  const std::string body =
+      leading_zeros ? fmt::format("return x == 0 ? {} : {}(x);", bits, counter) : fmt::format("return {}(x);", counter);
   const std::string name = function(
       type_name(applied.dtype), fmt::format("tl_{}_{}", applied.op->name, name_of(applied.dtype)), word + " x", body);
   return fmt::format("{}({})", name, expr(cast(unsigned_like(applied.dtype), applied.args[0])));

@@ -6,13 +6,11 @@
 namespace tilec {
 
 /// The emitter of a target whose toolchain gives little but barriers and a way to read another lane. It builds the
-/// common dialect's ops, narrow floats and missing math from those.
+/// common dialect's ops and missing math from those.
 class PortableEmitter : public CEmitter {
  public:
-  explicit PortableEmitter(const Target& target) : target_(target) {}
+  PortableEmitter(const Target& target, ScalarRules rules) : CEmitter(std::move(rules)), target_(target) {}
 
-  std::string widen(DType from, const std::string& bits) override;
-  std::string narrow(DType to, const std::string& value) override;
   std::string math_function(const std::string& op, DType dtype) override;
 
   const Target& target() const { return target_; }
@@ -40,6 +38,9 @@ class PortableEmitter : public CEmitter {
   /// As `atomic`, for global or shared memory.
   virtual std::string memory_atomic(const Atomic& update, const std::string& pointer) = 0;
 
+  /// For float16.
+  std::string widen(DType from, const std::string& bits) override;
+  std::string narrow(DType to, const std::string& value) override;
   /// Must be called by `signature`.
   void enter(const Launch& launch) { thread_ = launch.thread_var; }
   /// A function that combines two values as `op` does.
@@ -50,7 +51,6 @@ class PortableEmitter : public CEmitter {
   std::string intrinsic(const Call& applied, const Span& span) override;
   std::string atomic(const Atomic& update, const std::string& pointer) override;
   std::string aliased_element(const Buffer& buffer, const std::string& offset) override;
-  std::string truncating_function(DType from, DType to) override;
 
   std::string block_barrier(const Call& applied);
   std::string shuffle(const Call& applied);
@@ -65,8 +65,5 @@ class PortableEmitter : public CEmitter {
 
 /// The name of a combiner, for the names of helpers: "add", "max", "min", "and", "or" or "xor".
 std::string_view verb_of(Combiner op);
-
-/// The unsigned integer of the same size.
-DType unsigned_like(DType dtype);
 
 }  // namespace tilec

@@ -1,6 +1,5 @@
 #include "backends/common/soft_float64.h"
 
-#include "backends/common/narrow_floats.h"
 #include "src/support/errors.h"
 #include "tilec/ir/op.h"
 
@@ -115,23 +114,36 @@ std::string call_of(std::string_view name, const std::vector<std::string>& argum
 
 bool is_double(const Expr& value) { return value.dtype() == DType::Float64; }
 
+/// To the nearest float32.
+std::string narrowing_function(CEmitter& out) {
+  const std::string wide = out.type_name(DType::UInt64);
+  const std::string body =
+      fmt::format(R"(const int exponent = (int)(bits >> 52 & 0x7ff) - 896;
+  const {0} one = 1;
+  const {0} digits = bits & ((one << 52) - 1);
+  const {0} whole = exponent > -896 ? digits | one << 52 : digits;
+  const int dropped = exponent > 0 ? 29 : exponent > -30 ? 30 - exponent : 60;
+  const {0} lost = whole & ((one << dropped) - 1);
+  unsigned result = (unsigned)(whole >> dropped) + (exponent > 0 ? (unsigned)(exponent - 1) << 23 : 0);
+  result += lost + (result & 1) > one << (dropped - 1);
+  if (exponent >= 255) result = exponent == 1151 && digits != 0 ? 0x7fc00000 : 0x7f800000;
+  return {1};)",
+                  wide, out.reinterpret(DType::UInt32, DType::Float32, "result | (unsigned)(bits >> 63) << 31"));
+  return out.function("float", "tl_from_float64", wide + " bits", body);
+}
+
 std::string converted(const Cast& conversion, CEmitter& out) {
   const DType from = conversion.value.dtype();
   const DType to = conversion.dtype;
   if (from != DType::Float64 && is_float(from))
-    return call_of("of_float", {out.reinterpret(DType::Float32, DType::UInt32, out.as_float(conversion.value))}, out);
+    return call_of("of_float", {out.reinterpret(DType::Float32, DType::UInt32, out.expr(conversion.value))}, out);
   const std::string value = out.expr(conversion.value);
   if (from != DType::Float64) return call_of(is_signed_int(from) ? "of_signed" : "of_unsigned", {value}, out);
-  if (to == DType::Bool) return call_of("ne", {value, "0"}, out);
-  if (is_float(to)) {
-    const std::string real = fmt::format("{}({}, {})", software_float64_narrowing(out), value, is_narrow_float(to));
-    return is_narrow_float(to) ? out.narrow(to, real) : real;
-  }
-  const DType whole = bits_of(to) < 32 ? DType::Int32 : to;
+  if (is_float(to)) return fmt::format("{}({})", narrowing_function(out), value);
   const auto word = [&](uint64_t bits) { return out.expr(IntImm{DType::UInt64, static_cast<int64_t>(bits)}); };
-  const uint64_t highest = highest_value(whole).bits;
+  const uint64_t highest = highest_value(to).bits;
   return fmt::format("(({}){})", out.type_name(to),
-                     call_of("truncate", {value, word(is_signed_int(whole) ? highest + 1 : 0), word(highest)}, out));
+                     call_of("truncate", {value, word(is_signed_int(to) ? highest + 1 : 0), word(highest)}, out));
 }
 
 std::string_view function_for(BinaryOp op) {

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/architectures.h"
 #include "backends/cpu/emit/emitter.h"
+#include "backends/cpu/emit/numbers.h"
 #include "backends/cpu/ops/block_product.h"
 #include "backends/cpu/ops/block_transpose.h"
 #include "backends/cpu/ops/processor_ops.h"
@@ -17,7 +18,7 @@
 namespace tilec::cpu {
 namespace {
 
-class CpuBackend final : public Backend, public CpuObjects {
+class CpuBackend final : public Backend, public CpuObjects, public ScalarSupport {
  public:
   std::string kind() const override { return "cpu"; }
 
@@ -25,6 +26,7 @@ class CpuBackend final : public Backend, public CpuObjects {
 
   std::vector<Pass> pipeline(const Target& /*target*/) const override {
     return {passes::annotate_device_regions(),
+            passes::lower_four_bit_types(),
             passes::lower_rearrangements(),
             passes::check_launches(),
             passes::name_deep_indices(),
@@ -51,7 +53,12 @@ class CpuBackend final : public Backend, public CpuObjects {
             passes::flatten_buffers(),
             passes::simplify(),
             prefetch_tensors(),
-            passes::split_host_device()};
+            passes::split_host_device(),
+            passes::legalize_scalars()};
+  }
+
+  ScalarRules scalar_rules(const Target& target) const override {
+    return emitter_rules(find_architecture(target.arch));
   }
 
   std::string emit_source(const Module& lowered, const PassContext& context) const override {

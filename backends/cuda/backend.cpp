@@ -43,9 +43,9 @@ passes::GpuSlots own_passes(bool has_tensor_memory, bool has_scaled_mma) {
                    with_room_to_spare(stage_stores())},
       .after_lowering = {pack_halves()},
       .after_sync = {order_tensor_copies(), insert_proxy_fences(), share_warp_number()}};
-  if (has_tensor_memory || has_scaled_mma) slots.first.push_back(prepare_tensor_memory());
   if (has_scaled_mma) slots.first.push_back(expand_scaled_gemms());
   if (has_tensor_memory) {
+    slots.first.push_back(prepare_tensor_memory());
     slots.schedule.push_back(place_accumulators());
     slots.after_lowering.push_back(assign_tensor_memory());
     slots.after_sync.insert(slots.after_sync.begin(), order_tensor_memory());
@@ -53,7 +53,7 @@ passes::GpuSlots own_passes(bool has_tensor_memory, bool has_scaled_mma) {
   return slots;
 }
 
-class CudaBackend final : public Backend, public CudaObjects, public CudaCosts {
+class CudaBackend final : public Backend, public CudaObjects, public CudaCosts, public ScalarSupport {
  public:
   std::string kind() const override { return "cuda"; }
 
@@ -69,6 +69,8 @@ class CudaBackend final : public Backend, public CudaObjects, public CudaCosts {
   std::vector<Pass> pipeline(const Target& target) const override {
     return passes::gpu_pipeline(own_passes(target.has(kTensorMemory), target.has("scaled mma")));
   }
+
+  ScalarRules scalar_rules(const Target& target) const override { return emitter_rules(target); }
 
   std::string emit_source(const Module& lowered, const PassContext& context) const override {
     return cuda::emit_source(lowered, context.target, context.enabled(kMarkOriginsConfig));
@@ -98,6 +100,7 @@ void register_backend() {
   add_matrix_copies(Dispatcher::global());
   add_matrix_transpose(Dispatcher::global());
   add_redux_reduce(Dispatcher::global());
+  add_packed_reduce(Dispatcher::global());
   add_warp_scan(Dispatcher::global(), "cuda");
   add_shuffle_copy(Dispatcher::global(), "cuda");
   const passes::GpuSlots slots = own_passes(/*has_tensor_memory=*/true, /*has_scaled_mma=*/true);

@@ -52,7 +52,7 @@ Hardware CudaCosts::hardware(const Target& target) const {
       .shared_bytes = target.max_shared_bytes + 1024,
       .reserved_shared_bytes = 1024};
   if (target.has("mma")) result.products = {{"cuda.mma", card.warp_products}, {"cuda.mma-sparse", card.warp_products}};
-  if (target.has("wgmma")) result.products["cuda.wgmma"] = 4096;
+  if (target.has("wgmma")) result.products["cuda.wgmma"] = result.products["cuda.wgmma-sparse"] = 4096;
   if (target.has("tcgen05")) result.products["cuda.tcgen05"] = 8192;
   if (target.has("wgmma") || target.has("tcgen05")) {
     result.gemm_advice =

@@ -94,7 +94,7 @@ std::string native_atomic(Combiner op, DType dtype) {
 
 class CudaEmitter final : public CEmitter {
  public:
-  explicit CudaEmitter(const Target& target) : target_(target) {}
+  explicit CudaEmitter(const Target& target) : CEmitter(emitter_rules(target)), target_(target) {}
 
  private:
   std::string preamble() override {
@@ -153,11 +153,11 @@ class CudaEmitter final : public CEmitter {
   }
 
   std::string widen(DType from, const std::string& bits) override {
-    return fmt::format("{}({})", widening_function(from, target_, *this), bits);
+    return fmt::format("{}({})", widening_function(from, *this), bits);
   }
 
   std::string narrow(DType to, const std::string& value) override {
-    const std::string bits = fmt::format("{}({})", narrowing_function(to, target_, *this), value);
+    const std::string bits = fmt::format("{}({})", narrowing_function(to, *this), value);
     if (!may_take_halves_apart_ || bits_of(to) != 16) return bits;
     // ptxas 13.0 remembers that the result of a cvt is a float, and stores its low byte by converting the value to an
     // integer. It forgets once the bits have been in a 32-bit register.
@@ -277,15 +277,8 @@ class CudaEmitter final : public CEmitter {
   }
 
   std::string count_bits(const Call& applied) {
-    const int bits = bits_of(applied.dtype);
-    const DType as_unsigned = bits == 8    ? DType::UInt8
-                              : bits == 16 ? DType::UInt16
-                              : bits == 32 ? DType::UInt32
-                                           : DType::UInt64;
-    const bool is_clz = applied.op->name == "clz";
-    const std::string count = fmt::format("__{}{}({})", is_clz ? "clz" : "popc", bits == 64 ? "ll" : "",
-                                          expr(cast(as_unsigned, applied.args[0])));
-    return fmt::format("(({})({} - {}))", type_name(applied.dtype), count, is_clz ? std::max(32 - bits, 0) : 0);
+    return fmt::format("(({})__{}{}({}))", type_name(applied.dtype), applied.op->name == "clz" ? "clz" : "popc",
+                       bits_of(applied.dtype) == 64 ? "ll" : "", expr(applied.args[0]));
   }
 
   std::string intrinsic(const Call& applied, const Span& span) override {
@@ -329,6 +322,14 @@ class CudaEmitter final : public CEmitter {
 
 std::string emit_source(const Module& lowered, const Target& target, bool mark_origins) {
   return CudaEmitter(target).emit(lowered, mark_origins);
+}
+
+ScalarRules emitter_rules(const Target& target) {
+  return {.converts = [has_fp8 = target.has("fp8"), has_bfloat16 = target.has("mma")](DType from, DType to) {
+    const DType narrow = is_narrow_float(from) ? from : to;
+    if (narrow == DType::Float8E4M3 || narrow == DType::Float8E5M2) return has_fp8;
+    return is_int(to) || narrow == DType::Float16 || (to == DType::BFloat16 && has_bfloat16);
+  }};
 }
 
 }  // namespace tilec::cuda

@@ -1,6 +1,6 @@
 #include "backends/cuda/machinery.h"
 
-#include "backends/cuda/variants/tcgen05_gemm.h"
+#include "backends/cuda/variants/tile_product.h"
 #include "backends/cuda/variants/variants.h"
 #include "backends/cuda/variants/warp_tiling.h"
 #include "backends/cuda/variants/wgmma_gemm.h"

@@ -8,8 +8,8 @@
 namespace tilec::cuda {
 namespace {
 
-constexpr const char* kRegisterHungryOps[] = {"mma_sync",    "mma_sparse", "mma_scaled",
-                                              "wgmma_async", "tcgen05_ld", "set_max_nreg"};
+constexpr const char* kRegisterHungryOps[] = {"mma_sync",     "mma_sparse", "mma_scaled",  "wgmma_async",
+                                              "wgmma_sparse", "tcgen05_ld", "set_max_nreg"};
 
 constexpr int64_t kStreamedTrips = 8;
 constexpr int64_t kMostStreamingNodes = 256;

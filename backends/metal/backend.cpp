@@ -47,7 +47,7 @@ std::vector<MatrixStep> find_steps(const Gemm& gemm, const Site& /*site*/) {
   return {{type, type, DType::Float32, matrix(0, 1), matrix(1, 0), matrix(0, 1), 1, multiply}};
 }
 
-class MetalBackend final : public Backend {
+class MetalBackend final : public Backend, public ScalarSupport {
  public:
   std::string kind() const override { return "metal"; }
 
@@ -67,6 +67,8 @@ class MetalBackend final : public Backend {
     all.push_back(check_emission());
     return all;
   }
+
+  ScalarRules scalar_rules(const Target& /*target*/) const override { return emitter_rules(); }
 
   std::string emit_source(const Module& lowered, const PassContext& context) const override {
     return metal::emit_source(lowered, context);

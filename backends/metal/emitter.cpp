@@ -1,6 +1,5 @@
 #include "backends/metal/emitter.h"
 
-#include "backends/common/narrow_floats.h"
 #include "backends/metal/simdgroup.h"
 #include "src/pass/origin_marks.h"
 #include "src/support/errors.h"
@@ -23,7 +22,7 @@ std::string space_of(Scope scope) {
 class MslEmitter final : public PortableEmitter {
  public:
   explicit MslEmitter(const PassContext& context)
-      : PortableEmitter(context.target), fast_math_(context.enabled("tl.enable_fast_math")) {}
+      : PortableEmitter(context.target, emitter_rules()), fast_math_(context.enabled("tl.enable_fast_math")) {}
 
   std::string type_name(DType dtype) override {
     if (dtype == DType::Int8) return "char";
@@ -34,9 +33,9 @@ class MslEmitter final : public PortableEmitter {
 
   std::string narrow(DType to, const std::string& value) override {
     if (to != DType::BFloat16) return PortableEmitter::narrow(to, value);
-    const std::string body =
-        fmt::format("#if __METAL_VERSION__ >= 310\n  return as_type<ushort>((bfloat)x);\n#else\n  {}\n#endif",
-                    software_narrowing(to, *this));
+    const std::string body = fmt::format(
+        "#if __METAL_VERSION__ >= 310\n  return as_type<ushort>((bfloat)x);\n#else\n  return {}(x);\n#endif",
+        routine_function(*routine_of({to, find_op("soft_cast"), {Var("x", DType::Float32)}})));
     return fmt::format("{}({})", function(type_name(to), "tl_to_bfloat16", "float x", body), value);
   }
 
@@ -53,7 +52,6 @@ class MslEmitter final : public PortableEmitter {
   std::string thread_index() override { return "tl_thread"; }
   std::string scalar_parameter(DType dtype) override { return fmt::format("constant {}&", type_name(dtype)); }
   std::string_view long_suffix() const override { return "l"; }
-  bool has_signed_remainder() const override { return false; }
   bool has_float64() const override { return false; }
   std::string half_type() override { return "half"; }
   std::string warp_barrier() override { return "metal::simdgroup_barrier(" + memory_flags(true) + ")"; }
@@ -175,6 +173,14 @@ class MslEmitter final : public PortableEmitter {
 
 std::string emit_source(const Module& lowered, const PassContext& context) {
   return MslEmitter(context).emit(lowered, context.enabled(kMarkOriginsConfig));
+}
+
+ScalarRules emitter_rules() {
+  // Its float64 is in software, which saturates.
+  const auto converts = [](DType from, DType to) {
+    return from == DType::Float16 || from == DType::Float64 || to == DType::Float16 || to == DType::BFloat16;
+  };
+  return {.converts = converts, .has_signed_remainder = false};
 }
 
 }  // namespace tilec::metal

@@ -26,7 +26,7 @@ Machinery machinery() {
   return result;
 }
 
-class RocmBackend final : public Backend, public RocmObjects {
+class RocmBackend final : public Backend, public RocmObjects, public ScalarSupport {
  public:
   std::string kind() const override { return "rocm"; }
 
@@ -48,6 +48,8 @@ class RocmBackend final : public Backend, public RocmObjects {
     all.push_back(check_emission());
     return all;
   }
+
+  ScalarRules scalar_rules(const Target& /*target*/) const override { return emitter_rules(); }
 
   std::string emit_source(const Module& lowered, const PassContext& context) const override {
     return rocm::emit_source(lowered, context.target, context.enabled(kMarkOriginsConfig));

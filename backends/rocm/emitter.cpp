@@ -170,7 +170,11 @@ class HipEmitter final : public PortableEmitter {
 }  // namespace
 
 std::string emit_source(const Module& lowered, const Target& target, bool mark_origins) {
-  return HipEmitter(target).emit(lowered, mark_origins);
+  return HipEmitter(target, emitter_rules()).emit(lowered, mark_origins);
+}
+
+ScalarRules emitter_rules() {
+  return {.converts = [](DType from, DType to) { return from == DType::Float16 || to == DType::Float16; }};
 }
 
 }  // namespace tilec::rocm

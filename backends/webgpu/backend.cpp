@@ -18,7 +18,7 @@ int64_t registers_per_thread(const Target& /*target*/, int64_t threads) {
   return std::min<int64_t>(65536 / threads, 255);
 }
 
-class WebGpuBackend final : public Backend {
+class WebGpuBackend final : public Backend, public ScalarSupport {
  public:
   std::string kind() const override { return "webgpu"; }
 
@@ -31,12 +31,14 @@ class WebGpuBackend final : public Backend {
   }
 
   std::vector<Pass> pipeline(const Target& /*target*/) const override {
-    std::vector<Pass> all =
-        passes::gpu_pipeline({.schedule = {prefetch_to_registers(register_machinery(registers_per_thread))}});
-    all.insert(all.end(), {unroll_marked_loops(), passes::simplify(), shuffle_through_memory(), converge_barriers(),
-                           check_emission()});
+    std::vector<Pass> all = passes::gpu_pipeline(
+        {.schedule = {prefetch_to_registers(register_machinery(registers_per_thread))},
+         .last = {unroll_marked_loops(), passes::simplify(), shuffle_through_memory(), converge_barriers()}});
+    all.push_back(check_emission());
     return all;
   }
+
+  ScalarRules scalar_rules(const Target& /*target*/) const override { return emitter_rules(); }
 
   std::string emit_source(const Module& lowered, const PassContext& context) const override {
     return webgpu::emit_source(lowered, context);

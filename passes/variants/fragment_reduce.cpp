@@ -31,6 +31,21 @@ class FragmentReduction {
     }
   }
 
+  Stmt reduce_registers() const {
+    const Buffer values = site_.registers(reduce_.src->buffer);
+    const Stmt accumulate = unrolled("r", source_.register_count(), [&](const Expr& r) {
+      Expr value = cast(reduce_.dst->buffer->dtype, load(values, {r}));
+      if (reduce_.absolute) value = call("abs", {value});
+      return only_if(is_real(source_, element_in(source_, site_.thread, r)), combine_into(result_of(r), value));
+    });
+    return seq({for_each_result([&](const Expr& r) { return store(partial_, {r}, identity()); }), accumulate});
+  }
+
+  Stmt in_other_way(FunctionRef<Stmt(const WarpReduction&)> within_warp) const {
+    const auto result = [&](const Expr& r) { return result_of(r); };
+    return within_warp({partial_, shuffle_masks_, result});
+  }
+
   Stmt shuffles() const {
     Stmts steps;
     for (const int64_t mask : shuffle_masks_) {
@@ -46,8 +61,7 @@ class FragmentReduction {
         [&](const Expr& r) { return store(partial_, {r}, over_warp(reduce_.op, load(partial_, {r}))); });
   }
 
-  Stmt lower(const Stmt& among_lanes) const {
-    const Stmts within_warp{reduce_registers(), among_lanes};
+  Stmt lower(const Stmts& within_warp) const {
     if (distant_.empty()) return seq({Alloc{partial_}, step(seq({seq(within_warp), write_result()}))});
 
     int64_t partners = 1;
@@ -85,17 +99,10 @@ class FragmentReduction {
 
   Expr identity() const { return constant(identity_of(reduce_.op, partial_->dtype)); }
 
-  Stmt reduce_registers() const {
-    const Buffer values = site_.registers(reduce_.src->buffer);
-    const Stmt accumulate = unrolled("r", source_.register_count(), [&](const Expr& r) {
-      Expr value = cast(reduce_.dst->buffer->dtype, load(values, {r}));
-      if (reduce_.absolute) value = call("abs", {value});
-      Exprs line = element_in(source_, source_.first_thread(), r);
-      line.erase(line.begin() + reduce_.dim);
-      return only_if(is_real(source_, element_in(source_, site_.thread, r)),
-                     combine_into(register_for(result_, line), value));
-    });
-    return seq({for_each_result([&](const Expr& r) { return store(partial_, {r}, identity()); }), accumulate});
+  Expr result_of(const Expr& r) const {
+    Exprs line = element_in(source_, source_.first_thread(), r);
+    line.erase(line.begin() + reduce_.dim);
+    return register_for(result_, line);
   }
 
   Exprs slot(const Expr& partner, const Expr& r) const {
@@ -156,14 +163,19 @@ Verdict fills_whole_warps(const Reduce& reduce, const Site& site) {
 template <bool MayShuffle>
 Stmt lower(const Reduce& reduce, const Site& site) {
   const FragmentReduction reduction(reduce, site, MayShuffle);
-  return reduction.lower(reduction.shuffles());
+  return reduction.lower({reduction.reduce_registers(), reduction.shuffles()});
 }
 
 }  // namespace
 
 Stmt reduce_fragment(const Reduce& reduce, const Site& site, Expr (*over_warp)(Combiner, const Expr& value)) {
   const FragmentReduction reduction(reduce, site, /*may_shuffle=*/true);
-  return reduction.lower(reduction.all_lanes_at_once(over_warp));
+  return reduction.lower({reduction.reduce_registers(), reduction.all_lanes_at_once(over_warp)});
+}
+
+Stmt reduce_fragment(const Reduce& reduce, const Site& site, FunctionRef<Stmt(const WarpReduction&)> within_warp) {
+  const FragmentReduction reduction(reduce, site, /*may_shuffle=*/true);
+  return reduction.lower({reduction.in_other_way(within_warp)});
 }
 
 void add_fragment_reduce_variants(Dispatcher& table) {

@@ -1,6 +1,6 @@
 // The signature, storage and scalar statements of the builder.
 
-#include "src/builder/four_bit.h"
+#include "src/builder/packed_buffers.h"
 #include "src/builder/reducers.h"
 #include "src/builder/state.h"
 #include "tilec/ir/printer.h"
@@ -115,7 +115,7 @@ PrimFunc Builder::finish() {
   }
   func.body = settle_local_atomics(PrimFunc(func), state_->local_atomics)->body;
   for (const StorageOrder& order : state_->storage_orders) func.body = apply_storage_order(func.body, order);
-  return lower_four_bit_types(with_indices_in_range(substitute(PrimFunc(std::move(func), span()), state_->amended)));
+  return with_packed_parameters(with_indices_in_range(substitute(PrimFunc(std::move(func), span()), state_->amended)));
 }
 
 Buffer Builder::alloc(std::string name, Exprs shape, DType dtype, Scope scope) {

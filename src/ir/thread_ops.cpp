@@ -53,7 +53,8 @@ Op shuffle(const char* name, void (*model)(Machine&)) {
           .args = {ArgUse::Value, ArgUse::Value, ArgUse::Value},
           .variadic = true,
           .result = returns_first_type,
-          .model = model};
+          .model = model,
+          .traits = {Trait::Shuffles}};
 }
 
 void model_vector_move(Machine& machine) {
@@ -125,7 +126,8 @@ std::vector<Op> thread_ops() {
       with_traits(statement("named_barrier_arrive", Effect::Signal, {Value, Value}, false, model_barrier_arrival),
                   {Trait::NumbersBarrier, Trait::HandsOver}),
       // sync_warp([mask])
-      with_traits(statement("sync_warp", Effect::Signal, {}, true, model_sync_warp), {Trait::HandsOver}),
+      with_traits(statement("sync_warp", Effect::Signal, {}, true, model_sync_warp),
+                  {Trait::MeetsWarp, Trait::HandsOver}),
       shuffle("shfl_sync", model_shuffle<indexed>),
       shuffle("shfl_xor", model_shuffle<butterfly>),
       shuffle("shfl_up", model_shuffle<below>),
@@ -147,7 +149,7 @@ std::vector<Op> thread_ops() {
       // pointer_at(address, dtype="handle") is the storage of a tensor that is no parameter.
       {.name = "pointer_at", .effect = Effect::Opaque, .args = {Value}},
       // call_extern(name, args..., dtype=) calls a function of the kernel's prelude.
-      {.name = "call_extern", .effect = Effect::Opaque, .args = {Value}, .variadic = true},
+      {.name = "call_extern", .effect = Effect::Opaque, .args = {Value}, .variadic = true, .traits = {Trait::Foreign}},
   };
 }
 

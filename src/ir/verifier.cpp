@@ -65,8 +65,12 @@ class Verifier {
     for (; defined_.size() > outer; defined_.pop_back()) visible_.erase(defined_.back());
   }
 
+  void check_width(DType dtype) const {
+    require(!is_four_bit(dtype) || func_->form == Form::Tile, "a 4-bit type is left after tile form");
+  }
+
   void check_buffer(const Buffer& buffer) {
-    require(!is_four_bit(buffer->dtype), "only the builder takes 4-bit types");
+    check_width(buffer->dtype);
     require(buffer->strides.empty() || buffer->strides.size() == buffer->shape.size(), "strides and shape differ");
     require(buffer->scope != Scope::Fragment || func_->form == Form::Tile, "a fragment is left after tile form");
     for (const Expr& extent : buffer->shape) {
@@ -112,7 +116,7 @@ class Verifier {
   void check_operand(const Object& node) {
     require(static_cast<bool>(node), "an operand is missing");
     for_each_child(node, [&](const Object& child) { check_operand(child); });
-    require(!is_expr(node.kind()) || !is_four_bit(downcast<Expr>(node).dtype()), "only the builder takes 4-bit types");
+    if (is_expr(node.kind())) check_width(downcast<Expr>(node).dtype());
     if (const auto* var = node.as<VarNode>()) require_visible(node, var->name);
     if (const auto* buffer = node.as<BufferNode>()) require_visible(node, buffer->name);
     if (const auto* load = node.as<Load>()) check_indices(load->buffer, load->indices);

@@ -69,8 +69,6 @@ constexpr std::pair<std::string_view, std::string_view> kFloatFunctions[] = {
     {"rsqrt", "tl_rsqrt"}, {"sigmoid", "tl_sigmoid"},
 };
 
-bool is_narrow_float(DType dtype) { return is_float(dtype) && bytes_of(dtype) < 4; }
-
 Diagnostic not_on_host(const Span& span, std::string_view what) {
   return error(span, "an object file cannot compute {} outside T.Kernel", what).help("compute it inside the kernel");
 }

@@ -13,7 +13,7 @@ ROWS = [
     ["src/arith"],
     ["src/analysis"],
     ["src/builder"],
-    ["src/script"],
+    ["src/four_bit", "src/script"],
     ["src/diff"],
     ["src/pass"],
     ["src/dispatch", "src/runtime"],

@@ -29,7 +29,6 @@ struct Value {
   Value like(double number) const;
 };
 
-constexpr bool is_narrow_float(DType dtype) { return is_float(dtype) && bytes_of(dtype) < 4; }
 std::string llvm_type(DType dtype, int64_t lanes = 1);
 /// The type as it is written in the name of an intrinsic, such as "v8f32".
 std::string mangled(DType dtype, int64_t lanes);

@@ -38,11 +38,6 @@ const char* atomic_operation(Combiner op, DType dtype) {
   }
 }
 
-DType unsigned_type_of(DType dtype) {
-  const int bytes = bytes_of(dtype);
-  return bytes == 1 ? DType::UInt8 : bytes == 2 ? DType::UInt16 : bytes == 4 ? DType::UInt32 : DType::UInt64;
-}
-
 std::string with_percents_doubled(std::string_view text) {
   std::string escaped;
   for (const char c : text) escaped.append(c == '%' ? 2 : 1, c);
@@ -159,16 +154,16 @@ class FunctionEmitter {
 
   Value exchange_until_done(const Atomic& atomic, const Value& place, const Value& operand) {
     const DType dtype = operand.dtype;
-    const DType bits = unsigned_type_of(dtype);
+    const DType bits = unsigned_like(dtype);
     const std::string retry = code_.new_label("exchange");
     const std::string done = code_.new_label("exchanged");
     code_.jump(retry);
     code_.start_block(retry);
     const Value seen = code_.define(
         bits, 1, fmt::format("load atomic {}, {} monotonic, align {}", llvm_type(bits), place.typed(), bytes_of(bits)));
-    Value old = emit_math("reinterpret", dtype, {seen}, architecture_);
+    Value old = reinterpreted(dtype, seen);
     const Value combined = emit_binary(binary_op_of(atomic.op), old, operand, architecture_);
-    const Value wanted = emit_math("reinterpret", bits, {combined}, architecture_);
+    const Value wanted = reinterpreted(bits, combined);
     const Value outcome = code_.define(DType::Void, 1,
                                        fmt::format("cmpxchg {}, {}, {} {} monotonic", place.typed(), seen.typed(),
                                                    wanted.typed(), ordering_of(atomic.order)));

@@ -1,6 +1,5 @@
 #include "backends/cpu/emit/expressions.h"
 
-#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -33,39 +32,26 @@ int64_t span_of(const std::vector<int64_t>& offsets) {
 
 Value ExpressionEmitter::value_of(const Expr& expr) {
   if (const auto known = scalar_of(expr)) return code_.constant(*known);
-  if (const auto* conversion = expr.as<Cast>())
-    return emit_cast(conversion->dtype, value_of(conversion->value), architecture_);
-  if (const auto* operation = expr.as<Unary>()) return emit_unary(operation->op, value_of(operation->a));
-  if (const auto* operation = expr.as<Binary>()) return binary_value(*operation);
+  if (expr.kind() == NodeKind::Cast || expr.kind() == NodeKind::Unary) return operation_value(expr);
+  if (const auto* operation = expr.as<Binary>()) {
+    if (operation->op == BinaryOp::And) return choose(operation->a, operation->b, make_bool(false));
+    return operation->op == BinaryOp::Or ? choose(operation->a, make_bool(true), operation->b) : operation_value(expr);
+  }
   if (const auto* choice = expr.as<Select>()) return choose(choice->condition, choice->true_value, choice->false_value);
   if (const auto* read = expr.as<Load>()) return load(read->buffer, read->indices.at(0));
   if (const auto* place = expr.as<Address>()) return address_of(place->buffer, place->indices.at(0));
-  if (const auto* applied = expr.as<Call>()) return call_value(*applied);
+  if (const auto* applied = expr.as<Call>()) return call_value(expr, *applied);
   if (const auto* text = expr.as<StringImm>()) return code_.string(text->value);
   return values_.at(expr.get());
 }
 
-Value ExpressionEmitter::binary_value(const Binary& operation) {
-  if (operation.op == BinaryOp::And) return choose(operation.a, operation.b, make_bool(false));
-  if (operation.op == BinaryOp::Or) return choose(operation.a, make_bool(true), operation.b);
-  const Value a = value_of(operation.a);
-  const int64_t by = constant_of(operation.b).value_or(0);
-  if (by > 0 && std::has_single_bit<uint64_t>(by) && is_int(a.dtype)) {
-    if (operation.op == BinaryOp::FloorDiv) return a >> std::countr_zero<uint64_t>(by);
-    if (operation.op == BinaryOp::FloorMod) return a & code_.constant(Scalar::from_int(a.dtype, by - 1));
-  }
-  return emit_binary(operation.op, a, value_of(operation.b), architecture_);
+Value ExpressionEmitter::operation_value(const Expr& operation) {
+  return emit_operation(operation, [&](const Expr& operand) { return value_of(operand); }, architecture_);
 }
 
-Value ExpressionEmitter::call_value(const Call& applied) {
+Value ExpressionEmitter::call_value(const Expr& expr, const Call& applied) {
   if (applied.op->name == kWorkersOp) return {&code_, "%workers", DType::Int32};
-  Value result;
-  if (applied.op->effect == Effect::Pure) {
-    std::vector<Value> args;
-    args.reserve(applied.args.size());
-    for (const Expr& arg : applied.args) args.push_back(value_of(arg));
-    result = emit_math(applied.op->name, applied.dtype, std::move(args), architecture_);
-  }
+  Value result = applied.op->effect == Effect::Pure ? operation_value(expr) : Value();
   if (!result) throw error(span_, "T.{} cannot run on the CPU", applied.op->name).help("compile the kernel for a GPU");
   return result;
 }

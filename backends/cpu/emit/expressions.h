@@ -39,8 +39,8 @@ class ExpressionEmitter {
   /// By how much an index in each lane exceeds that in the first; empty unless these are constants.
   using Offsets = std::vector<int64_t>;
 
-  Value binary_value(const Binary& operation);
-  Value call_value(const Call& applied);
+  Value operation_value(const Expr& operation);
+  Value call_value(const Expr& expr, const Call& applied);
   Value choose(const Expr& condition, const Expr& if_true, const Expr& if_false);
   Value branch_on(const Value& condition, int64_t lanes, FunctionRef<Value()> if_true, FunctionRef<Value()> if_false);
   Value load(const Buffer& buffer, const Expr& index);

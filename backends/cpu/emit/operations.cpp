@@ -2,8 +2,9 @@
 #include <cmath>
 
 #include "backends/cpu/emit/numbers.h"
+#include "passes/scalars/routines.h"
 #include "src/support/errors.h"
-#include "src/support/float_format.h"
+#include "tilec/ir/operators.h"
 
 namespace tilec::cpu {
 namespace {
@@ -11,31 +12,20 @@ namespace {
 /// Ops, and the intrinsics that compute them exactly.
 constexpr std::pair<std::string_view, std::string_view> kIntrinsics[] = {
     {"sqrt", "sqrt"},        {"floor", "floor"},       {"ceil", "ceil"}, {"trunc", "trunc"},    {"round", "nearbyint"},
-    {"round_away", "round"}, {"copysign", "copysign"}, {"fma", "fma"},   {"popcount", "ctpop"},
+    {"round_away", "round"}, {"copysign", "copysign"}, {"fma", "fma"},   {"popcount", "ctpop"}, {"abs", "fabs"},
 };
 
 /// Ops that the C library has under the same name.
 constexpr std::string_view kLibraryFunctions[] = {"exp", "exp2", "log",  "log2", "log10", "log1p", "tanh", "sin",
                                                   "cos", "tan",  "atan", "erf",  "pow",   "fmod",  "atan2"};
 
-Value sign_bit_of(const Value& narrow) {
-  return narrow.code->constant({narrow.dtype, uint64_t{1} << (bits_of(narrow.dtype) - 1)});
-}
-
 Value divide(BinaryOp op, const Value& a, const Value& b) {
   const bool is_signed = is_signed_int(a.dtype);
   const Value is_minus_one = is_signed ? compare("eq", b, -1) : a.code->constant({DType::Bool, 0});
   const Value divisor = select(compare("eq", b, 0) | is_minus_one, b.like(1), b);
+  if (op == BinaryOp::TruncMod) return arithmetic(is_signed ? "srem" : "urem", a, divisor);
   const Value negative = a.like(0) - a;
-  const Value quotient = select(is_minus_one, negative, a / divisor);
-  const Value remainder = arithmetic(is_signed ? "srem" : "urem", a, divisor);
-  const bool wants_quotient = op == BinaryOp::FloorDiv || op == BinaryOp::TruncDiv;
-  if (!is_signed || op == BinaryOp::TruncDiv || op == BinaryOp::TruncMod) return wants_quotient ? quotient : remainder;
-
-  const Value is_inexact = compare("ne", remainder, 0);
-  const Value rounded_up = is_inexact & compare("lt", remainder ^ divisor, 0);
-  return wants_quotient ? select(rounded_up, quotient - 1, quotient)
-                        : select(rounded_up, remainder + divisor, remainder);
+  return select(is_minus_one, negative, a / divisor);
 }
 
 Value extreme(std::string_view which, const Value& a, const Value& b) {
@@ -44,11 +34,11 @@ Value extreme(std::string_view which, const Value& a, const Value& b) {
 }
 
 /// In float64 and lane by lane.
-Value call_library(std::string_view function, std::vector<Value> args, const Architecture& architecture) {
+Value call_library(std::string_view function, std::vector<Value> args) {
   Code& code = *args[0].code;
   const DType dtype = args[0].dtype;
   const int64_t lanes = std::ranges::max(args, {}, &Value::lanes).lanes;
-  for (Value& arg : args) arg = emit_cast(DType::Float64, arg, architecture);
+  for (Value& arg : args) arg = converted(DType::Float64, arg);
   Value result{&code, "poison", DType::Float64, lanes};
   for (int64_t lane = 0; lane < lanes; ++lane) {
     std::vector<Value> scalars = args;
@@ -56,41 +46,17 @@ Value call_library(std::string_view function, std::vector<Value> args, const Arc
     const Value one = code.call(std::string(function), DType::Float64, 1, scalars);
     result = with_lane(result, lane, one);
   }
-  return emit_cast(dtype, result, architecture);
+  return converted(dtype, result);
 }
 
-Value absolute(const Value& x) {
-  if (is_narrow_float(x.dtype)) return (x | sign_bit_of(x)) ^ sign_bit_of(x);
-  if (is_float(x.dtype)) return intrinsic("fabs", {x});
-  if (!is_signed_int(x.dtype)) return x;
-  const Value negative = x.like(0) - x;
-  return select(compare("lt", x, 0), negative, x);
-}
-
-Value reinterpreted(DType dtype, const Value& x) {
-  const Value bits = x.dtype == DType::Bool ? convert("zext", x, DType::UInt8) : x;
-  return dtype == DType::Bool ? compare("ne", bits_as(DType::UInt8, bits), 0) : bits_as(dtype, bits);
-}
-
-}  // namespace
-
-Value emit_unary(UnaryOp op, const Value& a) {
+Value unary_value(UnaryOp op, const Value& a) {
   if (a.dtype == DType::Bool) return negated(a);
   if (op == UnaryOp::Not) return compare("eq", a, 0);
   if (op == UnaryOp::BitNot) return a ^ a.code->constant(Scalar::from_int(a.dtype, -1));
-  if (!negates_by_top_bit(a.dtype)) return emit_cast(a.dtype, emit_unary(op, emit_cast(DType::Float32, a, {})), {});
-  if (is_narrow_float(a.dtype)) return a ^ sign_bit_of(a);
   return is_float(a.dtype) ? a.code->define(a.dtype, a.lanes, "fneg " + a.typed()) : a.like(0) - a;
 }
 
-Value emit_binary(BinaryOp op, const Value& a, const Value& b, const Architecture& architecture) {
-  const bool is_logical = op == BinaryOp::And || op == BinaryOp::Or || is_comparison(op);
-  if (is_narrow_float(a.dtype) || (a.dtype == DType::Bool && !is_logical)) {
-    const DType wide = is_float(a.dtype) ? DType::Float32 : DType::UInt8;
-    const Value left = emit_cast(wide, a, architecture);
-    const Value result = emit_binary(op, left, emit_cast(wide, b, architecture), architecture);
-    return is_comparison(op) ? result : emit_cast(a.dtype, result, architecture);
-  }
+Value binary_value(BinaryOp op, const Value& a, const Value& b) {
   switch (op) {
     case BinaryOp::Add: return a + b;
     case BinaryOp::Sub: return a - b;
@@ -115,22 +81,14 @@ Value emit_binary(BinaryOp op, const Value& a, const Value& b, const Architectur
   }
 }
 
-Value emit_math(std::string_view op, DType result, std::vector<Value> args, const Architecture& architecture) {
+Value call_value(std::string_view op, DType result, std::vector<Value> args) {
   if (args.empty()) return {};
   const Value x = args[0];
   if (op == "reinterpret") return reinterpreted(result, x);
-  if (op == "abs" && negates_by_top_bit(x.dtype)) return absolute(x);
-  if (is_narrow_float(x.dtype)) {
-    const DType wide = op == "fma" ? DType::Float64 : DType::Float32;  // a fused sum is rounded once
-    for (Value& arg : args) arg = emit_cast(wide, arg, architecture);
-    const Value value = emit_math(op, result, std::move(args), architecture);
-    return value ? emit_cast(result, value, architecture) : value;
-  }
   if (op == "isnan") return compare("ne", x, x);
-  if (op == "isinf") return compare("eq", absolute(x), HUGE_VAL);
-  if (op == "isfinite") return compare("lt", absolute(x), HUGE_VAL);
+  if (op == "isinf") return compare("eq", intrinsic("fabs", {x}), HUGE_VAL);
+  if (op == "isfinite") return compare("lt", intrinsic("fabs", {x}), HUGE_VAL);
   if (op == "rsqrt") return x.like(1) / intrinsic("sqrt", {x});
-  if (op == "sigmoid") return x.like(1) / (emit_math("exp", x.dtype, {emit_unary(UnaryOp::Neg, x)}, architecture) + 1);
   if (op == "clz")
     return x.code->call("llvm.ctlz." + mangled(x.dtype, x.lanes), x.dtype, x.lanes,
                         {x, x.code->constant({DType::Bool, 0})});
@@ -138,7 +96,59 @@ Value emit_math(std::string_view op, DType result, std::vector<Value> args, cons
     if (name == op) return intrinsic(llvm_name, std::move(args));
   }
   if (Value value = x.dtype == DType::Float32 ? emit_elementary(op, x) : Value()) return value;
-  return std::ranges::count(kLibraryFunctions, op) > 0 ? call_library(op, std::move(args), architecture) : Value();
+  return std::ranges::count(kLibraryFunctions, op) > 0 ? call_library(op, std::move(args)) : Value();
+}
+
+using Bindings = std::vector<std::pair<Var, Value>>;
+
+/// An expression that reads no memory.
+Value emit_formula(const Expr& formula, const Bindings& known, const Architecture& architecture) {
+  const auto operand = [&](const Expr& part) { return emit_formula(part, known, architecture); };
+  if (const auto number = scalar_of(formula)) return known.front().second.code->constant(*number);
+  const auto var = std::ranges::find(known, formula.get(), [](const auto& entry) { return entry.first.get(); });
+  if (var != known.end()) return var->second;
+  const auto* choice = formula.as<Select>();
+  if (choice == nullptr) return emit_operation(formula, operand, architecture);
+  const Value holds = operand(choice->condition);
+  const Value first = operand(choice->true_value);
+  return select(holds, first, operand(choice->false_value));
+}
+
+Value inlined(const Routine& routine, const std::vector<Value>& args, const Architecture& architecture) {
+  Bindings known;
+  for (size_t n = 0; n < args.size(); ++n) known.emplace_back(routine.parameters[n], args[n]);
+  for (const auto& [value, var] : routine.steps) known.emplace_back(var, emit_formula(value, known, architecture));
+  return emit_formula(routine.result, known, architecture);
+}
+
+}  // namespace
+
+Value emit_operation(const Expr& operation, FunctionRef<Value(const Expr&)> operand, const Architecture& architecture) {
+  if (const Expr legal = legal_form(operation, emitter_rules(architecture), {})) return operand(legal);
+  if (const auto* conversion = operation.as<Cast>()) return converted(conversion->dtype, operand(conversion->value));
+  if (const auto* step = operation.as<Unary>()) return unary_value(step->op, operand(step->a));
+  if (const auto* step = operation.as<Binary>()) {
+    const Value a = operand(step->a);
+    return binary_value(step->op, a, operand(step->b));
+  }
+  const Call& applied = *operation.as<Call>();
+  std::vector<Value> args;
+  args.reserve(applied.args.size());
+  for (const Expr& arg : applied.args) args.push_back(operand(arg));
+  const std::optional<Routine> routine = routine_of(applied);
+  return routine ? inlined(*routine, args, architecture) : call_value(applied.op->name, applied.dtype, std::move(args));
+}
+
+Value emit_cast(DType dtype, const Value& value, const Architecture& architecture) {
+  if (value.dtype == dtype) return value;
+  const Var x("x", value.dtype);
+  return emit_formula(Cast{dtype, x}, {{x, value}}, architecture);
+}
+
+Value emit_binary(BinaryOp op, const Value& a, const Value& b, const Architecture& architecture) {
+  const Var x("x", a.dtype);
+  const Var y("y", b.dtype);
+  return emit_formula(Binary{op, x, y}, {{x, a}, {y, b}}, architecture);
 }
 
 }  // namespace tilec::cpu

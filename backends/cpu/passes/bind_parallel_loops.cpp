@@ -3,6 +3,7 @@
 #include "passes/build.h"
 #include "passes/site_rewriter.h"
 #include "src/dispatch/tile_op.h"
+#include "src/ir/shuffles.h"
 #include "src/support/errors.h"
 #include "tilec/ir/rewrite.h"
 
@@ -37,7 +38,7 @@ class LoopBinder final : public SiteRewriter {
   /// Roles run one after the other, so one cannot wait for another.
   void check_barrier(const Stmt& stmt) {
     const Call& barrier = *stmt.as<Evaluate>()->value.as<Call>();
-    if (barrier.op->name == "sync_warp") return;
+    if (barrier.op->has(Trait::MeetsWarp)) return;
     const size_t count_at = barrier.op->args.size() + 1;
     const int64_t count = barrier.args.size() > count_at ? constant_of(barrier.args[count_at]).value_or(0) : 0;
     if (count == 0 && has_return(launch()->body)) return;

@@ -4,6 +4,7 @@
 #include "passes/build.h"
 #include "passes/elementwise.h"
 #include "src/analysis/accesses.h"
+#include "src/ir/shuffles.h"
 
 namespace tilec::cpu {
 namespace {
@@ -43,17 +44,7 @@ class Output {
 
 /// The thread that a shuffle has the current one read.
 Expr source_of_shuffle(const Call& shuffle, const ThreadValues& values) {
-  const Expr n = cast(DType::Int32, shuffle.args[1]);
-  const Expr width = cast(DType::Int32, shuffle.args[2]);
-  const Expr own = values.thread() & (width - 1);
-  const std::string& name = shuffle.op->name;
-  const Expr position = name == "shfl_xor"    ? own ^ n
-                        : name == "shfl_up"   ? own - n
-                        : name == "shfl_down" ? own + n
-                                              : n & (width - 1);
-  const Expr source = values.thread() - own + position;
-  return if_then_else(logical_and(position >= 0, position < width), minimum(source, values.count() - 1),
-                      values.thread());
+  return minimum(source_lane(shuffle, values.thread()), values.count() - 1);
 }
 
 /// Runs the threads of a launch in step. Wherever a statement is lowered, at least one thread is active.

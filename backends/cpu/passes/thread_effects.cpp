@@ -3,6 +3,7 @@
 #include <array>
 
 #include "src/analysis/accesses.h"
+#include "src/ir/shuffles.h"
 #include "tilec/ir/op.h"
 #include "tilec/ir/rewrite.h"
 
@@ -50,15 +51,9 @@ std::unordered_set<const Node*> exposed_storages(const Stmt& body) {
 }
 
 bool is_barrier(const Object& stmt) {
-  const auto* evaluate = stmt.as<Evaluate>();
-  if (evaluate == nullptr) return false;
-  return std::ranges::any_of(std::array{"sync_threads", "tvm_storage_sync", "sync_warp"},
-                             [&](const char* name) { return as_call(evaluate->value, name) != nullptr; });
-}
-
-bool is_shuffle(const Object& node) {
-  const auto* applied = node.as<Call>();
-  return applied != nullptr && applied->op->name.starts_with("shfl_");
+  const auto* step = stmt.as<Evaluate>();
+  return step != nullptr &&
+         (is_call_with(step->value, Trait::MeetsBlock) || is_call_with(step->value, Trait::MeetsWarp));
 }
 
 bool has_return(const Stmt& body) {

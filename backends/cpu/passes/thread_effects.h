@@ -16,7 +16,6 @@ std::unordered_set<const Node*> exposed_storages(const Stmt& body);
 
 /// Whether the statement is a barrier of the block, of some of its threads or of a warp.
 bool is_barrier(const Object& stmt);
-bool is_shuffle(const Object& node);
 bool has_return(const Stmt& body);
 
 /// Whether a tile op is run by each thread for itself, rather than shared out among the group.

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "backends/common/narrow_floats.h"
 #include "backends/cuda/ops/intrinsics.h"
 #include "src/ir/arithmetic.h"
 #include "src/support/errors.h"
@@ -84,27 +83,23 @@ Intrinsic in_pairs(std::string_view verb) {
            .args = {ArgUse::Value, ArgUse::Value},
            .result = returns_word,
            .evaluate = evaluate_in_pairs<Operator, Half>},
-          Half == DType::BFloat16 ? "bf16x2" : "",
+          Operator > BinaryOp::Mul  ? "mma"
+          : Half == DType::BFloat16 ? "bf16x2"
+                                    : "",
           emit_in_pairs<Half>};
 }
 
-std::string short_name(DType dtype) { return dtype > DType::Float64 ? std::string(name_of(dtype)) : ptx_type(dtype); }
-
-std::string narrowing_body(DType to, const Target& target, CEmitter& out) {
-  const bool has_fp8_instruction = target.has("fp8") && (to == DType::Float8E4M3 || to == DType::Float8E5M2);
-  if ((bits_of(to) == 8 && !has_fp8_instruction) || (to == DType::BFloat16 && !target.has("mma")))
-    return software_narrowing(to, out);
+std::string narrowing_body(DType to) {
   const std::string instruction = bits_of(to) == 8 ? fmt::format("cvt.rn.satfinite.{}x2.f32 %0, %1, %1", ptx_type(to))
                                                    : fmt::format("cvt.rn.{}.f32 %0, %1", ptx_type(to));
   return fmt::format("unsigned short bits;\n  asm(\"{};\" : \"=h\"(bits) : \"f\"(x));\n  return bits;", instruction);
 }
 
-std::string widening_body(DType from, const Target& target, CEmitter& out) {
-  if (target.has("fp8") && (from == DType::Float8E4M3 || from == DType::Float8E5M2)) {
+std::string widening_body(DType from, CEmitter& out) {
+  if (from != DType::Float16) {
     const std::string to_halves = pair_widening_function(from, out);
-    return fmt::format("return {}({}(bits));", widening_function(DType::Float16, target, out), to_halves);
+    return fmt::format("return {}({}(bits));", widening_function(DType::Float16, out), to_halves);
   }
-  if (from != DType::Float16) return software_widening(from, out);
   return "float x;\n  asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(x) : \"h\"(bits));\n  return x;";
 }
 
@@ -118,13 +113,13 @@ std::string pair_widening_function(DType from, CEmitter& out) {
   return device_function(out, "unsigned", "tl_unpack_" + ptx_type(from), "unsigned short pair", body);
 }
 
-std::string widening_function(DType from, const Target& target, CEmitter& out) {
-  return device_function(out, "float", "tl_from_" + short_name(from), out.type_name(from) + " bits",
-                         widening_body(from, target, out));
+std::string widening_function(DType from, CEmitter& out) {
+  return device_function(out, "float", "tl_from_" + ptx_type(from), out.type_name(from) + " bits",
+                         widening_body(from, out));
 }
 
-std::string narrowing_function(DType to, const Target& target, CEmitter& out) {
-  return device_function(out, out.type_name(to), "tl_to_" + short_name(to), "float x", narrowing_body(to, target, out));
+std::string narrowing_function(DType to, CEmitter& out) {
+  return device_function(out, out.type_name(to), "tl_to_" + ptx_type(to), "float x", narrowing_body(to));
 }
 
 std::vector<Intrinsic> conversion_intrinsics() {
@@ -141,6 +136,10 @@ std::vector<Intrinsic> conversion_intrinsics() {
       in_pairs<BinaryOp::Add, DType::Float16>("add"),
       in_pairs<BinaryOp::Sub, DType::Float16>("sub"),
       in_pairs<BinaryOp::Mul, DType::Float16>("mul"),
+      in_pairs<BinaryOp::Max, DType::Float16>("max"),
+      in_pairs<BinaryOp::Min, DType::Float16>("min"),
+      in_pairs<BinaryOp::Max, DType::BFloat16>("max"),
+      in_pairs<BinaryOp::Min, DType::BFloat16>("min"),
       in_pairs<BinaryOp::Add, DType::BFloat16>("add"),
       in_pairs<BinaryOp::Sub, DType::BFloat16>("sub"),
       in_pairs<BinaryOp::Mul, DType::BFloat16>("mul"),

@@ -4,7 +4,22 @@
 #include <cmath>
 #include <cstring>
 
+#include "src/support/errors.h"
+
 namespace tilec::cuda {
+namespace {
+
+/// The 16 bits of metadata for `part` of a row. Of 8-bit elements a lane has two parts of one row, and otherwise one
+/// part of two rows.
+uint64_t metadata_part(Machine& machine, int arg, int row, int part, bool of_bytes) {
+  const int lane = row % 8 * 4 + (of_bytes ? part / 2 * 2 + row / 8 : part);
+  uint16_t bits = 0;
+  machine.read(lane, machine.pointer(arg, lane) + (of_bytes ? part % 2 : row / 8) * 2,
+               std::as_writable_bytes(std::span(&bits, 1)));
+  return bits;
+}
+
+}  // namespace
 
 void read_operands(Machine& machine, int lane, Pointer from, DType dtype, int count, double* values) {
   constexpr uint64_t kTf32Bits = 0xFFFFE000;
@@ -40,6 +55,23 @@ Matrix read_a_registers(Machine& machine, int arg, DType dtype) {
     for (int reg = 0; reg < 4; ++reg) {
       double& first = a.at(lane / 4 + reg % 2 * 8, (reg / 2 * 4 + lane % 4) * per_register);
       read_operands(machine, lane, machine.pointer(arg, lane) + reg * 4, dtype, per_register, &first);
+    }
+  }
+  return a;
+}
+
+Matrix expand_sparse(Machine& machine, const Matrix& kept, DType dtype, int arg) {
+  const int size = bytes_of(dtype);
+  const int per_nibble = size == 4 ? 1 : 2;
+  Matrix a{16, 2 * kept.columns};
+  for (int row = 0; row < a.rows; ++row) {
+    for (int k = 0; k < kept.columns; ++k) {
+      const int group = k / per_nibble;
+      const int nibble = static_cast<int>(metadata_part(machine, arg, row, group / 4, size == 1) >> group % 4 * 4 & 15);
+      const bool is_valid = size == 4 ? nibble == 0b0100 || nibble == 0b1110 : nibble % 4 != nibble / 4;
+      if (!is_valid) machine.fault(fmt::format("{:#06b} is not valid metadata for a sparse operand", nibble));
+      const int place = size == 4 ? (nibble == 0b1110 ? 1 : 0) : nibble >> k % 2 * 2 & 3;
+      a.at(row, group * 2 * per_nibble + place) = kept.at(row, k);
     }
   }
   return a;

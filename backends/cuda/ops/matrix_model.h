@@ -38,6 +38,9 @@ Scalar add_product(Scalar sum, const Matrix& a, int row, const Matrix& b, int co
 /// The 16 rows and 32 bytes of A that a warp holds in four registers for each lane, at Address argument `arg`.
 Matrix read_a_registers(Machine& machine, int arg, DType dtype);
 
+/// The 16 rows of twice the depth that a sparse A stands for. Each lane has a word of metadata at argument `arg`.
+Matrix expand_sparse(Machine& machine, const Matrix& kept, DType dtype, int arg);
+
 /// Adds a @ transpose(b) to the accumulator registers at Address argument `arg`, or overwrites them with it.
 void accumulate(Machine& machine, int lane, int arg, const Matrix& a, const Matrix& b, bool keeps_old);
 

@@ -123,8 +123,9 @@ std::vector<Intrinsic> mbarrier_intrinsics() {
        emit_proxy_fence});
   family.push_back(
       {effect_op("fence_proxy_global", Effect::Signal, {}, model_nothing), "tma", emit_global_proxy_fence});
-  family.push_back({effect_op("set_max_nreg", Effect::Signal, {Value, Value}, model_register_limit), "setmaxnreg",
-                    emit_register_limit});
+  family.push_back({with_traits(effect_op("set_max_nreg", Effect::Signal, {Value, Value}, model_register_limit),
+                                {Trait::SetsRegisters}),
+                    "setmaxnreg", emit_register_limit});
   family.push_back(
       {with_traits(effect_op("mbarrier_arrive_in_block", Effect::Signal, {Updates, Value}, model_remote_arrive),
                    {Trait::HandsOver}),

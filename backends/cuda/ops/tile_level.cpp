@@ -192,6 +192,8 @@ Op tile_op(const char* name, Effect effect, std::vector<ArgUse> places, size_t v
   return narrow_op(effect_op(name, effect, std::move(places), model));
 }
 
+Op for_group(Op op) { return with_traits(std::move(op), {Trait::ActsForGroup}); }
+
 }  // namespace
 
 std::vector<Intrinsic> tile_level_intrinsics() {
@@ -208,26 +210,29 @@ std::vector<Intrinsic> tile_level_intrinsics() {
         return DType::Handle;
       }};
   return {
-      {tile_op("tcgen05_gemm", Issue, {Reads, Reads, Updates}, 7, model_gemm<Scales::None>), feature},
-      {tile_op("tcgen05_gemm_blockscaled", Issue, {Reads, Reads, Reads, Reads, Updates}, 10,
-               model_gemm<Scales::InTensorMemory>),
+      {for_group(tile_op("tcgen05_gemm", Issue, {Reads, Reads, Updates}, 7, model_gemm<Scales::None>)), feature},
+      {for_group(tile_op("tcgen05_gemm_blockscaled", Issue, {Reads, Reads, Reads, Reads, Updates}, 10,
+                         model_gemm<Scales::InTensorMemory>)),
        feature},
       {tile_op("mma_gemm_blockscaled", Memory, {Reads, Reads, Reads, Reads, Updates}, 10, model_gemm<Scales::InShared>),
        "scaled mma"},
-      {with_traits(effect_op("tcgen05_mma_arrive", Signal, {Updates, Value}, model_gemms_arrive), {Trait::HandsOver}),
+      {with_traits(effect_op("tcgen05_mma_arrive", Signal, {Updates, Value}, model_gemms_arrive),
+                   {Trait::HandsOver, Trait::ActsForGroup}),
        feature},
-      {scale_copy, feature},
+      {for_group(scale_copy), feature},
       {tile_op("tcgen05_load_rows", Memory, {Writes, Reads}, 1, model_rows<true>), feature},
       {tile_op("tcgen05_store_rows", Memory, {Writes, Reads}, 1, model_rows<false>), feature},
       // tcgen05_wait_gemms(pending) is the scheduler's wait for gemms whose accumulators are still fragments.
       {with_traits(effect_op("tcgen05_wait_gemms", Signal, {Value}, model_nothing), {Trait::AwaitsProducts}), feature},
       // deallocate_tmem(tile) says that later tiles may have its columns.
-      {tile_op("deallocate_tmem", Memory, {Updates}, 0, model_nothing), feature},
+      {with_traits(tile_op("deallocate_tmem", Memory, {Updates}, 0, model_nothing), {Trait::ReleasesTile}), feature},
       // hold_tile(tile) is no instruction. It tells the passes that the tile is read up to here.
       {with_traits(tile_op("hold_tile", Memory, {Reads}, 0, model_nothing), {Trait::HoldsOperand}), feature,
        [](const Call&, CEmitter&) { return std::string(); }},
-      {gather, feature},
-      {tile_op("tma_scatter4", Issue, {Reads, Writes}, 6, model_four_rows<false>), feature},
+      {with_traits(gather, {Trait::MapsTensor}), feature},
+      {with_traits(tile_op("tma_scatter4", Issue, {Reads, Writes}, 6, model_four_rows<false>),
+                   {Trait::MapsTensor, Trait::StartsStore}),
+       feature},
       {of_first_block, feature},
   };
 }

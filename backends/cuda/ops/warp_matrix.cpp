@@ -29,32 +29,10 @@ void model_mma(Machine& machine) {
 // mma_sparse(d, a, b, metadata) is the same with twice the depth, of which `a` has half the elements. Each 16 bits of
 // a lane's 32 of metadata say where the kept elements of a part of a row lie.
 
-/// The 16 bits of metadata for `part` of a row. Of 8-bit elements a lane has two parts of one row, and otherwise one
-/// part of two rows.
-uint64_t metadata_part(Machine& machine, int row, int part, bool of_bytes) {
-  const int lane = row % 8 * 4 + (of_bytes ? part / 2 * 2 + row / 8 : part);
-  uint16_t bits = 0;
-  machine.read(lane, machine.pointer(3, lane) + (of_bytes ? part % 2 : row / 8) * 2,
-               std::as_writable_bytes(std::span(&bits, 1)));
-  return bits;
-}
-
 void model_sparse_mma(Machine& machine) {
   machine.require_whole_warp("mma.sp");
   const Matrix kept = read_a_registers(machine, 1, machine.element_type(1));
-  const int size = bytes_of(machine.element_type(1));
-  const int per_nibble = size == 4 ? 1 : 2;
-  Matrix a{16, 2 * kept.columns};
-  for (int row = 0; row < a.rows; ++row) {
-    for (int k = 0; k < kept.columns; ++k) {
-      const int group = k / per_nibble;
-      const int nibble = static_cast<int>(metadata_part(machine, row, group / 4, size == 1) >> group % 4 * 4 & 15);
-      const bool is_valid = size == 4 ? nibble == 0b0100 || nibble == 0b1110 : nibble % 4 != nibble / 4;
-      if (!is_valid) machine.fault(fmt::format("{:#06b} is not valid metadata for a sparse operand", nibble));
-      const int place = size == 4 ? (nibble == 0b1110 ? 1 : 0) : nibble >> k % 2 * 2 & 3;
-      a.at(row, group * 2 * per_nibble + place) = kept.at(row, k);
-    }
-  }
+  const Matrix a = expand_sparse(machine, kept, machine.element_type(1), 3);
   const Matrix b = read_b_registers(machine, 4, machine.element_type(2));
   for (const int lane : machine.lanes()) accumulate(machine, lane, 0, a, b, /*keeps_old=*/true);
 }
@@ -195,7 +173,9 @@ std::vector<Intrinsic> warp_matrix_intrinsics() {
   return {
       {effect_op("mma_sync", Effect::Memory, {Updates, Reads, Reads}, model_mma), "mma", emit_mma},
       {effect_op("mma_sparse", Effect::Memory, {Updates, Reads, Reads, Reads}, model_sparse_mma), "mma", emit_mma},
-      {effect_op("mma_scaled", Effect::Memory, {Updates, Reads, Reads, Reads, Reads, Value}, model_scaled_mma),
+      {with_traits(
+           effect_op("mma_scaled", Effect::Memory, {Updates, Reads, Reads, Reads, Reads, Value}, model_scaled_mma),
+           {Trait::Multiplies}),
        "scaled mma", emit_scaled_mma},
       {narrow_op(effect_op("ldmatrix", Effect::Memory, {Writes, Reads, Value, Value}, model_matrix_move<true>)), "",
        emit_ldmatrix},

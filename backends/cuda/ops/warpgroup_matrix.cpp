@@ -8,8 +8,8 @@ namespace tilec::cuda {
 namespace {
 
 // wgmma_async(d, a, b, n, accumulate, a's descriptor, b's descriptor) starts d = a @ b (+ d) for 64 x n results and 32
-// bytes of depth.
-enum Argument : uint8_t { kD, kA, kB, kN, kAccumulate, kDescriptorOfA, kDescriptorOfB };
+// bytes of depth. wgmma_sparse has a word of metadata after those, as mma_sparse has, and twice the depth of B.
+enum Argument : uint8_t { kD, kA, kB, kN, kAccumulate, kDescriptorOfA, kDescriptorOfB, kMetadata };
 
 int descriptor_argument(int operand) { return kDescriptorOfA + operand - kA; }
 
@@ -42,7 +42,7 @@ Exprs with_descriptors(Exprs args) {
 constexpr std::string_view kWgmmaQueue = "wgmma";
 
 /// Lines `first` .. `first + count - 1` of the operand whose address is argument `arg`.
-Matrix read_shared(Machine& machine, int arg, int first, int count) {
+Matrix read_shared(Machine& machine, int arg, int first, int count, int depth_bytes = 32) {
   const DType dtype = machine.element_type(arg);
   const int size = bytes_of(dtype);
   const int per_chunk = 16 / size;
@@ -51,7 +51,7 @@ Matrix read_shared(Machine& machine, int arg, int first, int count) {
   const Pointer start = machine.pointer(arg, 0) + *constant_of(moved);
   machine.require_aligned(start, 16, "a matrix descriptor");
 
-  Matrix operand{count, 32 / size};
+  Matrix operand{count, depth_bytes / size};
   std::vector<double> chunk(per_chunk);
   int turn = 0;
   for (int line = 0; line < count; line += transposed ? per_chunk : 1) {
@@ -73,9 +73,11 @@ void model_wgmma(Machine& machine) {
   for (const int lane : machine.lanes()) machine.issue_on_queue(lane, kWgmmaQueue, Machine::Proxy::Async);
   const int first_row = machine.first_thread() / machine.warp_size() % 4 * 16;
   const bool a_in_registers = descriptor_of(machine, kA).is_in_registers();
-  const Matrix a = a_in_registers ? read_a_registers(machine, kA, machine.element_type(kA))
-                                  : read_shared(machine, kA, first_row, 16);
-  const Matrix b = read_shared(machine, kB, 0, static_cast<int>(int_arg(machine, kN)));
+  const bool is_sparse = machine.arg_count() > kMetadata;
+  Matrix a = a_in_registers ? read_a_registers(machine, kA, machine.element_type(kA))
+                            : read_shared(machine, kA, first_row, 16);
+  if (is_sparse) a = expand_sparse(machine, a, machine.element_type(kA), kMetadata);
+  const Matrix b = read_shared(machine, kB, 0, static_cast<int>(int_arg(machine, kN)), is_sparse ? 64 : 32);
   for (const int lane : machine.lanes()) accumulate(machine, lane, kD, a, b, int_arg(machine, kAccumulate) != 0);
 }
 
@@ -108,29 +110,34 @@ std::string emit_wgmma(const Call& applied, CEmitter& out) {
   const DType accumulator = element_type(applied, kD);
   const bool is_float32 = accumulator == DType::Float32;
   const bool a_in_registers = descriptor_of(applied, kA).is_in_registers();
+  const bool is_sparse = applied.args.size() > kMetadata;
   const int64_t n = immediate(applied, kN);
   const int count = static_cast<int>(n / 2 * bytes_of(accumulator) / 4);
   const int after_a = count + (a_in_registers ? 4 : 1);
   const std::string types = fmt::format("{}.{}.{}", is_float32 ? "f32" : ptx_type(accumulator),
                                         ptx_type(element_type(applied, kA)), ptx_type(element_type(applied, kB)));
   const std::string body = fmt::format(
-      "asm volatile(\"{{ .reg .pred p; setp.ne.b32 p, %{}, 0; wgmma.mma_async.sync.aligned.m64n{}k{}.{} \"\n      "
-      "\"{{{}}}, \"\n      \"{}, %{}, p{}; }}\"\n      : {}\n      : {}, \"l\"(b), \"r\"(accumulate));",
-      after_a + 1, n, 32 / bytes_of(element_type(applied, kA)), types, placeholders(0, count),
-      a_in_registers ? "{" + placeholders(count, 4) + "}" : placeholders(count, 1), after_a,
-      trailing_immediates(applied, a_in_registers), array_operands(is_float32 ? "+f" : "+r", "d", count),
-      a_in_registers ? array_operands("r", "a", 4) : "\"l\"(a)");
+      "asm volatile(\"{{ .reg .pred p; setp.ne.b32 p, %{}, 0; wgmma.mma_async{}.sync.aligned.m64n{}k{}.{} \"\n      "
+      "\"{{{}}}, \"\n      \"{}, %{}, {}p{}; }}\"\n      : {}\n      : {}, \"l\"(b), \"r\"(accumulate){});",
+      after_a + 1, is_sparse ? ".sp" : "", n, (is_sparse ? 64 : 32) / bytes_of(element_type(applied, kA)), types,
+      placeholders(0, count), a_in_registers ? "{" + placeholders(count, 4) + "}" : placeholders(count, 1), after_a,
+      is_sparse ? fmt::format("%{}, 0, ", after_a + 2) : "", trailing_immediates(applied, a_in_registers),
+      array_operands(is_float32 ? "+f" : "+r", "d", count), a_in_registers ? array_operands("r", "a", 4) : "\"l\"(a)",
+      is_sparse ? R"(, "r"(*e))" : "");
   const auto order_of = [&](int operand) { return descriptor_of(applied, operand).transposed ? 't' : 'n'; };
-  std::string name = fmt::format("tl_wgmma_n{}_{}_{}{}", n, types, a_in_registers ? 'r' : order_of(kA), order_of(kB));
+  std::string name = fmt::format("tl_wgmma{}_n{}_{}_{}{}", is_sparse ? "_sp" : "", n, types,
+                                 a_in_registers ? 'r' : order_of(kA), order_of(kB));
   std::ranges::replace(name, '.', '_');
-  device_function(out, "void", name,
-                  fmt::format("{}* d, {} a, unsigned long long b, int accumulate", is_float32 ? "float" : "unsigned",
-                              a_in_registers ? "const unsigned*" : "unsigned long long"),
-                  body);
+  device_function(
+      out, "void", name,
+      fmt::format("{}* d, {} a, unsigned long long b, int accumulate{}", is_float32 ? "float" : "unsigned",
+                  a_in_registers ? "const unsigned*" : "unsigned long long", is_sparse ? ", const unsigned* e" : ""),
+      body);
   const std::string d = (is_float32 ? "" : "(unsigned*)") + out.expr(applied.args[kD]);
   const std::string a = a_in_registers ? "(unsigned*)" + out.expr(applied.args[kA]) : descriptor(applied, kA, out);
   const std::string b = descriptor(applied, kB, out);
-  return fmt::format("{}({}, {}, {}, {})", name, d, a, b, out.expr(applied.args[kAccumulate]));
+  const std::string metadata = is_sparse ? ", " + out.expr(applied.args[kMetadata]) : "";
+  return fmt::format("{}({}, {}, {}, {}{})", name, d, a, b, out.expr(applied.args[kAccumulate]), metadata);
 }
 
 void model_wgmma_fence(Machine& machine) { machine.require_whole_warp("wgmma.fence"); }
@@ -195,9 +202,13 @@ std::vector<Intrinsic> warpgroup_matrix_intrinsics() {
     if (WgmmaDescriptor::of(args[kDescriptorOfB]).is_in_registers()) throw error({}, "needs B in shared memory");
     return DType::Void;
   };
+  Op sparse = wgmma;
+  sparse.name = "wgmma_sparse";
+  sparse.args.push_back(Reads);
   wgmma.upgrade = with_descriptors;
   return {
       {wgmma, "wgmma", emit_wgmma},
+      {sparse, "wgmma", emit_wgmma},
       wgmma_descriptor_intrinsic(),
       {with_traits(effect_op("warpgroup_arrive", Effect::Signal, {}, model_wgmma_fence), {Trait::OpensProducts}),
        "wgmma", emit_wgmma_fence},

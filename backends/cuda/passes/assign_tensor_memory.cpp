@@ -2,12 +2,8 @@
 #include <map>
 #include <numeric>
 
-#include "backends/cuda/ops/intrinsics.h"
-#include "backends/cuda/ops/tile_level.h"
 #include "backends/cuda/passes/cuda_passes.h"
-#include "backends/cuda/variants/tcgen05_descriptors.h"
-#include "backends/cuda/variants/tcgen05_gemm.h"
-#include "backends/cuda/variants/variants.h"
+#include "backends/cuda/variants/tensor_instructions.h"
 #include "backends/cuda/variants/warp_tiling.h"
 #include "passes/build.h"
 #include "passes/passes.h"
@@ -23,10 +19,6 @@ constexpr int64_t kColumnWords = 128;
 
 const Call* call_in(const Object& stmt) {
   return stmt.as<Evaluate>() != nullptr ? stmt.as<Evaluate>()->value.as<Call>() : nullptr;
-}
-
-bool is_product(const Call& applied) {
-  return applied.op->name == "tcgen05_gemm" || applied.op->name == "tcgen05_gemm_blockscaled";
 }
 
 /// Finds each tile's columns. One that is deallocated in the block that allocates it leaves them to later tiles of the
@@ -71,7 +63,7 @@ class ColumnPlanner final : public ScopedRewriter {
   }
 
   static bool deallocates(const Stmt& stmt, const Buffer& buffer) {
-    return call_in(stmt) != nullptr && call_in(stmt)->op->name == "deallocate_tmem" && mentions(stmt, buffer);
+    return call_in(stmt) != nullptr && call_in(stmt)->op->has(Trait::ReleasesTile) && mentions(stmt, buffer);
   }
 
   void add(const Buffer& buffer) {
@@ -112,9 +104,10 @@ class InstructionWriter final : public SiteRewriter {
     if (const auto* jump = stmt.as<Jump>(); jump != nullptr && jump->kind == JumpKind::Return && columns_ > 0)
       return release_before(stmt);
     const Call* applied = call_in(stmt);
-    if (applied == nullptr) return rewrite_children(stmt);
+    if (applied == nullptr || launch() == nullptr) return rewrite_children(stmt);
     try {
-      const Stmt written = write(*applied);
+      const auto find = [&](const Address& element) { return locate(element); };
+      const Stmt written = instructions_for(*applied, {site(), *launch(), blocks_, find});
       return written ? with_default_span(written, stmt.span()) : stmt;
     } catch (Diagnostic& refusal) {
       refusal.locate(stmt.span());
@@ -147,8 +140,8 @@ class InstructionWriter final : public SiteRewriter {
       fields.byte_offset = tile.first * kColumnWords * 4;
       start.emplace_back(View{views_[tile.buffer.get()] = Buffer(std::move(fields), tile.buffer.span())});
     }
-    start.insert(start.end(), {in_first_warp(launch, perform("tcgen05_alloc", {address(slot, {0}), columns_, blocks_})),
-                               meet(), Let{load(slot, {0}), base_}});
+    start.insert(start.end(), {in_first_warp(launch, allocate_columns(slot, columns_, blocks_)),
+                               fenced_barrier(cluster_ > 1), Let{load(slot, {0}), base_}});
     Launch result = *rewrite_children(stmt).as<Launch>();
     result.body = with_default_span(seq({seq(start), result.body, release(launch)}), stmt.span());
     return {std::move(result), stmt.span()};
@@ -167,21 +160,16 @@ class InstructionWriter final : public SiteRewriter {
     return report;
   }
 
-  /// All the tcgen05 instructions of a kernel work on one block, or all on a pair.
+  /// All the instructions of a kernel work on one block, or all on a pair.
   void count_blocks(const Stmt& stmt, const Launch& launch) {
     cluster_ = std::accumulate(launch.cluster.begin(), launch.cluster.end(), int64_t{1}, std::multiplies());
     blocks_ = 0;
     for_each<Evaluate>(stmt, [&](const Evaluate&, const Object& step) {
       const Call* applied = call_in(step);
-      if (applied == nullptr) return;
-      const bool is_commit = applied->op->name == "tcgen05_mma_arrive";
-      if (!is_commit && !is_product(*applied) && applied->op->name != "tcgen05_cp_warpx4") return;
-      const bool by_pair =
-          is_product(*applied) ? TileProduct(*applied).by_pair : constant_of(applied->args.back()) != 0;
-      if (by_pair && cluster_ != 2) throw error(step.span(), "an operation on two blocks needs clusters of two");
-      if (is_commit && !by_pair) return;
-      if (std::exchange(blocks_, by_pair ? 2 : 1) == (by_pair ? 1 : 2))
-        throw error(step.span(), "the tcgen05 operations of a kernel must all use one block, or all use two");
+      const int64_t blocks = applied != nullptr ? blocks_needed(*applied) : 0;
+      if (blocks == 2 && cluster_ != 2) throw error(step.span(), "an operation on two blocks needs clusters of two");
+      if (blocks != 0 && std::exchange(blocks_, blocks) + blocks == 3)
+        throw error(step.span(), "the operations of a kernel on tensor memory must all use one block, or all use two");
     });
     blocks_ = std::max<int64_t>(blocks_, 1);
   }
@@ -190,14 +178,9 @@ class InstructionWriter final : public SiteRewriter {
     return Unordered{only_if(launch.thread_var < kWarpSize, body)};
   }
 
-  Stmt meet() const {
-    return seq({perform("tcgen05_before_thread_sync"), perform(cluster_ > 1 ? "cluster_sync" : "sync_threads"),
-                perform("tcgen05_after_thread_sync")});
-  }
-
   Stmt release(const Launch& launch) const {
-    return seq({meet(),
-                in_first_warp(launch, perform("tcgen05_dealloc", {address(storage_, {0}), base_, columns_, blocks_}))});
+    return seq(
+        {fenced_barrier(cluster_ > 1), in_first_warp(launch, release_columns(storage_, base_, columns_, blocks_))});
   }
 
   /// A barrier does not wait for threads that have returned, so only the first warp has anything to do.
@@ -216,58 +199,6 @@ class InstructionWriter final : public SiteRewriter {
     return {address(view->second, {0}), base_ + cast(DType::UInt32, offset)};
   }
 
-  /// Always the same thread of the group runs `body`, since a commit covers only its own thread's operations.
-  Stmt by_one_thread(const Stmt& body, bool by_pair) {
-    const Launch& open = *launch();
-    const ThreadRange threads = group();
-    Expr is_chosen = make_bool(true);
-    for (size_t axis = 0; axis < open.cluster.size() && by_pair; ++axis)
-      is_chosen = logical_and(is_chosen, equal(floormod(open.block_vars[axis], open.cluster[axis]), 0));
-    if (threads.first % kWarpSize != 0 || threads.count < kWarpSize)
-      return Unordered{only_if(logical_and(is_chosen, equal(open.thread_var, threads.first)), body)};
-    return Unordered{only_if(logical_and(is_chosen, open.thread_var < threads.first + kWarpSize),
-                             only_if(call("elect_one", {}), body))};
-  }
-
-  /// Null for an op that stays.
-  Stmt write(const Call& applied) {
-    const std::string& name = applied.op->name;
-    const auto element = [&](size_t arg) { return *applied.args[arg].as<Address>(); };
-    if (is_product(applied)) {
-      const TileProduct product(applied);
-      if (const std::string obstacle = obstacle_to_tcgen05(product, site()); !obstacle.empty())
-        throw error({}, "no tcgen05 instruction computes this gemm: {}", obstacle);
-      const Stmt instructions = tcgen05_instructions(product, [&](const Address& place) { return locate(place); });
-      return by_one_thread(seq({perform("tcgen05_after_thread_sync"), instructions}), product.by_pair);
-    }
-    if (name == "tcgen05_mma_arrive")
-      return by_one_thread(perform("tcgen05_commit", {applied.args[0], blocks_, applied.args[1]}),
-                           immediate(applied, 1) != 0);
-    if (name == "tcgen05_cp_warpx4") return copy_scales(applied);
-    if (name == "tcgen05_sf_warp_transpose")
-      return Unordered{only_if(launch()->thread_var < group().first + kWarpSize, perform(name, applied.args))};
-    if (name == "tcgen05_load_rows" || name == "tcgen05_store_rows") {
-      const TensorPlace place = locate(element(name == "tcgen05_load_rows" ? 1 : 0));
-      return move_rows(applied, place.buffer, place.address);
-    }
-    if (name == "hold_tile" && is_in_tensor_memory(element(0).buffer))
-      return perform(name, {locate(element(0)).buffer});
-    if (name == "tma_gather4" || name == "tma_scatter4") return copy_four_rows(applied, site());
-    return name == "deallocate_tmem" ? seq({}) : Stmt();
-  }
-
-  Stmt copy_scales(const Call& applied) {
-    Address first = *applied.args[1].as<Address>();
-    first.indices.back() = first.indices.back() + applied.args[2];
-    const TensorPlace place = locate(first);
-    if (bits_of(first.buffer->dtype) != 32 || rows_of(first.buffer) != 128 ||
-        !site().proves_multiple(first.indices.back(), 4))
-      throw error({}, "scales are copied to 128 rows of words, from a multiple of 4 columns on");
-    const Expr descriptor = constant({DType::UInt64, operand_descriptor({16, 32, false, 32, 16})});
-    const Stmt copy = perform("tcgen05_cp", {place.buffer, applied.args[0], place.address, descriptor, blocks_});
-    return by_one_thread(seq({perform("tcgen05_after_thread_sync"), copy}), blocks_ == 2);
-  }
-
   const PrimFunc& func_;
   int64_t columns_ = 0;  ///< that the launch allocates
   int64_t cluster_ = 1;
@@ -283,7 +214,7 @@ class InstructionWriter final : public SiteRewriter {
 /// end, and turns the ops on whole tiles into instructions with addresses and descriptors.
 Pass assign_tensor_memory() {
   return {.name = "AssignTensorMemory",
-          .summary = "allocates tensor memory, and writes the tcgen05 instructions",
+          .summary = "allocates tensor memory, and writes the instructions that use it",
           .needs = {Form::Thread},
           .changes_rounding = true,
           .run = on_each_function(

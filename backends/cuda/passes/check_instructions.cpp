@@ -3,7 +3,7 @@
 #include "backends/cuda/architectures.h"
 #include "backends/cuda/ops/intrinsics.h"
 #include "backends/cuda/passes/cuda_passes.h"
-#include "backends/cuda/variants/tcgen05_gemm.h"
+#include "backends/cuda/variants/tile_product.h"
 #include "backends/cuda/variants/wgmma_gemm.h"
 #include "passes/site_rewriter.h"
 #include "src/dispatch/tile_op.h"
@@ -47,8 +47,8 @@ class InstructionChecker final : public SiteRewriter {
 
   void check_variant(const Stmt& op) {
     const std::string forced = dispatch_of(op);
-    if (as_tcgen05(op) != nullptr && op.as<Gemm>()->async)
-      throw error(op.span(), "an asynchronous tcgen05 gemm needs an accumulator that is made by T.alloc_tmem");
+    if (as_tensor_memory_gemm(op) != nullptr && op.as<Gemm>()->async)
+      throw error(op.span(), "this asynchronous gemm needs an accumulator that is made by T.alloc_tmem");
     for (const auto& [variant, feature] : kVariantFeatures) {
       if (forced == variant) require(feature, fmt::format("this {} {}", feature, primitive_of(op)), op.span());
     }
@@ -56,10 +56,11 @@ class InstructionChecker final : public SiteRewriter {
 
   void check_call(const Call& applied, const Span& span) {
     const std::string& name = applied.op->name;
-    if (name.starts_with("ptx_tcgen05")) throw error(span, "T.{} is not supported yet; T.tcgen05_gemm is", name);
     const Intrinsic* intrinsic = intrinsic_of(*applied.op);
+    if (intrinsic == nullptr && applied.op->dialect == "cuda" && applied.op->effect == Effect::Opaque)
+      throw error(span, "T.{} is not supported yet", name).help("use the gemm on whole tiles that would emit it");
     if (intrinsic != nullptr) require(intrinsic->feature, "the instruction " + name, span);
-    if (name != "set_max_nreg") return;
+    if (!applied.op->has(Trait::SetsRegisters)) return;
     const ThreadRange threads = group();
     if (threads.first % kWarpgroupSize != 0 || threads.count % kWarpgroupSize != 0)
       throw error(span, "whole warpgroups must set their registers, not threads {} to {}", threads.first,

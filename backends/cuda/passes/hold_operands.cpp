@@ -29,7 +29,7 @@ void note_issue(const Stmt& stmt, InFlight& flying) {
   const auto* copy = stmt.as<Copy>();
   if (copy != nullptr && copy->async && is_shared(copy->src->buffer->scope))
     add(flying, {copy->src->buffer, Trait::AwaitsStores});
-  if (call_in(stmt) != nullptr && call_in(stmt)->op->name == "tma_scatter4")
+  if (call_in(stmt) != nullptr && call_in(stmt)->op->has(Trait::StartsStore))
     add(flying, {call_in(stmt)->args[0].as<Address>()->buffer, Trait::AwaitsStores});
   const bool is_instruction = call_in(stmt) != nullptr && call_in(stmt)->op->has(Trait::StartsProduct);
   if (!is_instruction && (as_wgmma(stmt) == nullptr || !as_wgmma(stmt)->async)) return;

@@ -3,7 +3,8 @@
 
 #include "backends/cuda/ops/intrinsics.h"
 #include "backends/cuda/passes/cuda_passes.h"
-#include "backends/cuda/variants/tcgen05_gemm.h"
+#include "backends/cuda/variants/tensor_instructions.h"
+#include "backends/cuda/variants/tile_product.h"
 #include "backends/cuda/variants/wgmma_gemm.h"
 #include "passes/build.h"
 #include "passes/schedule/slots.h"
@@ -16,14 +17,12 @@ namespace tilec::cuda {
 namespace {
 
 bool has_product(const Object& root) {
-  return contains(root, [](const Object& node) { return as_tcgen05(node) != nullptr; });
+  return contains(root, [](const Object& node) { return as_tensor_memory_gemm(node) != nullptr; });
 }
 
 Buffer tile_like(const Buffer& fragment) {
   return make_buffer(fragment->name + "_tmem", fragment->shape, fragment->dtype, Scope::TensorMemory, fragment.span());
 }
-
-Expr start_of(const Buffer& buffer) { return address(buffer, Exprs(buffer->shape.size(), Expr(0))); }
 
 /// The threads of a gemm, as its accumulator's layout has them.
 int64_t group_of(const Gemm& gemm) {
@@ -42,7 +41,7 @@ struct Commits {
 
   Stmt commit() const {
     const Expr place = address(barriers, {slot_for(load(count, {}), size)});
-    return seq({perform("tcgen05_mma_arrive", {place, make_bool(false)}), store(count, {}, load(count, {}) + 1)});
+    return seq({commit_products(place), store(count, {}, load(count, {}) + 1)});
   }
 
   /// Before the first commit the count wraps, to a phase that a new barrier has ended.
@@ -90,14 +89,14 @@ class AccumulatorPlacer {
     std::map<int64_t, uint64_t> gemms;
     for_each<Seq>(seq({launch_.body, Seq{}, perform("sync_warp")}), [&](const Seq& block, const Object&) {
       for (const Stmt& item : block.seq) {
-        if (const Gemm* gemm = as_tcgen05(item)) {
+        if (const Gemm* gemm = as_tensor_memory_gemm(item)) {
           uint64_t& most = gemms[group_of(*gemm)];
-          most = std::max<uint64_t>(most, std::ranges::count_if(block.seq, as_tcgen05));
+          most = std::max<uint64_t>(most, std::ranges::count_if(block.seq, as_tensor_memory_gemm));
         }
       }
     });
     for_each<Gemm>(launch_.body, [&](const Gemm& gemm, const Object& node) {
-      if (as_tcgen05(node) == nullptr) return;
+      if (as_tensor_memory_gemm(node) == nullptr) return;
       int64_t columns = 0;
       for (const Buffer& operand : {gemm.c->buffer, gemm.a->buffer}) {
         if (is_shared(operand->scope)) continue;
@@ -176,10 +175,10 @@ class AccumulatorPlacer {
   }
 
   Stmt in_statement(const Stmt& stmt, State& state) {
-    if (const Gemm* gemm = as_tcgen05(stmt)) return multiply(*gemm, state);
+    if (const Gemm* gemm = as_tensor_memory_gemm(stmt)) return multiply(*gemm, state);
     const auto* step = stmt.as<Evaluate>();
-    if (const Call* wait = step != nullptr ? as_call(step->value, "tcgen05_wait_gemms") : nullptr)
-      return commits_.at(last_group_).wait(immediate(*wait, 0));
+    if (step != nullptr && is_call_with(step->value, Trait::AwaitsProducts))
+      return commits_.at(last_group_).wait(immediate(*step->value.as<Call>(), 0));
     if (!has_product(stmt)) return seq({before_threads_use(stmt, state), stmt});
     Stmts before;
     for_each_child(stmt, [&](const Object& head) {
@@ -215,7 +214,7 @@ class AccumulatorPlacer {
     const auto next = std::find_if(items.begin() + static_cast<ptrdiff_t>(at) + 1, items.end(), [&](const Stmt& item) {
       return touches_storage(item, fragment) || jumps_out(item);
     });
-    const Gemm* gemm = next != items.end() ? as_tcgen05(*next) : nullptr;
+    const Gemm* gemm = next != items.end() ? as_tensor_memory_gemm(*next) : nullptr;
     if (gemm == nullptr || !gemm->c->buffer.same_as(fragment) || !is_arithmetic(gemm->clear_accum) ||
         !overwritten_by(branch->then_case).same_as(fragment) || reads_storage(branch->condition, fragment))
       return {};
@@ -309,12 +308,12 @@ class AccumulatorPlacer {
       const Buffer tile = operand.buffer = tile_like(fragment);
       before.insert(before.end(), {Alloc{tile}, only_if(is_read, Copy{whole(fragment), whole(tile)})});
       if (is_result) after.emplace_back(Copy{whole(tile), whole(fragment)});
-      after.push_back(perform("deallocate_tmem", {start_of(tile)}));
+      after.push_back(release_tile(tile));
     };
     in_tensor_memory(product.c, true);
     if (!is_shared(gemm.a->buffer->scope)) in_tensor_memory(product.a, false);
     // This read brings a barrier before the product, so that no thread is a lap of the commits behind.
-    before.push_back(perform("hold_tile", {start_of(product.c.buffer)}));
+    before.push_back(hold_tile(product.c.buffer));
     const Stmt wait = gemm.async && after.empty() ? Stmt() : seq({commits.wait(0), hold_shared_operands(gemm)});
     return seq({seq(before), product.as_op(), commits.commit(), wait, seq(after)});
   }
@@ -330,8 +329,8 @@ class AccumulatorPlacer {
 
 }  // namespace
 
-/// Gives the accumulator of each tcgen05 gemm, and its A if that is a fragment, a twin in tensor memory. A value stays
-/// there from gemm to gemm, and moves to registers only for the statements that work on it.
+/// Gives the accumulator of each gemm that works in tensor memory, and its A if that is a fragment, a twin there. A
+/// value stays there from gemm to gemm, and moves to registers only for the statements that work on it.
 Pass place_accumulators() {
   return {.name = "PlaceAccumulators",
           .summary = "keeps accumulators in tensor memory, and copies them to registers where threads use them",

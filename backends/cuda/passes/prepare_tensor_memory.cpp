@@ -2,7 +2,8 @@
 
 #include "backends/cuda/ops/intrinsics.h"
 #include "backends/cuda/passes/cuda_passes.h"
-#include "backends/cuda/variants/tcgen05_gemm.h"
+#include "backends/cuda/variants/tensor_instructions.h"
+#include "backends/cuda/variants/tile_product.h"
 #include "backends/cuda/variants/warp_tiling.h"
 #include "passes/build.h"
 #include "passes/site_rewriter.h"
@@ -15,12 +16,7 @@
 namespace tilec::cuda {
 namespace {
 
-/// Whether it is an op that one thread starts for its group.
-bool acts_for_group(const Object& node) {
-  return std::ranges::any_of(std::array{"tcgen05_gemm", "tcgen05_gemm_blockscaled", "tcgen05_mma_arrive",
-                                        "tcgen05_cp_warpx4", "tcgen05_sf_warp_transpose"},
-                             [&](const char* op) { return as_call(node, op) != nullptr; });
-}
+bool acts_for_group(const Object& node) { return is_call_with(node, Trait::ActsForGroup); }
 
 bool has_tensor_tile(const Object& root) {
   return contains(root, [](const Object& node) {
@@ -92,11 +88,11 @@ class CopyStager final : public SiteRewriter {
                                stmt.span());
     }
     const auto* step = stmt.as<Evaluate>();
-    if (step != nullptr && (acts_for_group(step->value) || as_call(step->value, "deallocate_tmem") != nullptr))
-      return stmt;
+    if (step != nullptr && (acts_for_group(step->value) || is_call_with(step->value, Trait::ReleasesTile))) return stmt;
     for_each_child(stmt, [&](const Object& part) {
       if ((is_stmt(part.kind()) && !is_tile_op(stmt.kind())) || !has_tensor_tile(part)) return;
-      throw error(stmt.span(), "tensor memory is reached only by T.copy, T.fill and the tcgen05 operations")
+      throw error(stmt.span(),
+                  "tensor memory is reached only by T.copy, T.fill and the operations that are made for it")
           .help("copy the tile to a fragment first");
     });
     return is_tile_op(stmt.kind()) ? stmt : rewrite_children(stmt);
@@ -107,8 +103,9 @@ class CopyStager final : public SiteRewriter {
     const Branching threads = uniformity().branch(branch.condition, group());
     if ((!threads.then_threads && contains(branch.then_case, acts_for_group)) ||
         (!threads.else_threads && contains(branch.else_case, acts_for_group)))
-      throw error(stmt.span(),
-                  "the threads that reach the tcgen05 operations in here are not a range known at compile time");
+      throw error(
+          stmt.span(),
+          "the threads that reach the operations on tensor memory in here are not a range known at compile time");
   }
 
   Buffer registers_for(const Region& tile, const Span& span) {
@@ -162,7 +159,7 @@ Stmt hold_operands(const Seq& block, const Stmt& unchanged) {
              touches_storage(node, alloc->buffer);
     };
     if (alloc != nullptr && is_shared(alloc->buffer->scope) && contains(unchanged, reads_it))
-      holds.push_back(perform("hold_tile", {address(alloc->buffer, Exprs(alloc->buffer->shape.size(), Expr(0)))}));
+      holds.push_back(hold_tile(alloc->buffer));
   }
   if (holds.empty()) return unchanged;
   items.insert(last.base(), with_default_span(seq(holds), last->span()));
@@ -208,32 +205,8 @@ class GemmVetoer final : public SiteRewriter {
   std::map<std::pair<int64_t, int64_t>, int64_t> needs_;  ///< the columns of the largest gemm of each group
 };
 
-/// The dialect names packed float4 by a view of bytes, which is the tile itself by now and would keep it from being
-/// swizzled.
-Stmt drop_byte_views(const Stmt& body) {
-  std::unordered_map<const Node*, Buffer> owners;
-  for_each<Alloc>(body, [&](const Alloc& alloc, const Object&) { owners[alloc.buffer->data.get()] = alloc.buffer; });
-  Substitution owner_of;
-  const Stmt without = rewrite_bottom_up<View>(body, [&](const View& view, const Stmt& unchanged) {
-    const Buffer& bytes = view.buffer;
-    const auto owner = owners.find(bytes->data.get());
-    if (owner == owners.end() || !is_shared(bytes->scope) || bytes->dtype != DType::UInt8 ||
-        owner->second->dtype != DType::UInt8 || !bytes->strides.empty() || !owner->second->strides.empty() ||
-        bytes->byte_offset != 0 || bytes->shared_layout != owner->second->shared_layout ||
-        !std::ranges::equal(bytes->shape, owner->second->shape, same_expr))
-      return unchanged;
-    owner_of[bytes.get()] = owner->second;
-    return seq({});
-  });
-  return substitute(without, owner_of);
-}
-
 PrimFunc prepare(const PrimFunc& original, PassContext& context) {
-  const bool has_scales = contains(original, [](const Object& node) {
-    return as_call(node, "tcgen05_gemm_blockscaled") != nullptr || as_call(node, "mma_gemm_blockscaled") != nullptr;
-  });
-  PrimFunc func = has_scales ? with_body(original, drop_byte_views(original->body)) : original;
-  if (!context.target.has(kTensorMemory)) return func;
+  PrimFunc func = original;
   if (has_tensor_tile(func) || contains(func, acts_for_group)) {
     func = CopyStager(context).run(WarpGatherer().run(RoleSplitter().run(func)));
     func = rewrite_bottom_up<Seq>(func, hold_operands);

@@ -32,7 +32,7 @@ class RequirementWriter final : public ScopedRewriter {
       if (!own_views.contains(tensor.get())) require_sizes(tensor, copy.dispatch != "cuda.cp-async", op.span(), checks);
     });
     for_each<Evaluate>(stmt, [&](const Evaluate& step, const Object& op) {
-      if (as_call(step.value, "tma_gather4") == nullptr && as_call(step.value, "tma_scatter4") == nullptr) return;
+      if (!is_call_with(step.value, Trait::MapsTensor)) return;
       const Buffer& tensor = step.value.as<Call>()->args[1].as<Address>()->buffer;
       storages.insert(tensor->data.get());
       if (!own_views.contains(tensor.get())) require_sizes(tensor, /*needs_map=*/true, op.span(), checks);

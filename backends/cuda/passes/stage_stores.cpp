@@ -103,7 +103,7 @@ class StoreStager final : public SiteRewriter {
   bool has_gemm() const {
     return launch() != nullptr && contains(launch()->body, [](const Object& node) {
              const auto* alloc = node.as<Alloc>();
-             return node.kind() == NodeKind::Gemm || as_call(node, "mma_scaled") != nullptr ||
+             return node.kind() == NodeKind::Gemm || is_call_with(node, Trait::Multiplies) ||
                     (alloc != nullptr && alloc->buffer->scope == Scope::TensorMemory);
            });
   }

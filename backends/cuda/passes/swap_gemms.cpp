@@ -25,8 +25,8 @@ class GemmSwapper final : public SiteRewriter {
     if (gemm == nullptr) return rewrite_children(stmt);
     const GemmShape shape(*gemm);
     const bool keeps_all_groups_busy = shape.n * kWarpgroupSize % (kWgmmaRows * group().count) == 0;
-    if (shape.m % kWgmmaRows == 0 || !keeps_all_groups_busy || !gemm->dispatch.empty() || gemm->c->buffer->layout ||
-        gemm->a->buffer->dtype == DType::Float32 || !only_gathers_products(*gemm))
+    if (shape.m % kWgmmaRows == 0 || !keeps_all_groups_busy || !gemm->dispatch.empty() || gemm->metadata ||
+        gemm->c->buffer->layout || gemm->a->buffer->dtype == DType::Float32 || !only_gathers_products(*gemm))
       return stmt;
     Stmt named = with_dispatch(stmt, kWgmmaVariant);
     if (Dispatcher::global().choose(named, site()).variant == nullptr) return stmt;

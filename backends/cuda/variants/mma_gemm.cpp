@@ -4,7 +4,6 @@
 #include "passes/build.h"
 #include "passes/elementwise.h"
 #include "src/dispatch/tile_op.h"
-#include "src/ir/sparsity.h"
 #include "src/support/errors.h"
 
 namespace tilec::cuda {
@@ -75,8 +74,9 @@ class MmaLowering {
   /// A step of a sparse gemm takes twice the depth of B.
   Stmt multiply_sparse(const Buffer& c, const Buffer& a, const Expr& step) const {
     const Buffer e = temporary("e_regs", {strips_}, DType::UInt32, Scope::Local);
-    const Stmt load_e =
-        unrolled("mi", strips_, [&](const Expr& strip) { return store(e, {strip}, metadata_word(strip, step)); });
+    const Stmt load_e = unrolled("mi", strips_, [&](const Expr& strip) {
+      return store(e, {strip}, tiling_.metadata_word(gemm_, site_.thread, strip, step));
+    });
     const Stmt multiply = unrolled("ni", tiles_, [&](const Expr& tile) {
       const Buffer b = temporary("b_regs", {4 * packed_}, gemm_.b->buffer->dtype, Scope::Local);
       const Expr column = (floormod(floordiv(warp_, tiling_.rows), tiling_.columns) * tiles_ + tile) * kTileColumns;
@@ -88,25 +88,6 @@ class MmaLowering {
       return seq({Alloc{b}, load_words({gemm_.b, gemm_.transpose_b, kTileColumns}, b, 0, 4, corner), products});
     });
     return seq({Alloc{e}, load_e, multiply});
-  }
-
-  /// The lane's metadata for one strip and step, put together from bytes or halves of the rows.
-  Expr metadata_word(const Expr& strip, const Expr& step) const {
-    const Buffer& words = gemm_.metadata->buffer;
-    const int64_t word_bits = bits_of(words->dtype);
-    const int64_t piece_bits = std::min<int64_t>(word_bits, 16);
-    const int64_t step_bits = 8 * packed_ * metadata_bits(gemm_.a->buffer->dtype);
-    const Expr top_row = (strip * tiling_.rows + floormod(warp_, tiling_.rows)) * kTileRows + floordiv(lane_, 4);
-    Expr result = make_int(DType::UInt32, 0);
-    for (int64_t at = 0; at < 32; at += piece_bits) {
-      const Expr row = top_row + (step_bits == 64 ? floormod(lane_, 2) : Expr(at / 16)) * 8;
-      const Expr bit = step * step_bits + (step_bits == 64 ? floormod(floordiv(lane_, 2), 2) * 32 + at
-                                                           : floormod(lane_, 2) * 16 + at % 16);
-      const Expr word = load(words, matrix_element(gemm_.metadata, row, floordiv(bit, word_bits)));
-      const Expr piece = cast(DType::UInt32, word >> floormod(bit, word_bits)) & ((1 << piece_bits) - 1);
-      result = result | piece << at;
-    }
-    return result;
   }
 
   Stmt load_strip(const Buffer& a, const Expr& strip, const Expr& step) const {

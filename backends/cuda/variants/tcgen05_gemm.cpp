@@ -1,4 +1,4 @@
-#include "backends/cuda/variants/tcgen05_gemm.h"
+#include "backends/cuda/variants/tile_product.h"
 
 #include "backends/cuda/ops/intrinsics.h"
 #include "backends/cuda/ops/tile_level.h"
@@ -117,7 +117,7 @@ Stmt lower_tcgen05(const Gemm& /*gemm*/, const Site& /*site*/) {
 
 }  // namespace
 
-const Gemm* as_tcgen05(const Object& stmt) {
+const Gemm* as_tensor_memory_gemm(const Object& stmt) {
   const auto* gemm = stmt.as<Gemm>();
   return gemm != nullptr && gemm->dispatch == kTcgen05Variant ? gemm : nullptr;
 }

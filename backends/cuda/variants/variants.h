@@ -20,5 +20,6 @@ Stmt copy_four_rows(const Call& applied, const Site& site);
 void add_matrix_copies(Dispatcher& table);
 void add_matrix_transpose(Dispatcher& table);
 void add_redux_reduce(Dispatcher& table);
+void add_packed_reduce(Dispatcher& table);
 
 }  // namespace tilec::cuda

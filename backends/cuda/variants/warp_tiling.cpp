@@ -1,5 +1,8 @@
 #include "backends/cuda/variants/warp_tiling.h"
 
+#include "passes/build.h"
+#include "passes/elementwise.h"
+#include "src/ir/sparsity.h"
 #include "src/support/errors.h"
 
 namespace tilec::cuda {
@@ -25,6 +28,26 @@ FragmentLayout WarpTiling::operand_a(const GemmShape& shape, DType dtype) const 
            {1, shape.k / (4 * packed), 4 * packed},
            {0, shape.padded_to(kTileRows, kTileColumns).m / (kTileRows * rows), kTileRows * rows}},
           first_thread};
+}
+
+Expr WarpTiling::metadata_word(const Gemm& gemm, const Expr& thread, const Expr& strip, const Expr& step) const {
+  const Expr lane = floormod(thread, kWarpSize);
+  const Buffer& words = gemm.metadata->buffer;
+  const int64_t word_bits = bits_of(words->dtype);
+  const int64_t piece_bits = std::min<int64_t>(word_bits, 16);
+  const int64_t step_bits = kDepthBytes / bytes_of(gemm.a->buffer->dtype) * metadata_bits(gemm.a->buffer->dtype);
+  const Expr top_row =
+      (strip * rows + floormod(floordiv(thread - first_thread, kWarpSize), rows)) * kTileRows + floordiv(lane, 4);
+  Expr result = make_int(DType::UInt32, 0);
+  for (int64_t at = 0; at < 32; at += piece_bits) {
+    const Expr row = top_row + (step_bits == 64 ? floormod(lane, 2) : Expr(at / 16)) * 8;
+    const Expr bit = step * step_bits +
+                     (step_bits == 64 ? floormod(floordiv(lane, 2), 2) * 32 + at : floormod(lane, 2) * 16 + at % 16);
+    const Expr word = load(words, matrix_element(gemm.metadata, row, floordiv(bit, word_bits)));
+    const Expr piece = cast(DType::UInt32, word >> floormod(bit, word_bits)) & ((1 << piece_bits) - 1);
+    result = result | piece << at;
+  }
+  return result;
 }
 
 WarpTiling choose_tiling(const Gemm& gemm, const Site& site, int64_t row_unit) {

@@ -18,6 +18,8 @@ struct WarpTiling : WarpSplit {
   FragmentLayout accumulator(const GemmShape& shape) const;
   /// Registers run through one instruction's operand, then along the depth, then down the strips.
   FragmentLayout operand_a(const GemmShape& shape, DType dtype) const;
+  /// A thread's metadata for one strip and step of a sparse gemm, put together from bytes or halves of the rows.
+  Expr metadata_word(const Gemm& gemm, const Expr& thread, const Expr& strip, const Expr& step) const;
 };
 
 /// The tiling that the accumulator already has, or else the one that keeps most warps busy and best follows the

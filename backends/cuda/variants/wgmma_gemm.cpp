@@ -18,6 +18,9 @@ namespace {
 constexpr int64_t kWarpsPerGroup = 4;
 constexpr int64_t kMostWgmmaColumns = 256;
 
+/// The elements of B's depth for each one of A's.
+int64_t sparsity_of(const Gemm& gemm) { return gemm.metadata ? 2 : 1; }
+
 int64_t words_of(const Buffer& fragment) { return fragment->layout->register_count() * bytes_of(fragment->dtype) / 4; }
 
 /// Whether it is computed as its transpose. Only a gemm that names this variant is.
@@ -76,30 +79,45 @@ Stmt lower_wgmma(const Gemm& written, const Site& site) {
   const int64_t groups_down = tiling.rows / kWarpsPerGroup;
   const Expr group = floordiv(site.thread - site.first_thread, kWarpgroupSize);
   const bool a_in_registers = gemm.a->buffer->scope == Scope::Fragment;
+  const int64_t steps = shape.k / depth;
+  const int64_t strips = shape.m / (kWgmmaRows * groups_down);
+  const Buffer words = gemm.metadata ? temporary("e_regs", {steps * strips}, DType::UInt32, Scope::Local) : Buffer();
 
   const auto instruction = [&](const Expr& step, const Expr& strip, const Expr& part) {
     const Expr row = (strip * groups_down + floormod(group, groups_down)) * kWgmmaRows;
     const Expr column = floormod(floordiv(group, groups_down), tiling.columns) * share + part * width;
     const Expr k = step * depth;
-    const Expr a = a_in_registers
-                       ? address(site.registers(gemm.a->buffer), {(strip * (shape.k / depth) + step) * (depth / 2)})
-                       : address(gemm.a->buffer,
-                                 gemm.transpose_a ? matrix_element(gemm.a, k, row) : matrix_element(gemm.a, row, k));
+    const Expr a = a_in_registers ? address(site.registers(gemm.a->buffer), {(strip * steps + step) * (depth / 2)})
+                                  : address(gemm.a->buffer, gemm.transpose_a ? matrix_element(gemm.a, k, row)
+                                                                             : matrix_element(gemm.a, row, k));
     const Expr d = address(site.registers(gemm.c->buffer), {strip * (share / 2) + part * (width / 2)});
-    const Expr b = address(gemm.b->buffer,
-                           gemm.transpose_b ? matrix_element(gemm.b, column, k) : matrix_element(gemm.b, k, column));
-    return perform("wgmma_async", {d, a, b, width, logical_or(step > 0, logical_not(gemm.clear_accum)),
-                                   describe(gemm.a->buffer, gemm.transpose_a).as_expr(),
-                                   describe(gemm.b->buffer, !gemm.transpose_b).as_expr()});
+    const Expr dense = k * sparsity_of(gemm);
+    const Expr b = address(gemm.b->buffer, gemm.transpose_b ? matrix_element(gemm.b, column, dense)
+                                                            : matrix_element(gemm.b, dense, column));
+    Exprs args{d,
+               a,
+               b,
+               width,
+               logical_or(step > 0, logical_not(gemm.clear_accum)),
+               describe(gemm.a->buffer, gemm.transpose_a).as_expr(),
+               describe(gemm.b->buffer, !gemm.transpose_b).as_expr()};
+    if (words) args.push_back(address(words, {step * strips + strip}));
+    return perform(words ? "wgmma_sparse" : "wgmma_async", args);
   };
-  const Stmt instructions = unrolled("ki", shape.k / depth, [&](const Expr& step) {
-    return unrolled("mi", shape.m / (kWgmmaRows * groups_down), [&](const Expr& strip) {
+  const Stmt instructions = unrolled("ki", steps, [&](const Expr& step) {
+    return unrolled("mi", strips, [&](const Expr& strip) {
       return unrolled("ni", share / width, [&](const Expr& part) { return instruction(step, strip, part); });
     });
   });
-  const Stmt finish = gemm.async ? Stmt() : seq({perform("wait_wgmma", {0}), hold(written.c->buffer)});
-  return Unordered{seq({hold(written.c->buffer), a_in_registers ? hold(gemm.a->buffer) : Stmt(),
-                        perform("warpgroup_arrive"), instructions, perform("warpgroup_commit_batch"), finish})};
+  const Stmt start = seq({hold(written.c->buffer), a_in_registers ? hold(gemm.a->buffer) : Stmt(),
+                          perform("warpgroup_arrive"), instructions, perform("warpgroup_commit_batch")});
+  const Stmt finish = seq({perform("wait_wgmma", {0}), hold(written.c->buffer)});
+  if (!words) return Unordered{gemm.async ? start : seq({start, finish})};
+  // The instructions own these registers until they are complete, so a sparse gemm is never left running.
+  const Stmt load_words = unrolled("e", steps * strips, [&](const Expr& e) {
+    return store(words, {e}, tiling.metadata_word(gemm, site.thread, floormod(e, strips), floordiv(e, strips)));
+  });
+  return Unordered{seq({Alloc{words}, load_words, hold(words), start, finish})};
 }
 
 Verdict is_wgmma_enabled(const Gemm& gemm, const Site& site) {
@@ -117,7 +135,7 @@ Verdict suits_warpgroups(const Gemm& gemm, const Site& site) {
   return Verdict::no(fmt::format("{}x{}x{} is not a multiple of 64x8x{}", shape.m, shape.n, shape.k, depth));
 }
 
-Verdict is_describable(const Region& operand, bool transposed, const Site& site) {
+Verdict is_describable(const Region& operand, bool transposed, int64_t depth_bytes, const Site& site) {
   const Buffer& buffer = operand->buffer;
   const SharedLayout& layout = buffer->shared_layout;
   const size_t rank = buffer->shape.size();
@@ -127,9 +145,11 @@ Verdict is_describable(const Region& operand, bool transposed, const Site& site)
       buffer->alignment < swizzle_alignment(*buffer)) {
     return Verdict::no(fmt::format("'{}' is not swizzled", buffer->name));
   }
+  if (!transposed && layout.panel * bytes_of(buffer->dtype) < depth_bytes)
+    return Verdict::no(fmt::format("the panels of '{}' are shorter than an instruction's depth", buffer->name));
   const bool is_aligned =
       site.proves_multiple(buffer->shape[rank - 2], 8) && site.proves_multiple(operand->mins[rank - 2], 8) &&
-      site.proves_multiple(operand->mins.back(), transposed ? layout.panel : kDepthBytes / bytes_of(buffer->dtype));
+      site.proves_multiple(operand->mins.back(), transposed ? layout.panel : depth_bytes / bytes_of(buffer->dtype));
   return is_aligned ? Verdict::yes()
                     : Verdict::no(fmt::format("the region of '{}' does not start on a core matrix", buffer->name));
 }
@@ -138,8 +158,9 @@ Verdict has_describable_operands(const Gemm& written, const Site& site) {
   const Gemm gemm = as_issued(written);
   const Buffer& a = gemm.a->buffer;
   // A fragment may yet be converted, and then lands in a swizzled buffer of its own.
-  Verdict verdict = a->scope == Scope::Fragment ? Verdict::yes() : is_describable(gemm.a, gemm.transpose_a, site);
-  if (verdict.accepted) verdict = is_describable(gemm.b, !gemm.transpose_b, site);
+  Verdict verdict =
+      a->scope == Scope::Fragment ? Verdict::yes() : is_describable(gemm.a, gemm.transpose_a, kDepthBytes, site);
+  if (verdict.accepted) verdict = is_describable(gemm.b, !gemm.transpose_b, kDepthBytes * sparsity_of(gemm), site);
   if (verdict.accepted && instruction_width(gemm, GemmShape(gemm).n / tiling_of(gemm, site).columns) == 0) {
     return Verdict::no("a warpgroup's columns do not suit the panels of B");
   }
@@ -166,15 +187,17 @@ Stmt hold(const Buffer& buffer) {
 }
 
 void add_wgmma_gemm(Dispatcher& table) {
-  table.add({.primitive = "gemm",
-             .target_kind = "cuda",
-             .name = kWgmmaVariant,
-             .priority = 30,
-             .when = {needs_feature("wgmma"), predicate("enabled", is_wgmma_enabled),
-                      predicate("types", has_tensor_core_types), predicate("warpgroup-tiles", suits_warpgroups),
-                      predicate("descriptors", has_describable_operands)},
-             .lower = lowering(lower_wgmma),
-             .layouts = wgmma_layouts});
+  for (const auto& [primitive, name] : {std::pair("gemm", kWgmmaVariant), std::pair("gemm_sp", "cuda.wgmma-sparse")}) {
+    table.add({.primitive = primitive,
+               .target_kind = "cuda",
+               .name = name,
+               .priority = 30,
+               .when = {needs_feature("wgmma"), predicate("enabled", is_wgmma_enabled),
+                        predicate("types", has_tensor_core_types), predicate("warpgroup-tiles", suits_warpgroups),
+                        predicate("descriptors", has_describable_operands)},
+               .lower = lowering(lower_wgmma),
+               .layouts = wgmma_layouts});
+  }
 }
 
 }  // namespace tilec::cuda

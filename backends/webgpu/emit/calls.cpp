@@ -1,5 +1,6 @@
 #include "backends/webgpu/emit/expressions.h"
 #include "backends/webgpu/ops.h"
+#include "src/ir/shuffles.h"
 #include "src/support/errors.h"
 #include "tilec/ir/operators.h"
 
@@ -10,9 +11,9 @@ namespace {
 constexpr std::string_view kBuiltIn[] = {"exp", "exp2", "floor", "ceil", "trunc", "round", "fma", "abs"};
 constexpr std::string_view kQuick[] = {"log", "log2", "sqrt"};
 /// Those of backends/webgpu/library.
-constexpr std::string_view kOwn[] = {"log", "log2", "log10", "log1p", "sqrt",     "sigmoid", "tanh",
-                                     "sin", "cos",  "tan",   "atan",  "atan2",    "erf",     "round_away",
-                                     "pow", "fmod", "isnan", "isinf", "isfinite", "copysign"};
+constexpr std::string_view kOwn[] = {"log",  "log2",  "log10", "log1p",    "sqrt",    "tanh",       "sin",
+                                     "cos",  "tan",   "atan",  "atan2",    "erf",     "round_away", "pow",
+                                     "fmod", "isnan", "isinf", "isfinite", "copysign"};
 
 bool is_among(std::span<const std::string_view> names, std::string_view name) {
   return std::ranges::count(names, name) > 0;
@@ -20,13 +21,19 @@ bool is_among(std::span<const std::string_view> names, std::string_view name) {
 
 }  // namespace
 
-std::string Expressions::print_math(const Call& applied) {
-  const std::string& op = applied.op->name;
-  std::string text = op == "rsqrt"                                                    ? "inverseSqrt"
-                     : is_among(kBuiltIn, op) || (fast_math_ && is_among(kQuick, op)) ? op
-                                                                                      : "tl_" + op;
-  for (const Expr& arg : applied.args) text += (&arg == applied.args.data() ? "(" : ", ") + as_float(arg);
-  return is_float(applied.dtype) ? narrowed(applied.dtype, text + ")", code_) : text + ")";
+std::string Expressions::call_text(const std::string& function, const Exprs& args) {
+  std::string text = function;
+  for (const Expr& arg : args) text += (&arg == args.data() ? "(" : ", ") + print(arg);
+  return text + ")";
+}
+
+std::string Expressions::routine_function(const Routine& routine) {
+  return code_.function(routine.name, routine.parameters, type_of(routine.result.dtype()), [&] {
+    in_routine_ = true;
+    for (const auto& [value, var] : routine.steps) bind(var, print(value));
+    code_.line(fmt::format("return {};", print(routine.result)));
+    in_routine_ = false;
+  });
 }
 
 std::string Expressions::print_bit_count(const Call& applied) {
@@ -35,7 +42,7 @@ std::string Expressions::print_bit_count(const Call& applied) {
   if (bits_of(dtype) == 64) return fmt::format("vec2<u32>(tl_long_{}({}), 0u)", applied.op->name, value);
   const std::string bits = to_words(dtype, value, code_)[0].as(DType::UInt32);
   if (applied.op->name == "popcount") return fmt::format("{}(countOneBits({}))", type_of(dtype), bits);
-  return fmt::format("{}(countLeadingZeros({}) - {}u)", type_of(dtype), bits, 32 - bits_of(dtype));
+  return fmt::format("{}(countLeadingZeros({}))", type_of(dtype), bits);
 }
 
 std::string Expressions::print_shuffle(const Call& applied) {
@@ -55,11 +62,12 @@ std::string Expressions::print_call(const Call& applied) {
     type_of(applied.dtype);
     return from_words(applied.dtype, to_words(first.dtype(), print(first), code_));
   }
-  if (name == "abs" && !is_float(applied.dtype))
-    return print(is_signed_int(applied.dtype) ? maximum(first, -first) : first);
+  if (const auto routine = routine_of(applied)) return call_text(routine_function(*routine), applied.args);
   if (name == "popcount" || name == "clz") return print_bit_count(applied);
-  if (name == "rsqrt" || is_among(kBuiltIn, name) || is_among(kOwn, name)) return print_math(applied);
-  if (is_shuffle(applied)) return print_shuffle(applied);
+  if (name == "rsqrt") return call_text("inverseSqrt", applied.args);
+  if (is_among(kBuiltIn, name) || (fast_math_ && is_among(kQuick, name))) return call_text(name, applied.args);
+  if (is_among(kOwn, name)) return call_text("tl_" + name, applied.args);
+  if (applied.op->has(Trait::Shuffles)) return print_shuffle(applied);
   if (name == kUniformOp) return fmt::format("tl_uniform({}, tl_thread)", print(first));
   if (name == "print_line") throw error({}, "a kernel cannot print on WebGPU").help("use --engine ref");
   throw error({}, "T.{} is not supported on WebGPU", name);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "backends/webgpu/emit/numbers.h"
 #include "src/pass/origin_marks.h"
 
 namespace tilec::webgpu {
@@ -84,6 +85,20 @@ std::string Code::function(const std::string& name, const std::string& signature
   block("fn " + name + signature, body);
   functions_ += text_;
   std::tie(text_, depth_, origin) = std::move(outer);
+  return name;
+}
+
+std::string Code::function(const std::string& name, const Vars& parameters, const std::string& result,
+                           FunctionRef<void()> body) {
+  if (function_names_.contains(name)) return name;
+  auto outer = std::tuple(std::exchange(names_, {}), std::exchange(recent_, {}));
+  std::string signature = "(";
+  for (const Var& parameter : parameters) {
+    signature += fmt::format("{}{}: {}", signature.size() > 1 ? ", " : "", declare(parameter, parameter.name()),
+                             type_of(parameter.dtype()));
+  }
+  function(name, signature + ") -> " + result, body);
+  std::tie(names_, recent_) = std::move(outer);
   return name;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "backends/common/identifiers.h"
+#include "tilec/ir/stmt.h"
 #include "tilec/support/function_ref.h"
 
 namespace tilec::webgpu {
@@ -18,7 +19,9 @@ class Code {
   /// A declaration outside all functions.
   void global(const std::string& text) { globals_ += text + '\n'; }
   void directive(const std::string& text) { directives_.insert(text); }
-  /// Defines a function unless one of that name is there, and returns the name.
+  /// Each defines a function unless one of that name is there, and returns the name.
+  std::string function(const std::string& name, const Vars& parameters, const std::string& result,
+                       FunctionRef<void()> body);
   std::string function(const std::string& name, const std::string& signature, FunctionRef<void()> body);
 
   /// A name for the value, which can be written more than once. A name or a literal stays as it is, and

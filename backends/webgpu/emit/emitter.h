@@ -1,5 +1,6 @@
 #pragma once
 
+#include "passes/scalars/legal_forms.h"
 #include "tilec/pass/pass.h"
 
 namespace tilec::webgpu {
@@ -10,5 +11,8 @@ inline constexpr std::string_view kEnableSubgroups = "enable subgroups;";
 
 /// One WGSL module with an entry point for each device function. See "backends/webgpu/interface.h".
 std::string emit_source(const Module& lowered, const PassContext& context);
+
+/// What the emitter prints with no help.
+ScalarRules emitter_rules();
 
 }  // namespace tilec::webgpu

@@ -1,10 +1,7 @@
 #include "backends/webgpu/emit/expressions.h"
 
-#include <bit>
-
 #include "src/arith/simplify.h"
 #include "src/support/errors.h"
-#include "src/support/float_format.h"
 #include "tilec/ir/operators.h"
 
 namespace tilec::webgpu {
@@ -23,7 +20,6 @@ std::string_view symbol_of(BinaryOp op) { return kSymbols[static_cast<int>(op)];
 bool is_long(DType dtype) { return is_int(dtype) && bits_of(dtype) == 64; }
 bool is_extremum(BinaryOp op) { return op == BinaryOp::Min || op == BinaryOp::Max; }
 bool is_division(BinaryOp op) { return op >= BinaryOp::FloorDiv && op <= BinaryOp::TruncMod; }
-bool is_quotient(BinaryOp op) { return op == BinaryOp::FloorDiv || op == BinaryOp::TruncDiv; }
 bool is_bitwise(BinaryOp op) { return op >= BinaryOp::BitAnd && op <= BinaryOp::BitXor; }
 
 /// Whether the text of `part` needs no parentheses as an operand of a sum.
@@ -31,16 +27,6 @@ bool binds_in_sum(const Expr& part, bool is_left) {
   const auto* operation = part.as<Binary>();
   return operation != nullptr && bits_of(part.dtype()) == 32 &&
          (operation->op == BinaryOp::Mul || (is_left && operation->op < BinaryOp::Mul));
-}
-
-/// A division by a power of two as a shift or a mask, or else null.
-Expr as_bit_operation(const Binary& operation) {
-  const auto& [op, a, b] = operation;
-  const int64_t by = constant_of(b).value_or(0);
-  if (by <= 0 || !std::has_single_bit(static_cast<uint64_t>(by))) return {};
-  if (op == BinaryOp::FloorMod) return Binary{BinaryOp::BitAnd, a, make_int(a.dtype(), by - 1)};
-  if (op != BinaryOp::FloorDiv) return {};
-  return Binary{BinaryOp::Shr, a, make_int(a.dtype(), std::countr_zero(static_cast<uint64_t>(by)))};
 }
 
 }  // namespace
@@ -71,21 +57,10 @@ Expr Expressions::low_word(const Expr& value) const {
   return scalar_of(value) ? cast(DType::Int32, value) : Expr(Cast{DType::Int32, value});
 }
 
-std::string Expressions::as_float(const Expr& value) {
-  if (const auto known = scalar_of(value)) return literal(known->cast(DType::Float32));
-  return widened(value.dtype(), print(value), code_);
-}
-
 std::string Expressions::print_from_integer(const Expr& value, DType to) {
   const DType from = value.dtype();
-  if (is_float(to)) {
-    const bool rounds_twice = bytes_of(to) < 4 && from != DType::Bool &&
-                              !facts.range(value).within({-(1 << 24), 1 << 24}) && format_of(to).bias == 127;
-    if (!rounds_twice && !is_long(from)) return narrowed(to, fmt::format("f32({})", print(value)), code_);
-    const DType wide = is_signed_int(from) ? DType::Int64 : DType::UInt64;
-    return narrowed(to, fmt::format("tl_from_{}({}, {})", name_of(wide), print(cast(wide, value)), rounds_twice),
-                    code_);
-  }
+  if (is_float(to))
+    return fmt::format("{}({})", is_long(from) ? fmt::format("tl_from_{}", name_of(from)) : "f32", print(value));
   if (is_long(to)) {
     if (is_long(from)) return print(value);
     return fmt::format(fmt::runtime(is_signed_int(from) ? "tl_long({})" : "vec2<u32>(u32({}), 0u)"), print(value));
@@ -104,14 +79,9 @@ std::string Expressions::print_from_integer(const Expr& value, DType to) {
 std::string Expressions::print_cast(const Cast& conversion) {
   const auto& [to, value] = conversion;
   const DType from = value.dtype();
-  if (to == from) return print(value);
-  if (to == DType::Bool && is_float(from)) return fmt::format("!({} == 0.0f)", operand(as_float(value)));
-  if (to == DType::Bool) return print(Binary{BinaryOp::Ne, value, make_int(from, 0)});
   if (!is_float(from)) return print_from_integer(value, to);
-  if (is_float(to)) return narrowed(to, as_float(value), code_);
-  const std::string whole = fmt::format("tl_to_{}({})", name_of(bits_of(to) < 32 ? DType::Int32 : to), as_float(value));
-  return bits_of(to) < 32 ? wrapped(to, Word{whole, DType::Int32}.as(is_signed_int(to) ? DType::Int32 : DType::UInt32))
-                          : whole;
+  if (from == DType::Float16) return fmt::format("unpack2x16float({}).x", print(value));
+  return fmt::format("{}({})", is_long(to) ? fmt::format("tl_to_{}", name_of(to)) : type_of(to), print(value));
 }
 
 std::string Expressions::print_unary(const Unary& operation) {
@@ -120,14 +90,13 @@ std::string Expressions::print_unary(const Unary& operation) {
   if (dtype == DType::Bool) return "!" + operand(print(a));
   if (op == UnaryOp::BitNot) return wrapped(dtype, "~" + operand(print(a)));
   if (is_int(dtype)) return print(Binary{BinaryOp::Sub, make_int(dtype, 0), a});
-  if (dtype == DType::Float32 || !negates_by_top_bit(dtype)) return narrowed(dtype, "-" + operand(as_float(a)), code_);
-  return fmt::format("{} ^ {:#x}u", operand(print(a)), 1 << (bits_of(dtype) - 1));
+  return "-" + operand(print(a));
 }
 
 /// A comparison always has parentheses, lest its `<` be read as the start of a template list.
 std::string Expressions::infix(BinaryOp op, const Expr& a, const Expr& b) {
   const auto side = [&](const Expr& part, bool is_left) {
-    const std::string text = is_float(part.dtype()) ? as_float(part) : print(part);
+    const std::string text = print(part);
     return op < BinaryOp::Mul && binds_in_sum(part, is_left) ? text : operand(text);
   };
   const std::string first = side(a, true);
@@ -139,10 +108,8 @@ std::string Expressions::print_float_binary(const Binary& operation) {
   const auto& [op, a, b] = operation;
   if (op == BinaryOp::Ne) return "!" + infix(BinaryOp::Eq, a, b);  // WGSL's own may be false for a NaN
   if (is_comparison(op)) return infix(op, a, b);
-  if (!is_extremum(op) && (op != BinaryOp::Div || fast_math_)) return narrowed(a.dtype(), infix(op, a, b), code_);
-  const std::string first = as_float(a);
-  return narrowed(a.dtype(),
-                  fmt::format("tl_{}({}, {})", is_extremum(op) ? symbol_of(op) : "divide", first, as_float(b)), code_);
+  if (!is_extremum(op) && (op != BinaryOp::Div || fast_math_)) return infix(op, a, b);
+  return call_text(fmt::format("tl_{}", is_extremum(op) ? symbol_of(op) : "divide"), {a, b});
 }
 
 std::string Expressions::print_long_binary(const Binary& operation) {
@@ -172,35 +139,25 @@ std::string Expressions::print_long_binary(const Binary& operation) {
     case BinaryOp::Ge: return "!" + less(op == BinaryOp::Le);
     default: break;
   }
-  const char* division = kind == "ulong" ? "ulong_div" : op <= BinaryOp::FloorMod ? "long_floor_div" : "long_trunc_div";
+  const char* division = kind == "ulong" ? "ulong_div" : "long_trunc_div";
   const std::string quotient = fmt::format("tl_{}({}, {})", division, x, y);
-  return is_quotient(op) ? quotient : fmt::format("tl_long_sub({}, tl_long_mul({}, {}))", x, quotient, y);
+  return op == BinaryOp::TruncDiv ? quotient : fmt::format("tl_long_sub({}, tl_long_mul({}, {}))", x, quotient, y);
 }
 
 std::string Expressions::print_division(const Binary& operation) {
   const auto& [op, a, b] = operation;
   const DType dtype = a.dtype();
   if (constant_of(b) == 0) return literal({dtype, 0});
-  if (is_unsigned_int(dtype) || op == BinaryOp::TruncDiv) return wrapped(dtype, infix(op, a, b));
-  const std::string x = print(a);
-  if (facts.range(a).lo >= 0 && facts.range(b).lo >= 0) {
-    return fmt::format("i32({} {} {})", Word{x, DType::Int32}.as(DType::UInt32), symbol_of(op),
-                       print(cast(DType::UInt32, b)));
-  }
-  const char* name = op == BinaryOp::FloorDiv ? "floor_div" : op == BinaryOp::FloorMod ? "floor_mod" : "trunc_mod";
-  return wrapped(dtype, fmt::format("tl_{}({}, {})", name, x, print(b)));
+  if (is_unsigned_int(dtype) || facts.range(a).lo < 0 || facts.range(b).lo < 0) return wrapped(dtype, infix(op, a, b));
+  const std::string x = Word{print(a), DType::Int32}.as(DType::UInt32);
+  return fmt::format("i32({} {} {})", x, symbol_of(op), print(cast(DType::UInt32, b)));
 }
 
 std::string Expressions::print_binary(const Expr& value, const Binary& operation) {
   const auto& [op, a, b] = operation;
   const DType dtype = a.dtype();
   if (is_float(dtype)) return print_float_binary(operation);
-  if (dtype == DType::Bool) {
-    if (op == BinaryOp::And || op == BinaryOp::Or || op == BinaryOp::Eq || op == BinaryOp::Ne) return infix(op, a, b);
-    const Expr whole = Binary{op, cast(DType::Int32, a), cast(DType::Int32, b)};
-    return print(is_comparison(op) ? whole : not_equal(whole, 0));
-  }
-  if (const Expr cheaper = as_bit_operation(operation)) return print(cheaper);
+  if (dtype == DType::Bool) return infix(op, a, b);
   if (is_long(dtype)) return print_long_binary(operation);
   if (is_division(op)) return print_division(operation);
   if (!is_extremum(op) && op != BinaryOp::Shl && op != BinaryOp::Shr)
@@ -235,6 +192,7 @@ std::string Expressions::print_by_kind(const Expr& value) {
 
 std::string Expressions::print(const Expr& value) {
   if (value.kind() != NodeKind::Call) type_of(value.dtype());
+  if (const Expr legal = in_routine_ ? Expr() : legal_form(value, rules_, facts)) return print(legal);
   std::string text = print_by_kind(value);
   return text.size() > kLongestExpression ? code_.named(text) : text;
 }

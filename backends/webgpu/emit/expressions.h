@@ -1,7 +1,8 @@
 #pragma once
 
+#include "backends/webgpu/emit/emitter.h"
 #include "backends/webgpu/emit/memory.h"
-#include "src/arith/facts.h"
+#include "passes/scalars/routines.h"
 
 namespace tilec::webgpu {
 
@@ -27,7 +28,6 @@ class Expressions {
 
  private:
   bool fits_word(const Expr& value) const;
-  std::string as_float(const Expr& value);
   std::string infix(BinaryOp op, const Expr& a, const Expr& b);
   std::string print_by_kind(const Expr& value);
   std::string print_cast(const Cast& conversion);
@@ -38,12 +38,15 @@ class Expressions {
   std::string print_float_binary(const Binary& operation);
   std::string print_long_binary(const Binary& operation);
   std::string print_call(const Call& applied);
-  std::string print_math(const Call& applied);
+  std::string call_text(const std::string& function, const Exprs& args);
+  std::string routine_function(const Routine& routine);
   std::string print_bit_count(const Call& applied);
   std::string print_shuffle(const Call& applied);
 
   Code& code_;
+  ScalarRules rules_ = emitter_rules();
   bool fast_math_;
+  bool in_routine_ = false;
 };
 
 }  // namespace tilec::webgpu

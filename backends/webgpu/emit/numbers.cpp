@@ -3,49 +3,9 @@
 #include <cmath>
 
 #include "src/support/errors.h"
-#include "src/support/float_format.h"
 
 namespace tilec::webgpu {
 namespace {
-
-using Specials = FloatFormat::Specials;
-
-void write_widening(const FloatFormat& format, Code& code) {
-  code.line(fmt::format("let size = code & {:#x}u;", format.magnitude_mask()));
-  if (format.is_exponent_only()) {
-    code.line("var bits = max(size << 23u, 0x400000u);");
-  } else {
-    const double step = std::exp2(1 - format.bias - format.mantissa_bits);
-    code.line(fmt::format("var bits = select((size << {}u) + {:#x}u, bitcast<u32>(f32(size) * {}), size < {}u);",
-                          23 - format.mantissa_bits, (127 - format.bias) << 23,
-                          literal(Scalar::from_double(DType::Float32, step)), 1 << format.mantissa_bits));
-  }
-  const auto give = [&](const char* bits, const std::string& condition) {
-    code.line(fmt::format("bits = select(bits, {}, {});", bits, condition));
-  };
-  if (format.largest < format.magnitude_mask()) give("0x7fc00000u", fmt::format("size > {:#x}u", format.largest));
-  if (format.specials == Specials::Ieee) give("0x7f800000u", fmt::format("size == {:#x}u", format.largest + 1));
-  if (format.specials == Specials::NanForMinus0) give("0x7fc00000u", fmt::format("code == {:#x}u", format.nan()));
-  code.line(fmt::format("return bitcast<f32>(bits | ((code & {:#x}u) << {}u));", format.sign_bit(), 32 - format.width));
-}
-
-void write_narrowing(DType to, Code& code) {
-  const FloatFormat format = format_of(to);
-  code.line("let bits = bitcast<u32>(x);");
-  if (to == DType::BFloat16) {
-    code.line("let code = (bits + 0x7fffu + ((bits >> 16u) & 1u)) >> 16u;");
-  } else if (format.is_exponent_only()) {
-    code.line("let size = bits & 0x7fffffffu;");
-    code.line("let code = select(min((size + 0x7fffffu) >> 23u, 0xfeu), 0u, size <= 0x400000u);");
-  } else {
-    code.line(fmt::format("let size = min(tl_narrowed(x, {}u, {}u), {:#x}u);", format.mantissa_bits, format.bias,
-                          format.overflow()));
-    const std::string sign = fmt::format("((bits >> 31u) << {}u)", format.width - 1);
-    code.line(format.specials == Specials::NanForMinus0 ? "let code = select(size | " + sign + ", 0u, size == 0u);"
-                                                        : "let code = size | " + sign + ";");
-  }
-  code.line(fmt::format("return select(code, {:#x}u, tl_isnan(x));", format.nan()));
-}
 
 DType word_type(DType dtype) {
   return dtype == DType::Float32 ? dtype : is_signed_int(dtype) ? DType::Int32 : DType::UInt32;
@@ -106,22 +66,6 @@ std::string wrapped(DType dtype, const std::string& value) {
   if (!is_int(dtype) || bits_of(dtype) >= 32) return value;
   if (is_signed_int(dtype)) return fmt::format("({0} << {1}u) >> {1}u", operand(value), 32 - bits_of(dtype));
   return fmt::format("{} & {:#x}u", operand(value), (1 << bits_of(dtype)) - 1);
-}
-
-std::string widened(DType from, const std::string& value, Code& code) {
-  if (from == DType::Float32) return value;
-  if (from == DType::Float16) return fmt::format("unpack2x16float({}).x", value);
-  if (from == DType::BFloat16) return fmt::format("bitcast<f32>({} << 16u)", operand(value));
-  const std::string name = code.function(fmt::format("tl_from_{}", name_of(from)), "(code: u32) -> f32",
-                                         [&] { write_widening(format_of(from), code); });
-  return fmt::format("{}({})", name, value);
-}
-
-std::string narrowed(DType to, const std::string& value, Code& code) {
-  if (type_of(to) == "f32") return value;
-  const std::string name =
-      code.function(fmt::format("tl_to_{}", name_of(to)), "(x: f32) -> u32", [&] { write_narrowing(to, code); });
-  return fmt::format("{}({})", name, value);
 }
 
 }  // namespace tilec::webgpu

@@ -28,8 +28,4 @@ std::string from_words(DType dtype, const Words& words);
 /// Brings the result of a 32-bit operation back into the range of its type.
 std::string wrapped(DType dtype, const std::string& value);
 
-/// Between an f32 and any float. They round as Scalar does.
-std::string widened(DType from, const std::string& value, Code& code);
-std::string narrowed(DType to, const std::string& value, Code& code);
-
 }  // namespace tilec::webgpu

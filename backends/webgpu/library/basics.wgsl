@@ -29,30 +29,6 @@ fn tl_divide(a: f32, b: f32) -> f32 {
   return select(rough, rough + step, tl_isfinite(step) & (step != 0.0f));
 }
 
-fn tl_floor_div(a: i32, b: i32) -> i32 {
-  let quotient = a / b;
-  return quotient - i32((quotient * b != a) & ((a ^ b) < 0));
-}
-
-fn tl_floor_mod(a: i32, b: i32) -> i32 { return a - tl_floor_div(a, b) * b; }
-
-// The operator % is undefined for negative numbers on some drivers.
-fn tl_trunc_mod(a: i32, b: i32) -> i32 { return a - a / b * b; }
-
-fn tl_to_int32(x: f32) -> i32 { return select(select(i32(x), 2147483647, x >= 2147483648.0f), 0, tl_isnan(x)); }
-
-fn tl_to_uint32(x: f32) -> u32 { return select(select(u32(x), 0xffffffffu, x >= 4294967296.0f), 0u, tl_isnan(x)); }
-
-// The code of |x| in a narrow format, to nearest even. WGSL leaves the rounding of its own conversions open.
-fn tl_narrowed(x: f32, mantissa_bits: u32, bias: u32) -> u32 {
-  let bits = bitcast<u32>(x) & 0x7fffffffu;
-  let exponent = max(bits >> 23u, 128u - bias);
-  let digits = (bits & 0x7fffffu) | 0x800000u;
-  let dropped = min(23u - mantissa_bits + exponent - (bits >> 23u), 31u);
-  let steps = (digits + (1u << (dropped - 1u)) - 1u + ((digits >> dropped) & 1u)) >> dropped;
-  return ((exponent + bias - 128u) << mantissa_bits) + steps;
-}
-
 // Mesa 22 folds the second half of a constant to zero.
 fn tl_half(bits: u32, shift: u32) -> f16 { return f16(unpack2x16float(bits >> shift).x); }
 

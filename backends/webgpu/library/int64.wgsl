@@ -67,23 +67,17 @@ fn tl_long_trunc_div(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
   return tl_long_negated_if(tl_ulong_div(tl_long_abs(a), tl_long_abs(b)), tl_long_is_negative(a ^ b));
 }
 
-fn tl_long_floor_div(a: vec2<u32>, b: vec2<u32>) -> vec2<u32> {
-  let quotient = tl_long_trunc_div(a, b);
-  return tl_long_sub(quotient, vec2<u32>(u32(tl_long_is_negative(a ^ b) & any(tl_long_mul(quotient, b) != a)), 0u));
-}
-
-// To nearest even or, for a result that is rounded again, with the last bit set if any was lost.
-fn tl_from_uint64(a: vec2<u32>, to_odd: bool) -> f32 {
+fn tl_from_uint64(a: vec2<u32>) -> f32 {
   let zeros = tl_long_clz(a);
   let top = tl_long_shl(a, zeros & 63u);
   let lost = (top.y & 0xffu) | u32(top.x != 0u);
   let bits = ((189u - zeros) << 23u) + (top.y >> 8u);
-  let rounded = select(bits + u32(lost + (bits & 1u) > 0x80u), bits | u32(lost != 0u), to_odd);
+  let rounded = bits + u32(lost + (bits & 1u) > 0x80u);
   return bitcast<f32>(select(rounded, 0u, zeros == 64u));
 }
 
-fn tl_from_int64(a: vec2<u32>, to_odd: bool) -> f32 {
-  return bitcast<f32>(bitcast<u32>(tl_from_uint64(tl_long_abs(a), to_odd)) | (a.y & 0x80000000u));
+fn tl_from_int64(a: vec2<u32>) -> f32 {
+  return bitcast<f32>(bitcast<u32>(tl_from_uint64(tl_long_abs(a))) | (a.y & 0x80000000u));
 }
 
 fn tl_to_uint64(x: f32) -> vec2<u32> {

@@ -24,8 +24,6 @@ fn tl_sqrt(x: f32) -> f32 {
   return select(rough, rough + step, tl_isfinite(step));
 }
 
-fn tl_sigmoid(x: f32) -> f32 { return 1.0f / (1.0f + exp(-x)); }
-
 // Near 0, the continued fraction.
 fn tl_tanh(x: f32) -> f32 {
   let z = x * x;

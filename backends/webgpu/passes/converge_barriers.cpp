@@ -11,8 +11,11 @@ namespace {
 
 bool is_barrier(const Object& node) {
   const auto* applied = node.as<Call>();
-  return applied != nullptr && (applied->op->effect == Effect::Barrier || applied->op->name == "sync_warp");
+  return applied != nullptr && (applied->op->effect == Effect::Barrier || applied->op->has(Trait::MeetsWarp));
 }
+
+/// It names the memory that it is for, and the user's does not.
+bool is_compilers_barrier(const Call& barrier) { return !barrier.op->args.empty(); }
 
 bool has_barrier(const Object& root) { return contains(root, is_barrier); }
 bool is_loop(const Stmt& stmt) { return stmt.kind() == NodeKind::For || stmt.kind() == NodeKind::While; }
@@ -83,7 +86,7 @@ class Converger {
   }
 
   static Stmt for_whole_block(const Stmt& barrier) {
-    return as_call(barrier.as<Evaluate>()->value, "sync_warp")
+    return is_call_with(barrier.as<Evaluate>()->value, Trait::MeetsWarp)
                ? with_default_span(perform("sync_threads"), barrier.span())
                : barrier;
   }
@@ -153,7 +156,7 @@ class Converger {
     const Branching threads = in_fact_.branch(branch.condition, block);
     if (threads.then_threads == block || threads.else_threads == block) return;
     for_each<Evaluate>(stmt, [&](const Evaluate& effect, const Object& barrier) {
-      if (as_call(effect.value, "sync_threads") == nullptr) return;
+      if (!is_call_with(effect.value, Trait::MeetsBlock) || is_compilers_barrier(*effect.value.as<Call>())) return;
       throw error(barrier.span(), "WebGPU has no barrier for part of a block")
           .note(stmt.span(), "only some threads take this branch")
           .help("let all threads of the block meet at T.sync_threads()");

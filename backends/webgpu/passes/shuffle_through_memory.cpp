@@ -5,6 +5,7 @@
 #include "backends/webgpu/passes/webgpu_passes.h"
 #include "backends/webgpu/profile.h"
 #include "passes/build.h"
+#include "src/ir/shuffles.h"
 #include "tilec/ir/rewrite.h"
 
 namespace tilec::webgpu {
@@ -35,7 +36,7 @@ class ShuffleRewriter {
  private:
   bool leaves_subgroup(const Object& node) const {
     const auto* applied = node.as<Call>();
-    if (applied == nullptr || !is_shuffle(*applied)) return false;
+    if (applied == nullptr || !applied->op->has(Trait::Shuffles)) return false;
     const std::optional<int64_t> mask = butterfly_mask(*applied);
     const int64_t reach = mask ? *mask + 1 : constant_of(applied->args[2]).value_or(context_.target.warp_size);
     return reach > subgroup_ || subgroup_ == 1;

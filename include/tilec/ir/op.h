@@ -30,6 +30,8 @@ enum class Effect : uint8_t {
 /// an op's name.
 enum class Trait : uint8_t {
   MeetsBlock,      ///< a Barrier of the block's threads, or of those that its optional number and count name
+  MeetsWarp,       ///< the lanes of a warp meet, and their accesses are ordered
+  Shuffles,        ///< gives its first argument as another lane has it; see "src/ir/shuffles.h"
   NumbersBarrier,  ///< counts at the barrier whose number is its first argument
   HandsOver,       ///< may let other threads go on, which then use what this one has accessed
   SetsUpMbarrier,
@@ -40,12 +42,19 @@ enum class Trait : uint8_t {
   OpensProducts,  ///< comes before a batch of asynchronous matrix products
   StartsProduct,
   AwaitsProducts,  ///< its first argument is the number of batches that may remain, as for AwaitsStores
+  StartsStore,     ///< has the copy engine read its first argument
   AwaitsStores,    ///< of the copy engine
   HoldsOperand,    ///< does nothing, but keeps its buffer in use
   TakesOver,       ///< does nothing, but promises that this role is the last to use its buffer
   MovesRun,        ///< touches as many adjacent elements at each address as its third argument says
   AddsAtomically,
-  Describes,  ///< is Pure, but stays a call on constants too, so that its fields can be read
+  ActsForGroup,   ///< happens once for the threads that reach it together
+  ReleasesTile,   ///< does nothing, but lets later buffers have the memory of its own
+  MapsTensor,     ///< reaches its second argument through a descriptor, which needs aligned rows
+  Multiplies,     ///< is a gemm that has been written out in instructions before the layouts are chosen
+  SetsRegisters,  ///< its first argument is how many registers each thread has from here on
+  Foreign,        ///< calls the user's own code, which may give no result whatever type the call has
+  Describes,      ///< is Pure, but stays a call on constants too, so that its fields can be read
 };
 
 /// A scalar or hardware intrinsic. It is written `T.<name>(args...)` in its dialect.

@@ -25,7 +25,7 @@ enum class DType : uint8_t {
   Float16,
   Float32,
   Float64,
-  // The builder takes these three, and writes them out in the types above; see docs/language.md.
+  // LowerFourBitTypes writes these three out in the types above; see docs/language.md.
   Int4,
   UInt4,
   Float4E2M1,  ///< float4_e2m1fn: no infinities and no NaN
@@ -73,6 +73,18 @@ constexpr int bytes_of(DType type) {
     case DType::UInt32:
     case DType::Float32: return 4;
     default: return type > DType::Float4E2M1 ? 1 : 8;
+  }
+}
+
+constexpr bool is_narrow_float(DType type) { return is_float(type) && bytes_of(type) < 4; }
+
+/// The unsigned integer that takes as many bytes.
+constexpr DType unsigned_like(DType type) {
+  switch (bytes_of(type)) {
+    case 1: return DType::UInt8;
+    case 2: return DType::UInt16;
+    case 4: return DType::UInt32;
+    default: return DType::UInt64;
   }
 }
 

@@ -1,6 +1,8 @@
 // Conversions between 4-bit codes and other values, in operations that every target has.
 
-#include "src/builder/four_bit.h"
+#include "src/four_bit/codes.h"
+
+#include "tilec/ir/builder.h"
 
 namespace tilec::T {
 namespace {

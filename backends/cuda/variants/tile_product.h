@@ -8,7 +8,7 @@ namespace tilec::cuda {
 inline constexpr const char* kTcgen05Variant = "cuda.tcgen05";
 
 /// The statement's fields if it is a gemm that was given to tcgen05, else null.
-const Gemm* as_tcgen05(const Object& stmt);
+const Gemm* as_tensor_memory_gemm(const Object& stmt);
 
 /// Keeps those of its operands that are in shared memory up to this point.
 Stmt hold_shared_operands(const Gemm& gemm);

@@ -1,10 +1,13 @@
-#include "src/builder/four_bit.h"
+#include "src/four_bit/lowering.h"
 
 #include <unordered_set>
 
 #include "src/analysis/accesses.h"
+#include "src/arith/linear_form.h"
+#include "src/builder/packed_buffers.h"
+#include "src/four_bit/codes.h"
+#include "src/four_bit/pairs.h"
 #include "src/ir/rearrangements.h"
-#include "tilec/ir/printer.h"
 
 namespace tilec::T {
 namespace {
@@ -28,29 +31,6 @@ Exprs byte_indices(Exprs indices) {
   return indices;
 }
 
-/// A run-time size that a packed parameter must have even becomes twice a new one, which the launch can find.
-PrimFunc with_even_sizes(const PrimFunc& func) {
-  Substitution doubled;
-  for (const auto& [param, buffer] : func->buffer_map) {
-    if (!has_four_bits(buffer) || buffer->shape.empty()) continue;
-    Exprs sizes = buffer->strides;
-    sizes.push_back(buffer->shape.back());
-    for (const Expr& size : sizes) {
-      const Var var = downcast<Var>(size);
-      if (!var || std::ranges::any_of(func->params, [&](const Var& other) { return other.same_as(var); })) continue;
-      doubled.try_emplace(var.get(), Var(var.name() + "_pairs", var.dtype(), var.span()) * 2);
-    }
-  }
-  if (doubled.empty()) return func;
-  // Rewriting takes a buffer as a leaf.
-  for_each<BufferNode>(func, [&](BufferNode fields, const Object& buffer) {
-    for (Expr& size : fields.shape) size = substitute(size, doubled);
-    for (Expr& size : fields.strides) size = substitute(size, doubled);
-    if (fields.scope == Scope::Global) doubled.try_emplace(buffer.get(), Buffer(std::move(fields), buffer.span()));
-  });
-  return substitute(func, doubled);
-}
-
 class FourBitLowering {
  public:
   explicit FourBitLowering(const PrimFunc& func) {
@@ -63,13 +43,12 @@ class FourBitLowering {
       const auto reads = [](const Object& node) { return node.as<Load>() != nullptr; };
       if (!contains(let.value, reads)) lets_[let.var.get()] = let.value;
     });
+    for (const auto& [param, tensor] : func->buffer_map) owners_[tensor->data.get()] = tensor;
+    for_each<Alloc>(func, [&](const Alloc& alloc, const Object&) { owners_[alloc.buffer->data.get()] = alloc.buffer; });
     pack_copied_tiles(func);
   }
 
   PrimFunc run(const PrimFunc& func) {
-    for (const Var& param : func->params) {
-      if (has_four_bits(param)) throw error(param.span(), "the scalar parameter '{}' cannot have 4 bits", param.name());
-    }
     const PrimFunc lowered = lower(func);
     size_checks_.push_back(lowered->body);
     return with_body(lowered, seq(size_checks_));
@@ -123,6 +102,7 @@ class FourBitLowering {
       return lower_stmt(downcast<Stmt>(node));
     }
     if (is_expr(node.kind())) return lower_expr(downcast<Expr>(node));
+    if (const auto known = replacements_.find(node.get()); known != replacements_.end()) return known->second;
     return has_four_bits(node) ? lower_buffer(downcast<Buffer>(node)) : lower_children(node);
   }
 
@@ -134,38 +114,29 @@ class FourBitLowering {
 
   Object lower_buffer(const Buffer& buffer) {
     Object& lowered = replacements_[buffer.get()];
-    if (lowered) return lowered;
-    if (is_packed(buffer)) return lowered = Buffer(as_bytes(buffer), buffer.span());
+    if (is_packed(buffer)) return lowered = Buffer(as_bytes(buffer, lets_, size_checks_), buffer.span());
     BufferNode fields = *buffer;
     fields.dtype = carrier_of(buffer->dtype);
     if (fields.padding) fields.padding = cast(fields.dtype, fields.padding);
     return lowered = Buffer(std::move(fields), buffer.span());
   }
 
-  BufferNode as_bytes(const Buffer& buffer) {
-    const bool has_rows = !buffer->shape.empty() && (buffer->strides.empty() || is_one(buffer->strides.back()));
-    if (!has_rows || buffer->scope == Scope::Fragment || !buffer->shared_layout.is_row_major()) {
-      throw error(buffer.span(), "'{}' is {}, and is packed only along plain rows in memory", buffer->name,
-                  name_of(buffer->dtype))
-          .help("give it a last axis of stride 1 and no layout, and make no view of a fragment under another type");
-    }
-    BufferNode fields = *buffer;
-    fields.dtype = buffer->dtype == DType::Int4 ? DType::Int8 : DType::UInt8;
-    fields.shape.back() = half_size(buffer, fields.shape.back());
-    for (size_t axis = 0; axis + 1 < fields.strides.size(); ++axis)
-      fields.strides[axis] = half_size(buffer, fields.strides[axis]);
-    if (fields.padding) fields.padding = cast(fields.dtype, code_of(fields.padding) * byte(0x11));
-    return fields;
-  }
-
-  Expr half_size(const Buffer& buffer, const Expr& size) {
-    if (Expr half = exact_half(size, {})) return half;
-    const std::string rule = fmt::format("'{}' holds two {} in a byte, so its size {} must be even", buffer->name,
-                                         name_of(buffer->dtype), to_script(size));
-    const auto is_local = [&](const Object& node) { return lets_.contains(node.get()) || node.as<Load>() != nullptr; };
-    if (constant_of(size) || contains(size, is_local)) throw error(buffer.span(), "{}", rule);
-    size_checks_.emplace_back(Assert{equal(floormod(size, 2), 0), rule}, buffer.span());
-    return floordiv(size, 2);
+  /// Between 4-bit elements and their bytes there is no view any more. One would keep a tile from being swizzled.
+  bool becomes_its_owner(const Buffer& view) {
+    const auto owner = owners_.find(view->data.get());
+    if (owner == owners_.end() || has_four_bits(view) == has_four_bits(owner->second)) return false;
+    const Buffer whole = lower(owner->second);
+    const Stmts checks = size_checks_;
+    const Buffer bytes = lower(view);
+    const bool is_same = bytes->dtype == whole->dtype && bytes->byte_offset == whole->byte_offset &&
+                         bytes->shared_layout == whole->shared_layout &&
+                         scalar_of(bytes->padding) == scalar_of(whole->padding) &&
+                         std::ranges::equal(bytes->shape, whole->shape, same_expr) &&
+                         std::ranges::equal(bytes->strides, whole->strides, same_expr);
+    if (!is_same) return false;
+    replacements_[view.get()] = whole;
+    size_checks_ = checks;
+    return true;
   }
 
   // Values.
@@ -243,6 +214,7 @@ class FourBitLowering {
   // Statements.
 
   Stmt lower_stmt(const Stmt& stmt) {
+    if (const auto* view = stmt.as<View>(); view != nullptr && becomes_its_owner(view->buffer)) return seq({});
     const auto* store = stmt.as<Store>();
     if (store != nullptr && is_packed(store->buffer)) return store_half(*store);
     if (const auto* loop = stmt.as<Parallel>()) {
@@ -347,6 +319,7 @@ class FourBitLowering {
   }
 
   std::unordered_set<const Node*> packed_storages_;
+  std::unordered_map<const Node*, Buffer> owners_;  ///< of storages
   LetValues lets_;
   Substitution replacements_;
   Stmts size_checks_;
@@ -355,11 +328,10 @@ class FourBitLowering {
 };
 
 }  // namespace
-
-PrimFunc lower_four_bit_types(const PrimFunc& func) {
-  if (!contains(func, has_four_bits)) return func;
-  const PrimFunc sized = with_even_sizes(without_rearrangements(func));
-  return FourBitLowering(sized).run(sized);
-}
-
 }  // namespace tilec::T
+
+tilec::PrimFunc tilec::lower_four_bit_types(const PrimFunc& func) {
+  if (!contains(func, T::has_four_bits)) return func;
+  const PrimFunc plain = without_rearrangements(func);
+  return T::FourBitLowering(plain).run(plain);
+}

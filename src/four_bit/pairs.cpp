@@ -1,28 +1,11 @@
 // Finding the stores that fill both halves of a byte.
 
-#include "src/builder/four_bit.h"
+#include "src/four_bit/pairs.h"
+
+#include "src/builder/packed_buffers.h"
 
 namespace tilec::T {
 namespace {
-
-constexpr int kMostTermsHalved = 200;
-
-Expr half_within(const Expr& value, const LetValues& lets, int& budget) {
-  if (const auto known = constant_of(value)) return *known % 2 == 0 ? make_int(value.dtype(), *known / 2) : Expr();
-  if (budget-- <= 0) return {};
-  const auto half = [&](const Expr& part) { return half_within(part, lets, budget); };
-  if (const auto bound = lets.find(value.get()); bound != lets.end())
-    return half(bound->second) ? floordiv(value, 2) : Expr();
-  if (const auto* conversion = value.as<Cast>(); conversion != nullptr && is_int(conversion->value.dtype()))
-    return half(conversion->value) ? floordiv(value, 2) : Expr();
-  const auto* step = value.as<Binary>();
-  if (step == nullptr) return {};
-  const Expr a = half(step->a);
-  const Expr b = half(step->b);
-  if (step->op == BinaryOp::Mul && (a || b)) return b ? step->a * b : a * step->b;
-  if ((step->op == BinaryOp::Add || step->op == BinaryOp::Sub) && a && b) return binary(step->op, a, b);
-  return {};
-}
 
 bool is_plain_let(const Stmt& stmt) {
   const auto has_effect = [](const Object& node) {
@@ -40,11 +23,6 @@ bool share_a_byte(const Exprs& low, const Exprs& high, const LetValues& lets) {
 }
 
 }  // namespace
-
-Expr exact_half(const Expr& value, const LetValues& lets) {
-  int budget = kMostTermsHalved;
-  return half_within(value, lets, budget);
-}
 
 std::optional<PairedLoop> pair_iterations(const Parallel& loop, LetValues lets) {
   const Stmts body = statements_of(loop.body);

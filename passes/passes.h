@@ -33,6 +33,7 @@ Pass expose_sync_points();
 Pass order_global_accesses();
 Pass flatten_buffers();
 Pass plan_shared_memory();
+Pass renumber_threads();
 Pass mark_synced();
 Pass legalize_scalars();
 

@@ -35,7 +35,8 @@ bool may_coincide(const Buffer& buffer, const Exprs& indices, const Access& othe
 enum class Move : uint8_t { Load, Store, Add };
 
 /// Moves the contiguous loads of one short loop before it and its contiguous stores and atomic sums after it, as wide
-/// moves to and from registers. The iterations are independent, so only the order within one of them has to be kept.
+/// moves to and from registers. The iterations do not meet in memory, so only the order within one of them has to be
+/// kept.
 class Widener {
  public:
   Widener(const For& loop, const Target& target, const Facts& facts)
@@ -188,7 +189,9 @@ class Widener {
     Exprs first = write.indices;
     const int64_t width = move_width(write.buffer, first);
     const auto touches = [&](const Access& access) { return may_coincide(write.buffer, write.indices, access); };
-    if (width == 1 || std::ranges::any_of(unvisited_, touches)) return stmt;
+    // Threads that store to one element then do so in the same lane, and so still in the order of a serial loop.
+    const bool keeps_order = loop_.kind == LoopKind::Vectorized || width == lanes_;
+    if (width == 1 || !keeps_order || std::ranges::any_of(unvisited_, touches)) return stmt;
     const auto* source = write.value.as<Load>();
     const bool is_plain_copy = source != nullptr && preloaded_.contains(source->buffer.get());
     const Buffer registers = is_plain_copy ? source->buffer : registers_for(write.buffer, lanes_);
@@ -238,6 +241,23 @@ class Widener {
   int64_t narrow_accesses_ = 0;
 };
 
+/// Whether it is an innermost serial loop whose iterations can meet only in registers: it does nothing but compute, and
+/// each memory that it writes has one store and no load.
+bool is_plain_serial(const For& loop) {
+  const auto is_more = [](const Object& node) {
+    if (const auto* applied = node.as<Call>()) return applied->op->effect != Effect::Pure;
+    const NodeKind kind = node.kind();
+    return is_stmt(kind) && kind != NodeKind::Seq && kind != NodeKind::Let && kind != NodeKind::Store &&
+           kind != NodeKind::If;
+  };
+  if (loop.kind != LoopKind::Serial || contains(loop.body, is_more)) return false;
+  const std::vector<Access> accesses = accesses_of(loop.body);
+  return std::ranges::none_of(accesses, [&](const Access& access) {
+    return access.writes && is_memory(access.buffer) &&
+           std::ranges::count(accesses, access.storage(), &Access::storage) > 1;
+  });
+}
+
 class Vectorizer final : public ScopedRewriter {
  public:
   explicit Vectorizer(PassContext& context) : context_(context) {}
@@ -246,7 +266,9 @@ class Vectorizer final : public ScopedRewriter {
   Stmt rewrite(const Stmt& original) override {
     Stmt stmt = rewrite_children(original);
     const auto* whole = stmt.as<For>();
-    if (whole == nullptr || whole->kind != LoopKind::Vectorized || jumps_out(whole->body)) return stmt;
+    if (whole == nullptr || launch() == nullptr) return stmt;
+    const bool is_serial = whole->kind != LoopKind::Vectorized;
+    if (is_serial ? !is_plain_serial(*whole) : jumps_out(whole->body)) return stmt;
     const int64_t trips = constant_of(whole->extent).value_or(0);
     const auto memory_accesses =
         std::ranges::count_if(accesses_of(whole->body), [](const Access& access) { return is_memory(access.buffer); });
@@ -255,30 +277,33 @@ class Vectorizer final : public ScopedRewriter {
     // A guard may be the same in all lanes of a short vector, but not of a long one.
     int64_t fewest = trips * memory_accesses;
     Stmt best = stmt;
-    for (int64_t lanes = std::min(trips & -trips, kMostLanes); lanes > 1; lanes /= 2) {
+    for (int64_t lanes = std::min(trips & -trips, is_serial ? context_.target.vector_bytes : kMostLanes); lanes > 1;
+         lanes /= 2) {
       int64_t instructions = 0;
       bool is_all_wide = false;
-      const Stmt attempt = unrolled("piece", trips / lanes, [&](const Expr& piece) {
-        const Facts::Scope scope(facts());
-        if (const Var var = downcast<Var>(piece)) facts().bind(var, {0, trips / lanes - 1});
-        const Stmt narrowed = simplify_statement(piece_of(*whole, piece, lanes), facts());
-        if (narrowed.kind() != NodeKind::For) return narrowed;
-        Widener widener(*narrowed.as<For>(), context_.target, facts());
-        Stmt widened = widener.widen();
-        instructions = widener.instructions() * (trips / lanes);
-        is_all_wide = widener.is_all_wide();
-        return widened;
-      });
-      if (instructions < fewest) std::tie(best, fewest) = std::pair(attempt, instructions);
-      if (is_all_wide) break;
+      const Stmt attempt =
+          loop("piece", trips / lanes, is_serial ? LoopKind::Serial : LoopKind::Unrolled, [&](const Expr& piece) {
+            const Facts::Scope scope(facts());
+            if (const Var var = downcast<Var>(piece)) facts().bind(var, {0, trips / lanes - 1});
+            const Stmt narrowed = simplify_statement(piece_of(*whole, piece, lanes), facts());
+            if (narrowed.kind() != NodeKind::For) return narrowed;
+            Widener widener(*narrowed.as<For>(), context_.target, facts());
+            Stmt widened = widener.widen();
+            instructions = widener.instructions() * (trips / lanes);
+            is_all_wide = widener.is_all_wide();
+            return widened;
+          });
+      if (instructions < fewest || (is_serial && instructions == fewest && !best.same_as(stmt)))
+        std::tie(best, fewest) = std::pair(attempt, instructions);
+      if (is_all_wide && !is_serial) break;
     }
-    if (best.same_as(stmt))
+    if (best.same_as(stmt) && !is_serial)
       context_.remark(stmt.span(), "not vectorised: no access is provably contiguous, aligned and guarded as a whole");
     return with_default_span(best, stmt.span());
   }
 
   static Stmt piece_of(const For& whole, const Expr& piece, int64_t lanes) {
-    return loop("v", lanes, LoopKind::Vectorized, [&](const Expr& lane) {
+    return loop("v", lanes, whole.kind == LoopKind::Serial ? LoopKind::Unrolled : whole.kind, [&](const Expr& lane) {
       return substitute(whole.body, whole.var, cast(whole.var.dtype(), whole.min + piece * lanes + lane));
     });
   }
@@ -288,7 +313,8 @@ class Vectorizer final : public ScopedRewriter {
 
 }  // namespace
 
-/// Gives vectorised loops wide memory accesses where these are provably aligned. Arithmetic stays scalar.
+/// Gives vectorised loops, and serial ones that could be, wide memory accesses where these are provably aligned.
+/// Arithmetic stays scalar.
 Pass passes::vectorize_loops() {
   return {.name = "VectorizeLoops",
           .summary = "turns contiguous accesses into wide moves",

@@ -42,7 +42,8 @@ passes::GpuSlots own_passes(bool has_tensor_memory, bool has_scaled_mma) {
       .schedule = {hold_awaited_operands(), with_room_to_spare(schedule_pass("PipelineLoops", machinery())),
                    with_room_to_spare(stage_stores())},
       .after_lowering = {pack_halves()},
-      .after_sync = {order_tensor_copies(), insert_proxy_fences(), share_warp_number()}};
+      .after_sync = {order_tensor_copies(), insert_proxy_fences(), share_warp_number()},
+      .last = {passes::renumber_threads()}};
   if (has_scaled_mma) slots.first.push_back(expand_scaled_gemms());
   if (has_tensor_memory) {
     slots.first.push_back(prepare_tensor_memory());
@@ -105,7 +106,7 @@ void register_backend() {
   add_shuffle_copy(Dispatcher::global(), "cuda");
   const passes::GpuSlots slots = own_passes(/*has_tensor_memory=*/true, /*has_scaled_mma=*/true);
   for (const auto* slot :
-       {&slots.first, &slots.before_layouts, &slots.schedule, &slots.after_lowering, &slots.after_sync}) {
+       {&slots.first, &slots.before_layouts, &slots.schedule, &slots.after_lowering, &slots.after_sync, &slots.last}) {
     for (const Pass& pass : *slot) register_pass(pass);
   }
   tilec::register_backend(std::make_unique<CudaBackend>());

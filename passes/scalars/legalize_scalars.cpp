@@ -14,8 +14,9 @@ class ScalarLegalizer final : public ScopedRewriter {
  private:
   Stmt rewrite(const Stmt& stmt) override {
     const Stmt inside = rewrite_children(stmt);
-    // An assumption is read, and not computed.
-    if (launch() == nullptr || stmt.kind() == NodeKind::Seq || stmt.kind() == NodeKind::Assume) return inside;
+    // Emitters learn the ranges of integers from assumptions and the bounds of loops, and could not from a routine.
+    const bool gives_facts = stmt.kind() == NodeKind::Assume || stmt.kind() == NodeKind::For;
+    if (launch() == nullptr || stmt.kind() == NodeKind::Seq || gives_facts) return inside;
     return map_children(inside, [&](const Object& part) { return legalize(part); });
   }
 

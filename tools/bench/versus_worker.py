@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy
 import torch
 
-PAIRS = 11
+PAIRS = 31
 REPEATS = 20
 FLUSHED_BYTES = 128 * 2**20
 # Of the norm of the difference, against the norm of TileLang's result. A float8 step is 6% of a value.

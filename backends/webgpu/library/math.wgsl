@@ -66,7 +66,7 @@ fn tl_turned_sin(x: f32, quarters: u32) -> f32 {
     let carry = tl_wide_product(digits, tl_two_over_pi_from(first + 64u)).y;
     let turns = tl_long_add(tl_long_mul(window, vec2<u32>(digits, 0u)), vec2<u32>(carry, 0u));
     turn += (turns.y + 0x20000000u) >> 30u;
-    angle = tl_from_int64(tl_long_shl(turns, 2u), false) * 8.515303950e-20f;
+    angle = tl_from_int64(tl_long_shl(turns, 2u)) * 8.515303950e-20f;
   }
   let z = angle * angle;
   let odd = angle + angle * z * (-1.0f / 6.0f + z * (1.0f / 120.0f + z * (-1.0f / 5040.0f + z / 362880.0f)));

@@ -129,8 +129,9 @@ class CudaEmitter final : public CEmitter {
       cluster += fmt::format("{}{}{}", axis == 0 ? "__cluster_dims__(" : ", ",
                              axis < launch.cluster.size() ? launch.cluster[axis] : 1, axis == 2 ? ") " : "");
     }
+    const int64_t resident = resident_blocks(launch, target_);
     std::string text = fmt::format("extern \"C\" __global__ void {}__launch_bounds__({}{}) {}(", cluster,
-                                   launch.threads, wants_registers(launch, target_) ? ", 1" : "", name);
+                                   launch.threads, resident > 0 ? fmt::format(", {}", resident) : "", name);
     for (size_t i = 0; i < parameters.size(); ++i) text += fmt::format("{}\n    {}", i == 0 ? "" : ",", parameters[i]);
     return text + ")";
   }

@@ -3,6 +3,7 @@
 #include "backends/cuda/variants/warp_tiling.h"
 #include "passes/build.h"
 #include "src/analysis/accesses.h"
+#include "src/analysis/liveness.h"
 #include "tilec/ir/rewrite.h"
 
 namespace tilec::cuda {
@@ -10,6 +11,10 @@ namespace {
 
 constexpr const char* kRegisterHungryOps[] = {"mma_sync",     "mma_sparse", "mma_scaled",  "wgmma_async",
                                               "wgmma_sparse", "tcgen05_ld", "set_max_nreg"};
+
+constexpr int64_t kMostResidentBlocks = 32;
+constexpr int64_t kQuarterOfRegisters = 16384;
+constexpr int64_t kFewestStreamingRegisters = 64;
 
 constexpr int64_t kStreamedTrips = 8;
 constexpr int64_t kMostStreamingNodes = 256;
@@ -36,7 +41,7 @@ void add_branches_by_warps(const Stmt& block, const Var& thread, std::unordered_
 
 }  // namespace
 
-bool wants_registers(const Launch& launch, const Target& target) {
+int64_t resident_blocks(const Launch& launch, const Target& target) {
   const bool has_accumulators = contains(launch.body, [](const Object& node) {
     return std::ranges::any_of(kRegisterHungryOps, [&](const char* op) { return as_call(node, op) != nullptr; });
   });
@@ -51,13 +56,21 @@ bool wants_registers(const Launch& launch, const Target& target) {
            std::ranges::any_of(accesses_of(node), is_load);
   });
   int64_t blocks = 1;
-  for (const Expr& extent : launch.grid)
-    blocks = std::min(blocks * constant_of(extent).value_or(target.processors + 1), target.processors + 1);
-  const bool fills_shared_memory = contains(launch.body, [&](const Object& node) {
-    const auto* alloc = node.as<Alloc>();
-    return alloc != nullptr && is_shared(alloc->buffer->scope) && 2 * bytes_of(alloc->buffer) > target.max_shared_bytes;
+  const int64_t too_many = target.processors * kMostResidentBlocks + 1;
+  for (const Expr& extent : launch.grid) blocks = std::min(blocks * constant_of(extent).value_or(too_many), too_many);
+  int64_t shared_bytes = 0;
+  for_each<Alloc>(launch.body, [&](const Alloc& alloc, const Object&) {
+    if (is_shared(alloc.buffer->scope)) shared_bytes += bytes_of(alloc.buffer);
   });
-  return has_accumulators || loads_in_loop || blocks <= target.processors || fills_shared_memory;
+  if (has_accumulators || blocks <= target.processors || 2 * shared_bytes > target.max_shared_bytes) return 1;
+  if (!loads_in_loop) return 0;
+  // A second wave would leave most of the multiprocessors' places empty.
+  const int64_t in_one_wave = (blocks + target.processors - 1) / target.processors;
+  const int64_t warps = in_one_wave * ((launch.threads + kWarpSize - 1) / kWarpSize);
+  const int64_t registers = kQuarterOfRegisters / ((warps + 3) / 4 * kWarpSize) / 8 * 8;
+  const bool fits = in_one_wave <= kMostResidentBlocks && in_one_wave * shared_bytes <= target.max_shared_bytes &&
+                    registers >= kFewestStreamingRegisters && registers >= live_registers(launch.body, launch.threads);
+  return fits ? in_one_wave : 1;
 }
 
 /// NVRTC unrolls a loop of vector loads four times, which keeps too few bytes in flight if they are short.

@@ -10,8 +10,9 @@
 
 namespace tilec::cuda {
 
-/// Whether ptxas may use all the registers of a multiprocessor. Otherwise it saves them, so that many blocks fit.
-bool wants_registers(const Launch& launch, const Target& target);
+/// How many blocks ptxas is to divide all the registers of a multiprocessor among. With 0 it saves them, so that many
+/// blocks fit.
+int64_t resident_blocks(const Launch& launch, const Target& target);
 
 /// How far to unroll a serial loop; 0 leaves that to NVRTC.
 int64_t trips_at_once(const For& loop);

@@ -103,7 +103,7 @@ def int4_few_rows(X, Words, Scales, block_M=16, block_N=128, groups=4, stages=2,
 
 
 @tilelang.jit
-def int4_gemv(X, Words, Scales, block_N=4, groups=8, threads=32, dtype="float16"):
+def int4_gemv(X, Words, Scales, block_N=8, groups=8, threads=32, dtype="float16"):
     """The same for one row of X. Sums of 32 products stay in `dtype`, which takes two at a time."""
     N, K = T.const("N, K")
     X: T.Tensor((K,), dtype)

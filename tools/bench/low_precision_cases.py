@@ -52,7 +52,7 @@ def four_bit(m: int, n: int, k: int) -> Case:
         by_word = (weights + 8).view(n, -1, 4, 4, 2).permute(0, 1, 3, 4, 2).reshape(n, -1, 2).to(torch.uint8)
         tensors[1] = (by_word[..., 0] | by_word[..., 1] << 4).view(torch.int32)
     if m == 1:
-        tunings = tilings("block_N threads", (4, 32), (8, 64), (16, 128))
+        tunings = tilings("block_N threads", (8, 32), (4, 32), (16, 64))
         return against_a_copy("low_precision.int4_gemv", sizes, tunings, tensors, expected)
     if m <= 64:
         tunings = tilings("block_N groups stages threads", (128, 4, 2, 128), (128, 4, 2, 256), (256, 4, 2, 256))

@@ -1,4 +1,7 @@
-"""Checks the #include lines of the files given, from the repository's root, against the layers of the design."""
+"""Checks the #include lines of the files given, from the repository's root, against the layers of the design.
+
+It also checks that passes know ops by their effects and traits, and name no generation of hardware.
+"""
 
 import re
 import sys
@@ -28,6 +31,7 @@ ROWS = [
 ]
 ROW_OF = {folder: row for row, folders in enumerate(ROWS) for folder in folders}
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
+NAME_IN_PASS = re.compile(r"op->name *(?:[=!]=|\.)|tcgen05|[Bb]lackwell")
 
 
 def folder_of(path: str) -> str:
@@ -70,6 +74,8 @@ def findings(path: str) -> Iterator[str]:
         match = INCLUDE.match(line)
         if match and (reason := breach(path, match[2], is_quoted=match[1] == '"')):
             yield f"{path}:{number}: error: {reason}"
+        if re.match(r"(backends/\w+/)?passes/", path) and (name := NAME_IN_PASS.search(line)):
+            yield f"{path}:{number}: error: a pass may not go by a name, as in '{name[0]}'; give the op a Trait"
 
 
 def main() -> int:

@@ -89,6 +89,40 @@ Intrinsic in_pairs(std::string_view verb) {
           emit_in_pairs<Half>};
 }
 
+// fma_float16x2(a, b, c) and fma_bfloat16x2 round each half's a * b + c once.
+
+template <DType Half>
+Scalar evaluate_fused_pairs(DType dtype, std::span<const Scalar> args) {
+  const auto half = [&](int shift) {
+    const auto operand = [&](int n) { return Scalar{Half, args[n].bits >> shift & 0xFFFF}.as_double(); };
+    return Scalar::from_double(Half, std::fma(operand(0), operand(1), operand(2))).bits << shift;
+  };
+  return {dtype, half(0) | half(16)};
+}
+
+template <DType Half>
+std::string emit_fused_pairs(const Call& applied, CEmitter& out) {
+  const std::string body = fmt::format(R"(asm("fma.rn.{}x2 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  return c;)",
+                                       ptx_type(Half));
+  const std::string name =
+      device_function(out, "unsigned", "tl_" + applied.op->name, "unsigned a, unsigned b, unsigned c", body);
+  return fmt::format(
+      "{}({})", name,
+      comma_separated({out.expr(applied.args[0]), out.expr(applied.args[1]), out.expr(applied.args[2])}));
+}
+
+template <DType Half>
+Intrinsic fused_pairs() {
+  return {{.name = fmt::format("fma_{}x2", name_of(Half)),
+           .dialect = "cuda",
+           .args = {ArgUse::Value, ArgUse::Value, ArgUse::Value},
+           .result = returns_word,
+           .evaluate = evaluate_fused_pairs<Half>},
+          "mma",
+          emit_fused_pairs<Half>};
+}
+
 std::string narrowing_body(DType to) {
   const std::string instruction = bits_of(to) == 8 ? fmt::format("cvt.rn.satfinite.{}x2.f32 %0, %1, %1", ptx_type(to))
                                                    : fmt::format("cvt.rn.{}.f32 %0, %1", ptx_type(to));
@@ -136,6 +170,8 @@ std::vector<Intrinsic> conversion_intrinsics() {
       in_pairs<BinaryOp::Add, DType::Float16>("add"),
       in_pairs<BinaryOp::Sub, DType::Float16>("sub"),
       in_pairs<BinaryOp::Mul, DType::Float16>("mul"),
+      fused_pairs<DType::Float16>(),
+      fused_pairs<DType::BFloat16>(),
       in_pairs<BinaryOp::Max, DType::Float16>("max"),
       in_pairs<BinaryOp::Min, DType::Float16>("min"),
       in_pairs<BinaryOp::Max, DType::BFloat16>("max"),

@@ -5,17 +5,19 @@
 #include "src/analysis/accesses.h"
 #include "src/analysis/scoped_rewriter.h"
 #include "src/arith/linear_form.h"
+#include "src/support/errors.h"
 #include "tilec/ir/rewrite.h"
 
 namespace tilec::cuda {
 namespace {
 
+constexpr const char* kVerbs[] = {"add", "sub", "mul"};
+
 /// The op that does the same to 16-bit floats, or nothing.
 std::string instruction_for(BinaryOp op, DType dtype, const Target& target) {
-  constexpr const char* kVerbs[] = {"add_", "sub_", "mul_"};
   const bool has_type = dtype == DType::Float16 || (dtype == DType::BFloat16 && target.has("bf16x2"));
   if (!has_type || op > BinaryOp::Mul) return {};
-  return kVerbs[static_cast<int>(op)] + std::string(name_of(dtype));
+  return fmt::format("{}_{}", kVerbs[static_cast<int>(op)], name_of(dtype));
 }
 
 Expr word(int64_t bits) { return make_int(DType::UInt32, bits); }
@@ -62,12 +64,15 @@ class PairPacker {
     if (const auto* conversion = value.as<Cast>()) return convert(conversion->value, value.dtype());
     if (const Call* bits = as_call(value, "reinterpret"); bits != nullptr && is_int(bits->args[0].dtype()))
       return with_lanes([&](const LanePair& lanes) { return side_by_side(bits->args[0], lanes); });
+    if (const auto* negation = value.as<Unary>()) return with_signs(negation->a, BinaryOp::BitXor, 0x80008000);
+    if (const Call* size = as_call(value, "abs")) return with_signs(size->args[0], BinaryOp::BitAnd, 0x7FFF7FFF);
+    if (const Call* fused = as_call(value, "fma")) return in_pairs("fma", fused->args);
     const auto* operation = value.as<Binary>();
-    const std::string op = operation != nullptr ? instruction_for(operation->op, value.dtype(), target_) : "";
-    if (op.empty()) return {};
-    const Expr a = pack(operation->a);
-    const Expr b = a ? pack(operation->b) : a;
-    return b ? call(op + "x2", {a, b}) : b;
+    if (operation == nullptr) return {};
+    if (operation->op == BinaryOp::Min || operation->op == BinaryOp::Max)
+      return in_pairs(operation->op == BinaryOp::Min ? "min" : "max", {operation->a, operation->b});
+    if (instruction_for(operation->op, value.dtype(), target_).empty()) return {};
+    return in_pairs(kVerbs[static_cast<int>(operation->op)], {operation->a, operation->b});
   }
 
   /// A Load of both lanes' elements, if they are neighbouring registers. Otherwise null.
@@ -85,6 +90,20 @@ class PairPacker {
 
  private:
   Expr in_lane(const Expr& value, int half) const { return substitute(value, var_, pair_ * 2 + half); }
+
+  Expr in_pairs(std::string_view verb, Exprs operands) {
+    const DType half = operands[0].dtype();
+    for (Expr& operand : operands) {
+      operand = pack(operand);
+      if (!operand) return {};
+    }
+    return call(fmt::format("{}_{}x2", verb, name_of(half)), std::move(operands));
+  }
+
+  Expr with_signs(const Expr& value, BinaryOp op, int64_t mask) {
+    const Expr bits = pack(value);
+    return bits ? binary(op, bits, word(mask)) : bits;
+  }
 
   Buffer view_of(const Buffer& registers, const char* suffix, DType dtype) {
     Buffer view({.name = registers->name + suffix,
@@ -177,8 +196,8 @@ Stmt without_needless_rounding(const Stmt& body) {
 
 }  // namespace
 
-/// Rounds to, adds, subtracts and multiplies 16-bit floats in one instruction, two at a time where it can. Float8
-/// and small integers are converted in pairs too.
+/// Rounds to, adds, subtracts and multiplies 16-bit floats in one instruction, two at a time where it can, as it then
+/// also takes their extremes and fused sums. Float8 and small integers are converted in pairs too.
 Pass pack_halves() {
   return {.name = "PackHalves",
           .summary = "computes 16-bit floats in pairs",

@@ -19,6 +19,11 @@ Value apply_op(Evaluator& ev, Args args) {
 /// _has(feature) asks the target.
 Value has_feature(Evaluator& ev, Args args) { return ev.target() && ev.target()->has(args.text("feature")); }
 
+/// _is_in_memory(value) says whether it is a vector that is still to be read from global or shared memory.
+Value is_in_memory(Evaluator& /*ev*/, Args args) {
+  return args["value"].is<Vector>() && lies_in_memory(*args["value"].as<Vector>());
+}
+
 /// _alloc(shape, dtype, scope) makes a buffer under the name that the user is binding.
 Value allocate_in_scope(Evaluator& ev, Args args) {
   const std::string name = ev.frame->result_name.empty() ? "buffer" : ev.frame->result_name;
@@ -143,6 +148,7 @@ constexpr Native kLibraryNames[] = {
     {"_vector", "lanes", vector},
     {"_op", "name *", apply_op},
     {"_has", "feature", has_feature},
+    {"_is_in_memory", "value", is_in_memory},
     {"_alloc", "shape dtype scope", allocate_in_scope},
     {"_region", "place", region},
     {"_launch", "cluster? cooperative? overlaps_previous?", launch},

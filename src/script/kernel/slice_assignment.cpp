@@ -1,5 +1,6 @@
 // Assignment to a slice, which is a vector store of one thread and no tile op.
 
+#include "src/script/kernel/lane_loops.h"
 #include "src/script/kernel/vectors.h"
 
 namespace tilec::script {
@@ -44,9 +45,7 @@ void assign_slice(Evaluator& ev, const T::Tile& place, const Value& value) {
     if (lies_in_memory(*vector)) return assign_slice(ev, fixed, ev.tile(*vector->place));
     if (std::ssize(vector->lanes) != lanes)
       throw ev.fail("{} elements cannot be assigned to {}", vector->lanes.size(), lanes);
-    const Buffer held = builder.alloc("lanes", {lanes}, place.buffer()->dtype, Scope::Local);
-    for (int64_t lane = 0; lane < lanes; ++lane) builder.store(held, {lane}, vector->lanes[lane]);
-    return copy(held, fixed);
+    return copy(hold_lanes(builder, "lanes", vector->lanes, place.buffer()->dtype), fixed);
   }
   if (!value.is<TileValue>()) {
     const Expr same = builder.let("value", ev.to_expr_for(place.buffer()->dtype, value));

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "src/builder/state.h"
+#include "src/script/kernel/lane_loops.h"
 #include "tilec/ir/structural.h"
 
 namespace tilec::script {
@@ -250,10 +251,11 @@ bool lies_in_memory(const Vector& vector) {
 Value snapshot_lanes(Evaluator& ev, const std::string& name, const Vector& vector) {
   T::Builder& builder = ev.builder();
   Exprs lanes = vector.lanes;
-  if (lies_in_memory(vector)) {  // so that one instruction reads them
-    const Buffer held = builder.alloc(name, {std::ssize(lanes)}, lanes[0].dtype(), Scope::Local);
-    assign_slice(ev, held, ev.tile(*vector.place));
-    lanes = lanes_of(ev, ev.tile(held));
+  // Integers get a name each, so that indices which are made of them can still be compared.
+  const bool is_floats = is_float(lanes[0].dtype());
+  if (lies_in_memory(vector) || (is_floats && builder.in_kernel() && share_an_operation(lanes))) {
+    lanes = lanes_of(ev, ev.tile(hold_lanes(builder, name, lanes, lanes[0].dtype())));
+    if (is_floats) return make_vector(ev, std::move(lanes));
   }
   Exprs kept;
   for (size_t lane = 0; lane < lanes.size(); ++lane) {

@@ -3,7 +3,8 @@
 #include "src/script/kernel/trace.h"
 
 // Vector dtypes exist only while a kernel is traced. A value of one is a Vector of scalar expressions, and a buffer of
-// one holds scalars, with a last axis that is longer by the number of lanes.
+// one holds scalars, with a last axis that is longer by the number of lanes. In the IR, work on a vector is a
+// vectorised loop.
 
 namespace tilec::script {
 

@@ -59,7 +59,9 @@ def _on_pairs(name, function):
         if dtype not in ("float16x2", "bfloat16x2", "float32x2") or any(pair.dtype != dtype for pair in pairs):
             given = " and ".join(str(pair.dtype) for pair in pairs)
             raise ValueError(f"T.{name}2 works on one of float16x2, bfloat16x2 and float32x2, not on {given}")
-        if name in ("add", "sub", "mul") and dtype.bits == 16 and _has("bf16x2"):
+        # Words in registers take the instruction here, since the result may never be named or stored as a vector.
+        are_words = dtype.bits == 16 and not any(_is_in_memory(operand) for operand in operands)
+        if name in ("add", "sub", "mul") and are_words and _has("bf16x2"):
             return T.reinterpret(_op(f"{name}_{dtype}", *[T.reinterpret(pair, T.uint32) for pair in pairs]), dtype)
         return function(*pairs)
 

@@ -4,6 +4,8 @@
 
 #include "src/support/errors.h"
 #include "tests/common/kernel_runs.h"
+#include "tilec/ir/printer.h"
+#include "tilec/ir/structural.h"
 
 namespace tilec::testing {
 namespace {
@@ -226,6 +228,37 @@ TEST(FastPaths, AFragmentThatOnlyTheEndFillsCostsTheLoopNoRegisters) {
 TEST(FastPaths, PackedWeightsAreReadSixteenBytesAtATime) {
   EXPECT_THAT(lowered_example("low_precision", "int4_gemv", "N=4096 K=4096").source,
               HasSubstr("*(const uint4*)&Words["));
+}
+
+TEST(FastPaths, AStreamingGridIsLeftTheRegistersOfOneWave) {
+  EXPECT_THAT(lowered_example("low_precision", "int4_gemv", "N=28672 K=8192").source,
+              HasSubstr("__launch_bounds__(32, 28)"));
+  EXPECT_THAT(lowered_example("low_precision", "int4_gemv", "N=65536 K=8192").source,
+              HasSubstr("__launch_bounds__(32, 1)"));
+}
+
+TEST(FastPaths, ASparseGemmTakesWgmmaWhereItsTilesSuit) {
+  const auto source = [](int rows, const char* target) {
+    const std::string sizes = fmt::format("M={} N=64 K=128 dtype=float16 words=int16", rows);
+    return emit_source(load_kernel("tests/kernels/tier3/sparse_gemm.py", sizes), {.target = target});
+  };
+  EXPECT_THAT(source(64, "cuda:sm_90a"), HasSubstr("wgmma.mma_async.sp."));
+  EXPECT_THAT(source(32, "cuda:sm_90a"), HasSubstr("mma.sp.sync"));
+  EXPECT_THAT(source(64, "cuda:sm_80"), HasSubstr("mma.sp.sync"));
+}
+
+TEST(FastPaths, TheExtremesOfHalvesAreFoundInPairs) {
+  const Module module = load_kernel("tests/kernels/tier2/half_extremes.py",
+                                    "M=16 N=128 dim=1 op=absmax dtype=bfloat16 out_dtype=float32 threads=128");
+  EXPECT_THAT(emit_source(module, {.target = "cuda:sm_80"}), HasSubstr("max.bf16x2"));
+}
+
+TEST(FourBitTypes, StayInTheIrUntilTheirPass) {
+  const Module module = load_kernel("docs/examples/low_precision.py", "M=8 N=64 K=128", "int4_matmul");
+  const std::string script = to_script(module);
+  EXPECT_THAT(script, HasSubstr(R"(packed = T.alloc_shared((128, 128), "int4")"));
+  EXPECT_TRUE(structural_equal(load_text(script), module));
+  EXPECT_THAT(to_script(lower(module, {.target = "cuda:sm_90a", .verify = true})), Not(HasSubstr(R"("int4")")));
 }
 
 TEST(FastPaths, BothScalesOfABlockAreLoadedAhead) {

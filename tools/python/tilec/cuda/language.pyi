@@ -207,6 +207,12 @@ def fence_proxy_async(*args: Any, **kwargs: Any) -> Any:
 def fence_proxy_global(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
+def fma_bfloat16x2(*args: Any, **kwargs: Any) -> Any:
+    """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+def fma_float16x2(*args: Any, **kwargs: Any) -> Any:
+    """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
 def get_ldmatrix_offset(*args: Any, **kwargs: Any) -> Any:
     """Not supported yet."""
 
@@ -273,11 +279,23 @@ def make_mma_swizzle_layout(*args: Any, **kwargs: Any) -> Any:
 def mask_and_flip(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
+def max_bfloat16x2(*args: Any, **kwargs: Any) -> Any:
+    """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+def max_float16x2(*args: Any, **kwargs: Any) -> Any:
+    """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
 def mbarrier_arrive_in_block(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def mbarrier_expect_tx_in_first_block(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
+
+def min_bfloat16x2(*args: Any, **kwargs: Any) -> Any:
+    """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
+
+def min_float16x2(*args: Any, **kwargs: Any) -> Any:
+    """A dtype of vectors. Calling it makes one of its lanes, or casts to it."""
 
 def mma_fill(dtype: Any, local_size: Any, local_ptr: Any, offset: Any) -> Any:
     """Zeroes the accumulator of an mma."""
@@ -638,6 +656,9 @@ def wgmma_gemm_sp(A_sparse: Any, E: Any, B: Any, C: Any, transpose_A: Any = ...,
 
 def wgmma_mma(A: Any, B: Any, C: Any, transpose_A: Any = ..., transpose_B: Any = ..., policy: Any = ..., clear_accum: Any = ..., annotations: Any = ...) -> Any:
     """Starts a gemm on wgmma, which the kernel must wait for."""
+
+def wgmma_sparse(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
 
 def ws(*args: Any) -> Any:
     """Runs the statements inside its `with` on the given warp groups only."""

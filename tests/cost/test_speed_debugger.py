@@ -70,6 +70,8 @@ class Costs(unittest.TestCase):
             ("matmul.py", ["-DM=4096", "-DN=4096", "-DK=4096"]),
             ("attention.py", attention),
             ("attention.py", [*attention, "-Dcausal=True"]),
+            ("attention.py", [*attention[:-1], "-Ddim=64"]),
+            ("attention.py", [*attention[:-1], "-Ddim=64", "-Dcausal=True"]),
         ]:
             for target in ["cuda:sm_100a", "cuda:sm_120", "cuda:sm_120a"]:
                 with self.subTest(words=words, target=target):

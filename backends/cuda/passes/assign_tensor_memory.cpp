@@ -143,7 +143,7 @@ class InstructionWriter final : public SiteRewriter {
     start.insert(start.end(), {in_first_warp(launch, allocate_columns(slot, columns_, blocks_)),
                                fenced_barrier(cluster_ > 1), Let{load(slot, {0}), base_}});
     Launch result = *rewrite_children(stmt).as<Launch>();
-    result.body = with_default_span(seq({seq(start), result.body, release(launch)}), stmt.span());
+    result.body = with_default_span(seq({seq(start), with_bystanders_gone(result), release(launch)}), stmt.span());
     return {std::move(result), stmt.span()};
   }
 
@@ -176,6 +176,25 @@ class InstructionWriter final : public SiteRewriter {
 
   static Stmt in_first_warp(const Launch& launch, const Stmt& body) {
     return Unordered{only_if(launch.thread_var < kWarpSize, body)};
+  }
+
+  /// A last role that has nothing to do with tensor memory returns, and does not come to the release. If it did, ptxas
+  /// would spill what the release needs, since a producer has few registers to keep that in.
+  Stmt with_bystanders_gone(const Launch& launch) const {
+    Stmts items = statements_of(launch.body);
+    const If* roles = items.empty() ? nullptr : items.back().as<If>();
+    if (roles == nullptr || !roles->else_case || cluster_ > 1) return launch.body;
+    const auto threads = Uniformity(launch).branch(roles->condition, {0, launch.threads}).then_threads;
+    const auto is_involved = [](const Object& node) {
+      const auto* buffer = node.as<BufferNode>();
+      return (buffer != nullptr && buffer->scope == Scope::TensorMemory) || is_call_with(node, Trait::OpensProducts);
+    };
+    if (!threads || threads->first < kWarpSize || threads->first % kWarpSize != 0 || threads->end() != launch.threads ||
+        contains(roles->then_case, is_involved))
+      return launch.body;
+    items.back() = Stmt(If{roles->condition, seq({roles->then_case, Jump{JumpKind::Return}}), roles->else_case},
+                        items.back().span());
+    return seq(items);
   }
 
   Stmt release(const Launch& launch) const {

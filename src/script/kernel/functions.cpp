@@ -1,5 +1,6 @@
 // Tracing a whole function: its parameters, outputs and attributes.
 
+#include "src/four_bit/lowering.h"
 #include "src/script/kernel/vectors.h"
 #include "src/script/python/unseen.h"
 #include "src/support/pass_options.h"
@@ -138,7 +139,9 @@ PrimFunc finish(Evaluator& ev, const ast::Function& code) {
     }
     if (buffer) func.buffer_map.emplace_back(param, buffer);
   }
-  return PrimFunc(std::move(func), built.span());
+  PrimFunc kernel(std::move(func), built.span());
+  lower_four_bit_types(kernel);  // so that what its pass would refuse is refused as the kernel is read
+  return kernel;
 }
 
 void require_constants(const Evaluator& ev, const Trace& trace) {

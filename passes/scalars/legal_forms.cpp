@@ -91,7 +91,8 @@ Expr legal_integer_call(const std::string& op, const Expr& x) {
 
 Expr legal_call(const Call& applied, const ScalarRules& rules) {
   const std::string& op = applied.op->name;
-  if (applied.op->effect != Effect::Pure || applied.op->dialect != "common" || applied.args.empty() || op == "reinterpret")
+  if (applied.op->effect != Effect::Pure || applied.op->dialect != "common" || applied.args.empty() ||
+      op == "reinterpret")
     return {};
   const Expr& x = applied.args[0];
   const DType dtype = x.dtype();
@@ -109,7 +110,8 @@ Expr legal_call(const Call& applied, const ScalarRules& rules) {
 
 bool divides_by_power_of_two(const Expr& value) {
   const auto* operation = value.as<Binary>();
-  if (operation == nullptr || (operation->op != BinaryOp::FloorDiv && operation->op != BinaryOp::FloorMod)) return false;
+  if (operation == nullptr || (operation->op != BinaryOp::FloorDiv && operation->op != BinaryOp::FloorMod))
+    return false;
   const int64_t by = constant_of(operation->b).value_or(0);
   return is_int(value.dtype()) && by > 0 && std::has_single_bit(static_cast<uint64_t>(by));
 }

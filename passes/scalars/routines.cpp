@@ -31,11 +31,10 @@ Expr widened_bits(Routine& routine, const Expr& code, const FloatFormat& format)
   const Expr size = let(routine, "size", code & word(format.magnitude_mask()));
   const Expr placed = size << word(kMantissaBits - format.mantissa_bits);
   const Expr step = make_float(Float32, std::exp2(1 - format.bias - format.mantissa_bits));
-  Expr bits = format.is_exponent_only()
-                  ? maximum(placed, word(kLeastPower))
-                  : if_then_else(size < word(1 << format.mantissa_bits),
-                                 reinterpret(UInt32, cast(Float32, cast(Int32, size)) * step),
-                                 placed + word((kBias - format.bias) << kMantissaBits));
+  Expr bits = format.is_exponent_only() ? maximum(placed, word(kLeastPower))
+                                        : if_then_else(size < word(1 << format.mantissa_bits),
+                                                       reinterpret(UInt32, cast(Float32, cast(Int32, size)) * step),
+                                                       placed + word((kBias - format.bias) << kMantissaBits));
   const auto give = [&](int special, const Expr& condition) {
     bits = if_then_else(condition, word(special), let(routine, "bits", bits));
   };
@@ -204,7 +203,8 @@ std::optional<Routine> routine_of(const Call& applied) {
   Routine routine{.name = definition.op == "soft_cast"
                               ? fmt::format("tl_{}_to_{}", name_of(from), name_of(applied.dtype))
                               : fmt::format("tl_{}_{}", definition.op, name_of(from))};
-  for (const Expr& arg : applied.args) routine.parameters.emplace_back(routine.parameters.empty() ? "a" : "b", arg.dtype());
+  for (const Expr& arg : applied.args)
+    routine.parameters.emplace_back(routine.parameters.empty() ? "a" : "b", arg.dtype());
   routine.result = definition.define(routine, applied.dtype);
   return routine;
 }

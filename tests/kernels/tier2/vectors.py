@@ -64,6 +64,18 @@ def ramps(A: T.Tensor((16,), T.int32), Window: T.Tensor((4, 4), T.int32), Spread
         Bytes[0:4] = T.reinterpret(A[5], T.uint8x4)
 
 
+@T.prim_func
+def unlike_lanes(A: T.Tensor((64,), T.float32), B: T.Tensor((64,), T.float32), Swapped: T.Tensor((64,), T.float32), Out: T.Tensor((5, 64), T.float32)):
+    with T.Kernel(1, threads=32):
+        t = T.get_thread_binding()
+        Out[0, 2 * t : 2 * t + 2] = T.float32x2(A[t], B[t])
+        Out[1, 2 * t : 2 * t + 2] = T.float32x2(A[t] * 2, B[2 * t] * 3)
+        Out[2, 2 * t : 2 * t + 2] = T.float32x2(A[t] + B[t], A[t] - B[t])
+        Out[3, 2 * t : 2 * t + 2] = T.float32x2(T.max(A[t], 0), T.min(A[t], 0))
+        Out[4, 2 * t : 2 * t + 2] = T.float32x2(A[t * t % 64], A[63 - t])
+        Swapped[2 * t : 2 * t + 2] = T.float32x2(Swapped[2 * t + 1], Swapped[2 * t])
+
+
 def misused(how):
     @T.prim_func
     def main(X: T.Tensor((8,), T.float32x2), Out: T.Tensor((8,), T.float32)):
@@ -99,6 +111,12 @@ def cases(rng):
     spread = np.full(8, a[13])
     spread[::-2] = a[:4] + 100 * np.arange(4)
     yield {"kernel": "ramps", "inputs": {"A": a}, "expect": {"Window": a[np.arange(4)[:, None] - 2 + np.arange(4)], "Spread": spread, "Bytes": a[5:6].view(np.uint8)}}
+
+    a, b, c = rng.integers(-99, 100, (3, 64)).astype(np.float32)
+    t = np.arange(32)
+    lanes = [(a[t], b[t]), (a[t] * 2, b[2 * t] * 3), (a[t] + b[t], a[t] - b[t]), (np.maximum(a[t], 0), np.minimum(a[t], 0)), (a[t * t % 64], a[63 - t])]
+    expect = {"Out": np.stack([np.stack(pair, 1).ravel() for pair in lanes]), "Swapped": c.reshape(32, 2)[:, ::-1].ravel()}
+    yield {"kernel": "unlike_lanes", "inputs": {"A": a, "B": b, "Swapped": c}, "expect": expect}
 
     for how, words in {"lanes": "2 and 4 lanes", "scalar": "vector", "branch": "vector", "reduce": "holds vectors", "copy": "lanes"}.items():
         yield {"kernel": "misused", "defines": {"how": how}, "error": [words], "at": how}

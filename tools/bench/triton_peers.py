@@ -108,5 +108,5 @@ def print_compile_times() -> None:
         print(f"Triton {triton.__version__}, {name}: {time.perf_counter() - start:.2f} s")
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and torch.cuda.is_available():
     print_compile_times()

@@ -1,7 +1,5 @@
 #include "src/support/files.h"
 
-#include <unistd.h>
-
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -10,6 +8,7 @@
 #include <system_error>
 
 #include "src/support/errors.h"
+#include "src/support/platform.h"
 
 namespace tilec {
 namespace {
@@ -51,9 +50,11 @@ void write_file_atomically(const std::string& path, std::string_view content) {
   std::error_code reported_by_the_write;
   fs::path target = path;
   bool is_descriptor = false;
-  for (int links = 0; links < kMostLinks && !is_descriptor && fs::is_symlink(target, reported_by_the_write); ++links) {
-    const fs::path folder = fs::canonical(fs::absolute(target).parent_path(), reported_by_the_write);
-    is_descriptor = folder.string().starts_with("/proc/");
+  for (int links = 0; links < kMostLinks; ++links) {
+    const fs::path folder =
+        fs::canonical(fs::absolute(target, reported_by_the_write).parent_path(), reported_by_the_write);
+    is_descriptor = lists_descriptors(folder.string());
+    if (is_descriptor || !fs::is_symlink(target, reported_by_the_write)) break;
     target = folder / fs::read_symlink(target, reported_by_the_write);
   }
   const fs::file_status existing = fs::status(path, reported_by_the_write);
@@ -62,7 +63,7 @@ void write_file_atomically(const std::string& path, std::string_view content) {
     if (!write_in_place(path, content)) throw failure("write", path, errno);
     return;
   }
-  const std::string draft = fmt::format("{}.{}.tmp", target.string(), gettid());
+  const std::string draft = fmt::format("{}.{}.tmp", target.string(), thread_number());
   if (!write_in_place(draft, content) || std::rename(draft.c_str(), target.c_str()) != 0) {
     const int code = errno;
     std::remove(draft.c_str());

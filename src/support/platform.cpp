@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <mach-o/dyld.h>
 #include <mach-o/loader.h>
+#include <pthread.h>
 #include <sys/sysctl.h>
 
 #include <thread>
@@ -46,6 +47,14 @@ std::string processor_name() {
 }
 
 char** environment_variables() { return *_NSGetEnviron(); }
+
+uint64_t thread_number() {
+  uint64_t number = 0;
+  pthread_threadid_np(nullptr, &number);
+  return number;
+}
+
+bool lists_descriptors(const std::string& folder) { return folder == "/dev/fd"; }
 
 timespec modification_time(const struct stat& file) { return file.st_mtimespec; }
 
@@ -111,6 +120,10 @@ std::string processor_name() {
 }
 
 char** environment_variables() { return environ; }
+
+uint64_t thread_number() { return gettid(); }
+
+bool lists_descriptors(const std::string& folder) { return folder.starts_with("/proc/"); }
 
 timespec modification_time(const struct stat& file) { return file.st_mtim; }
 

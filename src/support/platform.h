@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -21,6 +22,12 @@ std::string processor_name();
 
 /// The entries `name=value`, and then null.
 char** environment_variables();
+
+/// No other living thread of any process has it.
+uint64_t thread_number();
+
+/// Whether the entries of a canonical folder stand for open files, which cannot be replaced by renaming.
+bool lists_descriptors(const std::string& folder);
 
 timespec modification_time(const struct stat& file);
 

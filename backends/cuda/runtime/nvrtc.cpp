@@ -1,7 +1,6 @@
 #include "backends/cuda/runtime/nvrtc.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <cstdlib>
 #include <mutex>
@@ -23,8 +22,8 @@ using Program = void*;
 /// The file that the dynamic loader gives for `name`, or an empty string.
 std::string loader_path(const char* name, int flags) {
   void* library = dlopen(name, RTLD_LAZY | RTLD_LOCAL | flags);
-  link_map* map = nullptr;
-  return library != nullptr && dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0 ? map->l_name : "";
+  Dl_info found{};
+  return library != nullptr && dladdr(dlsym(library, "nvrtcVersion"), &found) != 0 ? found.dli_fname : "";
 }
 
 /// The toolkit of CUDA_HOME, or else an NVRTC that the program has loaded, such as PyTorch's, or else the usual places.

@@ -19,6 +19,7 @@ from .._tensors import layout_of
 from .._tracing import PrimFunc
 from ..jit import JITKernel
 from ..profiler import Profiler, do_bench
+from ..utils.device import get_available_cpu_count
 from .judging import Vote, check_with_reference, with_own_written, written_by
 from .options import CompileArgs, ProfileArgs, get_autotune_inputs
 
@@ -87,7 +88,7 @@ def show(text: str) -> None:
 
 def thread_count() -> int:
     wanted, most = (int(getattr(env.env, f"TILELANG_AUTO_TUNING_{name}")) for name in ("CPU_COUNTS", "MAX_CPU_COUNT"))
-    return min(count for count in (wanted, most, len(os.sched_getaffinity(0))) if count > 0)
+    return min(count for count in (wanted, most, get_available_cpu_count()) if count > 0)
 
 
 class Sweep:

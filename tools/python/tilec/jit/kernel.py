@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import importlib
-import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,6 +16,7 @@ from .._targets import CPU, Place, target_name
 from .._tensors import PYTORCH, Layout, Phantom, layout_of, library_of
 from .._tracing import PrimFunc
 from .._values import Var
+from ..utils.device import get_available_cpu_count
 from .debugging import FINDINGS, Explanation, Finding, Profile, Report
 from .params import KernelParam, SizeSource, params_of, size_sources
 
@@ -300,7 +300,7 @@ def par_compile(
             warnings.warn(f"a kernel was left out: {failure}", CompileWarning, stacklevel=1)
             return None
 
-    with ThreadPoolExecutor(num_workers or len(os.sched_getaffinity(0))) as pool:
+    with ThreadPoolExecutor(num_workers or get_available_cpu_count()) as pool:
         return list(pool.map(attempt, funcs))
 
 

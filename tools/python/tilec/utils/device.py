@@ -13,8 +13,8 @@ def get_current_device() -> int | None:
 
 
 def get_available_cpu_count() -> int:
-    """How many cores this process may run on."""
-    return len(os.sched_getaffinity(0))
+    """How many cores this process may run on. On macOS, which binds no process to cores, it is all of them."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 __getattr__ = other_names(__name__, "device_synchronize get_max_dynamic_shared_memory")

@@ -6,7 +6,7 @@
 
 namespace tilec::passes {
 
-Pass lower_four_bit_types();
+Pass lower_packed_buffers();
 Pass lower_rearrangements();
 Pass assume_aligned_arguments();
 Pass check_launches();
@@ -28,6 +28,7 @@ Pass infer_layouts();
 Pass lower_tile_ops();
 Pass guard_accesses();
 Pass vectorize_loops();
+Pass unpack_values();
 Pass forward_stores();
 Pass expose_sync_points();
 Pass order_global_accesses();

@@ -10,7 +10,7 @@ std::vector<Pass> passes::gpu_pipeline(const GpuSlots& slots) {
   const auto add = [&](const std::vector<Pass>& passes) {
     pipeline.insert(pipeline.end(), passes.begin(), passes.end());
   };
-  add({annotate_device_regions(), lower_four_bit_types(), lower_rearrangements()});
+  add({annotate_device_regions(), lower_packed_buffers(), lower_rearrangements()});
   add(slots.first);
   add({check_launches(), assume_aligned_arguments(), name_deep_indices(), unroll_loop()});
   add({drop_implicit_order(), separate_roles(), simplify(), split_overlapping_copies()});
@@ -19,7 +19,7 @@ std::vector<Pass> passes::gpu_pipeline(const GpuSlots& slots) {
   add(slots.before_layouts);
   add({lower_reducers(), infer_layouts()});
   add(slots.schedule);
-  add({lower_tile_ops(), guard_accesses(), simplify(), vectorize_loops()});
+  add({lower_tile_ops(), guard_accesses(), simplify(), vectorize_loops(), unpack_values()});
   add(slots.after_lowering);
   add({forward_stores(), expose_sync_points(), order_global_accesses()});
   add({flatten_buffers(), simplify(), plan_shared_memory(), thread_sync("shared.dyn")});
@@ -40,6 +40,7 @@ void register_standard_passes() {
   });
   for (Op& op : routine_ops()) register_op(std::move(op));
   add_loop_variants(Dispatcher::global());
+  add_unpack_variants(Dispatcher::global());
   add_parallel_variants(Dispatcher::global());
   add_fragment_reduce_variants(Dispatcher::global());
 }

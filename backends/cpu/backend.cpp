@@ -26,7 +26,8 @@ class CpuBackend final : public Backend, public CpuObjects, public ScalarSupport
 
   std::vector<Pass> pipeline(const Target& /*target*/) const override {
     return {passes::annotate_device_regions(),
-            passes::lower_four_bit_types(),
+            passes::lower_packed_buffers(),
+            passes::unpack_values(),
             passes::lower_rearrangements(),
             passes::check_launches(),
             passes::name_deep_indices(),

@@ -35,7 +35,8 @@ Target target_of(std::string_view arch) {
       target.features.insert(target.features.end(), {"tma", "stmatrix", "bf16x2", "cluster", "vector atomics"});
     if (has_suffix) target.features.emplace_back("setmaxnreg");
     if (arch == "sm_90a") target.features.emplace_back("wgmma");
-    if (has_suffix && capability >= 100) target.features.emplace_back("launch control");
+    if (has_suffix && capability >= 100)
+      target.features.insert(target.features.end(), {"launch control", "float4 conversions"});
     if (has_suffix && capability >= 100 && capability < 120) target.features.emplace_back("tensor memory");
     if (target.has("wgmma") || target.has("tensor memory")) target.features.emplace_back("asynchronous gemms");
     if (arch == "sm_100a" || arch == "sm_110a") target.features.emplace_back("tcgen05 on integers");

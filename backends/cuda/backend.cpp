@@ -102,6 +102,8 @@ void register_backend() {
   add_matrix_transpose(Dispatcher::global());
   add_redux_reduce(Dispatcher::global());
   add_packed_reduce(Dispatcher::global());
+  add_paired_lanes(Dispatcher::global());
+  add_float4_conversions(Dispatcher::global());
   add_warp_scan(Dispatcher::global(), "cuda");
   add_shuffle_copy(Dispatcher::global(), "cuda");
   const passes::GpuSlots slots = own_passes(/*has_tensor_memory=*/true, /*has_scaled_mma=*/true);

@@ -11,6 +11,8 @@ inline constexpr const char* kShuffleVariant = "shuffle";
 
 /// Copy, fill, atomic, gemm, reduce and scan as parallel loops.
 void add_loop_variants(Dispatcher& table);
+/// Vector and 4-bit values as scalars.
+void add_unpack_variants(Dispatcher& table);
 /// Parallel loops shared among the threads of a group.
 void add_parallel_variants(Dispatcher& table);
 /// Reductions from fragment to fragment.

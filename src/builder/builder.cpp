@@ -33,7 +33,7 @@ BufferNode describe(std::string name, Exprs shape, DType dtype, Scope scope, Exp
   check_sizes(name, shape, span);
   check_sizes(name, strides, span);
   const int64_t most = scope == Scope::Global ? kMostTensorElements : kMostTileElements;
-  double elements = 1;
+  double elements = lane_count(dtype);
   for (const Expr& extent : shape) {
     elements *= static_cast<double>(constant_of(extent).value_or(1));
     if (scope == Scope::Global || constant_of(extent)) continue;
@@ -211,7 +211,11 @@ Buffer Builder::flat_view(const Var& data, DType dtype) {
   const Expr size = product(owner->shape);
   const int64_t from = bits_of(owner->dtype);
   const int64_t to = bits_of(dtype);
-  return view(owner->name + "_flat", owner, {from >= to ? size * (from / to) : floordiv(size, to / from)}, dtype);
+  return view(owner->name + "_flat", owner,
+              {from % to == 0   ? size * (from / to)
+               : to % from == 0 ? floordiv(size, to / from)
+                                : floordiv(size * from, to)},
+              dtype);
 }
 
 void Builder::State::amend(const Buffer& buffer, FunctionRef<void(BufferNode&)> change) {
@@ -243,7 +247,7 @@ void Builder::set_layout(const Buffer& shared, const SharedLayout& layout) {
 
 void Builder::set_padding(const Buffer& buffer, const Expr& value) {
   if (!scalar_of(value)) throw error(span(), "the safe value of '{}' must be a constant", buffer->name);
-  state_->amend(buffer, [&](BufferNode& fields) { fields.padding = cast(buffer->dtype, value); });
+  state_->amend(buffer, [&](BufferNode& fields) { fields.padding = cast(lane_type(buffer->dtype), value); });
 }
 
 Expr Builder::load(const Buffer& buffer, const Exprs& indices) const {

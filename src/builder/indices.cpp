@@ -227,11 +227,14 @@ Tile Builder::slice(const Buffer& buffer, const std::vector<Index>& indices) con
 Expr math(std::string_view op, Exprs args, const Span& span) {
   DType dtype = args.empty() ? DType::Void : args[0].dtype();
   for (const Expr& arg : args) dtype = promote(dtype, arg.dtype());
-  if (!is_float(dtype) && args.size() == 1) {
+  const int lanes = lane_count(dtype);
+  if (!is_float(lane_type(dtype)) && args.size() == 1) {
     if (op == "floor" || op == "ceil" || op == "trunc" || op == "round" || op == "round_away") return args[0];
-    if (op == "isnan" || op == "isinf" || op == "isfinite") return make_bool(op == "isfinite");
+    if (op == "isnan" || op == "isinf" || op == "isfinite")
+      return cast(vector_of(DType::Bool, lanes), make_bool(op == "isfinite"));
   }
-  if (!is_float(dtype) && op != "abs" && op != "popcount" && op != "clz") dtype = DType::Float32;
+  if (!is_float(lane_type(dtype)) && op != "abs" && op != "popcount" && op != "clz")
+    dtype = vector_of(DType::Float32, lanes);
   for (Expr& arg : args) arg = cast(dtype, arg, span);
   return call(op, std::move(args), DType::Void, span);
 }

@@ -1,5 +1,6 @@
 #include "src/builder/packed_buffers.h"
 
+#include "src/arith/linear_form.h"
 #include "tilec/ir/printer.h"
 
 namespace tilec::T {
@@ -81,14 +82,39 @@ BufferNode as_bytes(const Buffer& buffer, const LetValues& lets, Stmts& checks) 
   return fields;
 }
 
+BufferNode as_lanes(const Buffer& buffer) {
+  if (!buffer->strides.empty() && !is_one(buffer->strides.back()))
+    throw error(buffer.span(), "'{}' holds vectors, so its last stride must be 1", buffer->name);
+  if (buffer->layout || !buffer->shared_layout.is_row_major()) {
+    throw error(buffer.span(), "'{}' holds vectors, so it cannot be given a layout", buffer->name)
+        .help("allocate it under the dtype of a lane, and make a T.view of that");
+  }
+  const int lanes = lane_count(buffer->dtype);
+  BufferNode fields = *buffer;
+  fields.dtype = lane_type(buffer->dtype);
+  if (fields.shape.empty()) fields.shape = {1};
+  fields.shape.back() = fields.shape.back() * lanes;
+  for (size_t axis = 0; axis + 1 < fields.strides.size(); ++axis) fields.strides[axis] = fields.strides[axis] * lanes;
+  return fields;
+}
+
+bool is_same_window(const Buffer& a, const Buffer& b) {
+  return a->dtype == b->dtype && a->byte_offset == b->byte_offset && a->shared_layout == b->shared_layout &&
+         scalar_of(a->padding) == scalar_of(b->padding) && std::ranges::equal(a->shape, b->shape, same_expr) &&
+         std::ranges::equal(a->strides, b->strides, same_expr);
+}
+
 PrimFunc with_packed_parameters(const PrimFunc& func) {
   for (const Var& param : func->params) {
-    if (is_four_bit(param.dtype()))
-      throw error(param.span(), "the scalar parameter '{}' cannot have 4 bits", param.name());
+    if (is_packed_type(param.dtype()))
+      throw error(param.span(), "the scalar parameter '{}' cannot have {}", param.name(),
+                  is_vector(param.dtype()) ? "lanes" : "4 bits");
   }
   PrimFuncNode packed = *with_even_sizes(func);
   Stmts start;
   for (auto& [param, tensor] : packed.buffer_map) {
+    if (is_vector(tensor->dtype))
+      start.emplace_back(View{std::exchange(tensor, Buffer(as_lanes(tensor), tensor.span()))}, tensor.span());
     if (!is_four_bit(tensor->dtype)) continue;
     const Buffer bytes(as_bytes(tensor, {}, start), tensor.span());
     start.emplace_back(View{std::exchange(tensor, bytes)}, bytes.span());

@@ -13,7 +13,14 @@ Expr exact_half(const Expr& value, const LetValues& lets);
 /// if it depends on one of the `lets`.
 BufferNode as_bytes(const Buffer& buffer, const LetValues& lets, Stmts& checks);
 
-/// Declares each 4-bit tensor as the bytes that its argument holds, of which the body has a view.
+/// The lanes of a buffer of vectors, along a last axis that is longer by their number.
+BufferNode as_lanes(const Buffer& buffer);
+
+/// Whether two buffers on one storage have the same elements in the same places.
+bool is_same_window(const Buffer& a, const Buffer& b);
+
+/// Declares each tensor of vectors or of 4-bit elements as the lanes or the bytes that its argument holds, of which the
+/// body has a view.
 PrimFunc with_packed_parameters(const PrimFunc& func);
 
 }  // namespace tilec::T

@@ -1,5 +1,7 @@
 // The shape rules of tile ops, and the loops that stand for them where each thread works alone.
 
+#include <fmt/ranges.h>
+
 #include "src/builder/state.h"
 #include "src/ir/sparsity.h"
 
@@ -213,6 +215,8 @@ void check_metadata(const Tile& metadata, const Tile& a, Matrix kept, Matrix rig
 }  // namespace
 
 void Builder::copy(const Tile& src, const Tile& dst, const CopyOptions& options) {
+  if (lane_count(src.buffer()->dtype) != lane_count(dst.buffer()->dtype))
+    throw error(span(), "the elements of '{}' and '{}' differ in their lanes", src.buffer()->name, dst.buffer()->name);
   if (is_point(src) && is_point(dst))
     return store(dst.buffer(), dst.region->mins, load(src.buffer(), src.region->mins));
   std::pair<Region, Region> sides = pair_regions(src, dst, span());
@@ -433,9 +437,11 @@ void Builder::print(const std::string& label, const Tile& tile) {
     const Exprs indices = element_of(tile.region, as_exprs(at));
     std::string holes;
     for (size_t axis = 0; axis < indices.size(); ++axis) holes += axis == 0 ? "{}" : ", {}";
-    Exprs args{make_string(fmt::format("{}{}[{}] = {{}}", label, tile.buffer()->name, holes))};
+    const Expr value = load(tile.buffer(), indices);
+    const std::vector<std::string_view> lanes(lane_count(value.dtype()), "{}");
+    Exprs args{make_string(fmt::format("{}{}[{}] = {}", label, tile.buffer()->name, holes, fmt::join(lanes, " ")))};
     args.insert(args.end(), indices.begin(), indices.end());
-    args.push_back(load(tile.buffer(), indices));
+    for (int64_t lane = 0; lane < std::ssize(lanes); ++lane) args.push_back(shuffle({value}, {lane}));
     apply("print_line", std::move(args));
   };
   if (is_local(tile)) return grid(extents, print_element);

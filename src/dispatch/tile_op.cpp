@@ -26,11 +26,16 @@ std::string_view primitive_of(const Stmt& op) {
     case NodeKind::Transpose: return "transpose";
     case NodeKind::Im2col: return "im2col";
     case NodeKind::Parallel: return "parallel";
+    case NodeKind::For:
+    case NodeKind::Store:
+    case NodeKind::Let: return "unpack";
     default: throw internal_error("a {} is not a tile op", node_type(op.kind()).name);
   }
 }
 
-std::string dispatch_of(const Stmt& op) { return std::get<std::string>(dispatch_field(op).datum(*op.get())); }
+std::string dispatch_of(const Stmt& op) {
+  return is_tile_op(op.kind()) ? std::get<std::string>(dispatch_field(op).datum(*op.get())) : "";
+}
 
 Stmt with_dispatch(const Stmt& op, const std::string& variant) {
   std::unique_ptr<Node> draft = node_type(op.kind()).draft(op.get());

@@ -6,7 +6,7 @@
 
 namespace tilec {
 
-/// The `dispatch` field of any tile op.
+/// The `dispatch` field of any tile op. For another statement it is empty.
 std::string dispatch_of(const Stmt& op);
 Stmt with_dispatch(const Stmt& op, const std::string& variant);
 

@@ -1,7 +1,7 @@
 #include "tilec/interp/interpreter.h"
 
-#include "src/four_bit/lowering.h"
 #include "src/interp/block.h"
+#include "src/packed/lowering.h"
 #include "src/runtime/host_steps.h"
 #include "src/support/errors.h"
 
@@ -134,7 +134,7 @@ InterpreterReport interpret(const Module& module, std::span<const Argument> argu
     values.set(parameters[n].buffer->data, {DType::Handle, session.globals.size()});
   }
 
-  const PrimFunc entry = lower_four_bit_types(entry_of(module));
+  const PrimFunc entry = without_packed_types(entry_of(module));
   interp::Host(session, entry, std::move(values)).run(entry->body);
 
   for (size_t n = 0; n < parameters.size() && options.record_writers; ++n) {

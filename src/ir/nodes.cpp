@@ -27,8 +27,14 @@ DType type_of(const Node* node) {
     case NodeKind::Load: return fields_of<Load>(node).buffer->dtype;
     case NodeKind::Binary: {
       const auto& binary = fields_of<Binary>(node);
-      return is_comparison(binary.op) ? DType::Bool : binary.a.dtype();
+      return is_comparison(binary.op) ? vector_of(DType::Bool, lane_count(binary.a.dtype())) : binary.a.dtype();
     }
+    case NodeKind::Shuffle: {
+      const auto& [parts, lanes] = fields_of<Shuffle>(node);
+      const bool is_sound = !parts.empty() && parts[0] && !lanes.empty() && lanes.size() <= kMostVectorLanes;
+      return is_sound ? vector_of(parts[0].dtype(), std::ssize(lanes)) : DType::Void;
+    }
+    case NodeKind::ExtractLane: return lane_type(fields_of<ExtractLane>(node).vector.dtype());
     default: return DType::Handle;
   }
 }

@@ -63,24 +63,41 @@ std::vector<const Op*> all_ops() {
   return ops;
 }
 
+DType result_type(const Op& op, const Exprs& args, DType dtype, const Span& span) {
+  if (op.name == "reinterpret") {
+    if (bits_of(dtype) == bits_of(args[0].dtype())) return dtype;
+    throw error(span, "cannot reinterpret {} as {}: their sizes differ", name_of(args[0].dtype()), name_of(dtype));
+  }
+  const auto vector = std::ranges::find_if(args, is_vector, &Expr::dtype);
+  if (vector == args.end() && !is_vector(dtype)) {
+    try {
+      return op.result != nullptr ? op.result(args) : dtype;
+    } catch (const Diagnostic& misuse) {
+      throw error(span, "T.{} {}", op.name, misuse.message());
+    }
+  }
+  if (vector == args.end() || op.result == nullptr || (op.effect != Effect::Pure && !op.has(Trait::Shuffles)))
+    throw error(span, "T.{} does not work on vectors", op.name).help("choose a lane with T.extract_lane");
+  const int count = lane_count(vector->dtype());
+  Exprs in_a_lane = args;
+  for (Expr& arg : in_a_lane) {
+    if (is_vector(arg.dtype())) arg = extract_lane(cast(vector_of(arg.dtype(), count), arg, span), 0);
+  }
+  return vector_of(result_type(op, in_a_lane, DType::Void, span), count);
+}
+
 Expr call(std::string_view op, Exprs args, DType dtype, const Span& span) {
   const Op* found = find_op(op);
   if (found == nullptr) throw error(span, "there is no op named '{}'", op);
   check_arguments(*found, args, span);
-  try {
-    if (found->result != nullptr) dtype = found->result(args);
-  } catch (const Diagnostic& misuse) {
-    throw error(span, "T.{} {}", op, misuse.message());
-  }
-  if (found->name == "reinterpret" && bits_of(dtype) != bits_of(args[0].dtype())) {
-    throw error(span, "cannot reinterpret {} as {}: their sizes differ", name_of(args[0].dtype()), name_of(dtype));
-  }
+  dtype = result_type(*found, args, dtype, span);
 
   std::vector<Scalar> values;
   for (const Expr& arg : args) {
     if (const auto value = scalar_of(arg)) values.push_back(*value);
   }
-  if (found->evaluate != nullptr && !found->has(Trait::Describes) && values.size() == args.size()) {
+  if (found->evaluate != nullptr && !found->has(Trait::Describes) && values.size() == args.size() &&
+      !is_vector(dtype)) {
     // A constant does not keep the payload of a NaN, so such a result stays a call.
     const Scalar result = found->evaluate(dtype, values);
     if (Expr folded = constant(result, span); scalar_of(folded) == result) return folded;

@@ -226,6 +226,10 @@ std::string ExprPrinter::unmarked(const Expr& value) {
   if (const auto* cast = value.as<Cast>()) {
     return fmt::format("T.cast({}, \"{}\")", expr(cast->value), name_of(cast->dtype));
   }
+  if (const auto* chosen = value.as<Shuffle>())
+    return fmt::format("T.Shuffle([{}], [{}])", join_arguments(exprs(chosen->parts)), fmt::join(chosen->lanes, ", "));
+  if (const auto* one = value.as<ExtractLane>())
+    return fmt::format("T.extract_lane({})", join_arguments(exprs({one->vector, one->lane})));
   if (const auto* select = value.as<Select>()) {
     return fmt::format("T.if_then_else({})",
                        join_arguments(exprs({select->condition, select->true_value, select->false_value})));

@@ -27,10 +27,23 @@ inline constexpr std::string_view kWarpPolicies[] = {"Square", "FullRow", "FullC
 inline constexpr std::string_view kForms[] = {"tile", "thread", "synced"};
 
 /// The other names after `T.` that stand for nodes. An op of such a name is written `T.call("name", ...)`.
-inline constexpr std::string_view kNodeNames[] = {
-    "address_of",         "assume",       "call",     "cast",          "copy",
-    "decl_buffer",        "dynamic",      "evaluate", "fill",          "gemm",
-    "get_thread_binding", "if_then_else", "invoke",   "launch_thread", "neg"};
+inline constexpr std::string_view kNodeNames[] = {"address_of",
+                                                  "assume",
+                                                  "call",
+                                                  "cast",
+                                                  "copy",
+                                                  "decl_buffer",
+                                                  "dynamic",
+                                                  "evaluate",
+                                                  "fill",
+                                                  "gemm",
+                                                  "get_thread_binding",
+                                                  "if_then_else",
+                                                  "invoke",
+                                                  "launch_thread",
+                                                  "neg",
+                                                  "Shuffle",
+                                                  "extract_lane"};
 
 template <class Enum, size_t N>
 constexpr std::string_view spell(const std::string_view (&table)[N], Enum value) {

@@ -23,9 +23,13 @@ class Verifier {
   Verifier(const Module& module, const PrimFunc& func) : module_(module), func_(func), span_(func.span()) {}
 
   void run() {
-    for (const Var& param : func_->params) define(param);
+    for (const Var& param : func_->params) {
+      define(param);
+      require(!is_vector(param.dtype()), "a parameter is a vector");
+    }
     for (const auto& [param, buffer] : func_->buffer_map) {
       require(visible_.contains(param.get()), "a buffer is mapped to something that is not a parameter");
+      require(!is_vector(buffer->dtype), "a parameter holds vectors, which only a view of it may");
       visible_.insert({buffer.get(), buffer->data.get()});
       for (const Exprs* sizes : {&buffer->shape, &buffer->strides}) {
         for (const Expr& size : *sizes) {
@@ -65,12 +69,30 @@ class Verifier {
     for (; defined_.size() > outer; defined_.pop_back()) visible_.erase(defined_.back());
   }
 
-  void check_width(DType dtype) const {
-    require(!is_four_bit(dtype) || func_->form == Form::Tile, "a 4-bit type is left after tile form");
+  /// The type of a buffer or a variable.
+  void check_held_type(DType dtype) const {
+    require(!is_packed_type(dtype) || func_->form == Form::Tile, "a 4-bit or vector type is held after tile form");
+  }
+
+  void check_lanes(const Expr& value) const {
+    const DType dtype = value.dtype();
+    require(!is_packed_type(dtype) || func_->form != Form::Synced, "a 4-bit or vector value is left in synced form");
+    require(!is_vector(dtype) || (value.kind() != NodeKind::IntImm && value.kind() != NodeKind::FloatImm),
+            "a constant is a vector");
+    if (const auto* conversion = value.as<Cast>()) {
+      const DType from = conversion->value.dtype();
+      require(!is_vector(from) || lane_count(from) == lane_count(dtype), "a cast changes the number of lanes");
+    }
+    if (const auto* chosen = value.as<Shuffle>())
+      require(is_vector(shuffle(chosen->parts, chosen->lanes, span_).dtype()), "a shuffle has one lane");
+    if (const auto* one = value.as<ExtractLane>()) {
+      require_type(one->lane, DType::Int32, "the number of a lane");
+      extract_lane(one->vector, one->lane, span_);
+    }
   }
 
   void check_buffer(const Buffer& buffer) {
-    check_width(buffer->dtype);
+    check_held_type(buffer->dtype);
     require(buffer->strides.empty() || buffer->strides.size() == buffer->shape.size(), "strides and shape differ");
     require(buffer->scope != Scope::Fragment || func_->form == Form::Tile, "a fragment is left after tile form");
     for (const Expr& extent : buffer->shape) {
@@ -92,10 +114,11 @@ class Verifier {
   }
 
   void check_binary(const Binary& binary) const {
-    const DType dtype = binary.a.dtype();
-    require_type(binary.b, dtype, "a right operand");
+    const DType dtype = lane_type(binary.a.dtype());
+    require_type(binary.b, binary.a.dtype(), "a right operand");
     require(dtype != DType::Void && dtype != DType::Handle, "an operand is not a number");
-    if (binary.op == BinaryOp::And || binary.op == BinaryOp::Or) require_type(binary.a, DType::Bool, "a condition");
+    if (binary.op == BinaryOp::And || binary.op == BinaryOp::Or)
+      require_type(binary.a, vector_of(DType::Bool, lane_count(binary.a.dtype())), "a condition");
     if (binary.op == BinaryOp::Div) require(is_float(dtype), "'/' needs floats");
     const bool needs_integers = (binary.op >= BinaryOp::FloorDiv && binary.op <= BinaryOp::TruncMod) ||
                                 (binary.op >= BinaryOp::BitAnd && binary.op <= BinaryOp::Shr);
@@ -109,22 +132,26 @@ class Verifier {
     for (size_t i = 0; i < op.args.size(); ++i) {
       require(op.args[i] == ArgUse::Value || applied.args[i].as<Address>() != nullptr, "a call needs an address");
     }
-    require(op.result == nullptr || op.result(applied.args) == applied.dtype, "a call has the wrong type");
+    require(result_type(op, applied.args, applied.dtype, span_) == applied.dtype, "a call has the wrong type");
   }
 
   /// Checks an expression, a region or a use of a buffer.
   void check_operand(const Object& node) {
     require(static_cast<bool>(node), "an operand is missing");
     for_each_child(node, [&](const Object& child) { check_operand(child); });
-    if (is_expr(node.kind())) check_width(downcast<Expr>(node).dtype());
-    if (const auto* var = node.as<VarNode>()) require_visible(node, var->name);
+    if (is_expr(node.kind())) check_lanes(downcast<Expr>(node));
+    if (const auto* var = node.as<VarNode>()) {
+      require_visible(node, var->name);
+      check_held_type(var->dtype);
+    }
     if (const auto* buffer = node.as<BufferNode>()) require_visible(node, buffer->name);
     if (const auto* load = node.as<Load>()) check_indices(load->buffer, load->indices);
     if (const auto* address = node.as<Address>()) check_indices(address->buffer, address->indices);
     if (const auto* binary = node.as<Binary>()) check_binary(*binary);
     if (const auto* applied = node.as<Call>()) check_call(*applied);
     if (const auto* select = node.as<Select>()) {
-      require_type(select->condition, DType::Bool, "a condition");
+      const int lanes = is_vector(select->condition.dtype()) ? lane_count(select->true_value.dtype()) : 1;
+      require_type(select->condition, vector_of(DType::Bool, lanes), "a condition");
       require_type(select->false_value, select->true_value.dtype(), "the second arm of a choice");
     }
     if (const auto* region = node.as<RegionNode>()) {
@@ -140,6 +167,11 @@ class Verifier {
         const Object& child = field.child(*stmt.get(), i);
         if (child && !is_stmt(child.kind())) check_operand(child);
         require(child || may_be_null(field), "an operand is missing");
+        const Expr value = downcast<Expr>(child);
+        require(!value || !is_vector(value.dtype()) || field.name == "value", "a vector stands for a scalar");
+        const auto* region = child.as<RegionNode>();
+        require(region == nullptr || !is_vector(region->buffer->dtype) || stmt.kind() <= NodeKind::Fill,
+                "a tile op other than a copy or a fill works on vectors");
       }
     }
   }
@@ -205,6 +237,8 @@ class Verifier {
     };
     if (const auto* copy = stmt.as<Copy>()) {
       check_paired(copy->src, copy->dst);
+      require(lane_count(copy->src->buffer->dtype) == lane_count(copy->dst->buffer->dtype),
+              "a copy changes the number of lanes");
       const Call* of_peer = as_call(copy->barrier, "barrier_of_first_block");
       require(!copy->barrier || copy->barrier.as<Address>() != nullptr || of_peer != nullptr,
               "the barrier of a copy is not an address");

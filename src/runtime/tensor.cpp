@@ -88,6 +88,8 @@ Tensor::Tensor(DType dtype, Extents shape, Extents strides, std::shared_ptr<void
     : dtype_(dtype), shape_(std::move(shape)), strides_(std::move(strides)), data_(std::move(data)), device_(device) {
   if (is_four_bit(dtype))
     throw error({}, "a tensor cannot hold {}", name_of(dtype)).help("a kernel takes such elements in pairs, as bytes");
+  if (is_vector(dtype))
+    throw error({}, "a tensor cannot hold {}", name_of(dtype)).help("a kernel takes the lanes, along the last axis");
   if (strides_.empty()) strides_ = dense_strides(shape_);
   if (strides_.size() != shape_.size()) {
     throw error({}, "a tensor of shape {} cannot have strides {}", format_shape(shape_), format_shape(strides_));

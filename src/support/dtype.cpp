@@ -1,12 +1,19 @@
 #include "tilec/support/dtype.h"
 
+#include <algorithm>
+#include <string>
 #include <utility>
+#include <vector>
+
+#include "src/support/number_text.h"
 
 namespace tilec {
 namespace {
 
+using Name = std::pair<std::string_view, DType>;
+
 // A type's first entry is its name; later ones are aliases.
-constexpr std::pair<std::string_view, DType> kNames[] = {
+constexpr Name kNames[] = {
     {"void", DType::Void},
     {"handle", DType::Handle},
     {"bool", DType::Bool},
@@ -46,9 +53,34 @@ constexpr std::pair<std::string_view, DType> kNames[] = {
     {"long", DType::Int64},
 };
 
+std::string_view name_of_vector(DType type) {
+  static const std::vector<std::string> names = [] {
+    std::vector<std::string> all;
+    for (int lane = 0; lane <= static_cast<int>(kLastDType); ++lane) {
+      for (int lanes = 1; lanes <= kMostVectorLanes; ++lanes)
+        all.push_back(std::string(name_of(static_cast<DType>(lane))) + "x" + std::to_string(lanes));
+    }
+    return all;
+  }();
+  return names.at(static_cast<size_t>(lane_type(type)) * kMostVectorLanes + lane_count(type) - 1);
+}
+
+/// "float16x2", or as PyTorch has it, "float4_e2m1fn_x2".
+std::optional<DType> parse_vector(std::string_view name) {
+  const size_t cut = name.rfind('x');
+  if (cut == std::string_view::npos || cut == 0) return std::nullopt;
+  const int lanes = parse_number<int>(name.substr(cut + 1)).value_or(0);
+  const auto* lane = std::ranges::find(kNames, name.substr(0, name[cut - 1] == '_' ? cut - 1 : cut), &Name::first);
+  if (lanes < 2 || lanes > kMostVectorLanes || lane == std::end(kNames) || lane->second < DType::Bool ||
+      lane->second == DType::Float4E2M1Unpacked)
+    return std::nullopt;
+  return vector_of(lane->second, lanes);
+}
+
 }  // namespace
 
 std::string_view name_of(DType type) {
+  if (is_vector(type)) return name_of_vector(type);
   for (const auto& [name, entry] : kNames) {
     if (entry == type) return name;
   }
@@ -59,7 +91,7 @@ std::optional<DType> parse_dtype(std::string_view name) {
   for (const auto& [spelling, type] : kNames) {
     if (spelling == name) return type;
   }
-  return std::nullopt;
+  return parse_vector(name);
 }
 
 }  // namespace tilec

@@ -78,15 +78,25 @@ class StageChecker final : public Instrument {
 
 class Stages : public ::testing::TestWithParam<const char*> {};
 
+void check_stages(const std::string& folder, const Sample& sample, const char* target) {
+  SCOPED_TRACE(std::string(sample.file) + " " + sample.kernel);
+  const Module module = load_kernel("tests/kernels/" + folder + sample.file + ".py", sample.defines, sample.kernel);
+  const auto checker = std::make_shared<StageChecker>(sample.narrowest);
+  EXPECT_NO_THROW(lower(module, {.target = target, .instruments = {checker}}));
+  EXPECT_GE(checker->stages, 4);
+}
+
 TEST_P(Stages, KeepTheMeaningAndParseBack) {
-  for (const Sample& sample : kSamples) {
-    SCOPED_TRACE(sample.file);
-    const Module module =
-        load_kernel(std::string("tests/kernels/tier1/") + sample.file + ".py", sample.defines, sample.kernel);
-    const auto checker = std::make_shared<StageChecker>(sample.narrowest);
-    EXPECT_NO_THROW(lower(module, {.target = GetParam(), .instruments = {checker}}));
-    EXPECT_GE(checker->stages, 4);
-  }
+  for (const Sample& sample : kSamples) check_stages("tier1/", sample, GetParam());
+}
+
+TEST_P(Stages, HoldVectorsAndFourBitValues) {
+  for (const Sample& sample :
+       {Sample{"vectors", "dtype=float16", DType::Void, "pairs"}, Sample{"vectors", "", DType::Void, "buffers"},
+        Sample{"vectors", "", DType::Void, "ramps"}, Sample{"vectors", "", DType::Void, "everywhere"},
+        Sample{"four_bit", "dtype=float4_e2m1fn", DType::Void, "arithmetic"},
+        Sample{"four_bit", "", DType::Void, "patch"}})
+    check_stages("tier2/", sample, GetParam());
 }
 
 INSTANTIATE_TEST_SUITE_P(EveryTarget, Stages, ::testing::Values("cpu", "cuda:sm_80", "cuda:sm_90a"));

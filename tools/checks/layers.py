@@ -16,7 +16,7 @@ ROWS = [
     ["src/arith"],
     ["src/analysis"],
     ["src/builder"],
-    ["src/four_bit"],
+    ["src/packed"],
     ["src/script"],
     ["src/diff"],
     ["src/pass"],

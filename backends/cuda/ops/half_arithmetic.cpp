@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "backends/cuda/ops/conversions.h"
 #include "backends/cuda/ops/intrinsics.h"
 #include "src/ir/arithmetic.h"
@@ -91,6 +93,50 @@ Intrinsic widened_pair() {
           emit_widened_pair<Byte>};
 }
 
+// pack_float4_e2m1fn(low, high) rounds two float32 values, with saturation, and gives their codes in a uint8. NaN gives
+// the largest positive value. unpack_float4_e2m1fn widens both halves of a uint8 to float16, side by side.
+
+Scalar evaluate_float4_pair(DType dtype, std::span<const Scalar> args) {
+  const auto code = [](const Scalar& value) {
+    return std::isnan(value.as_double()) ? 7 : value.cast(DType::Float4E2M1).bits;
+  };
+  return {dtype, code(args[0]) | code(args[1]) << 4};
+}
+
+std::string emit_float4_pair(const Call& applied, CEmitter& out) {
+  const std::string name =
+      device_function(out, "unsigned char", "tl_pack_e2m1", "float low, float high", R"(unsigned short pair;
+  asm("{ .reg .b8 codes; cvt.rn.satfinite.e2m1x2.f32 codes, %2, %1; cvt.u16.u8 %0, codes; }" : "=h"(pair) : "f"(low), "f"(high));
+  return pair;)");
+  return fmt::format("{}({})", name, comma_separated({out.expr(applied.args[0]), out.expr(applied.args[1])}));
+}
+
+Scalar evaluate_widened_float4(DType dtype, std::span<const Scalar> args) {
+  const auto half = [&](int shift) {
+    return Scalar{DType::Float4E2M1, args[0].bits >> shift & 15}.cast(DType::Float16).bits;
+  };
+  return {dtype, half(0) | half(4) << 16};
+}
+
+std::string emit_widened_float4(const Call& applied, CEmitter& out) {
+  const std::string name = device_function(out, "unsigned", "tl_unpack_e2m1", "unsigned short pair", R"(unsigned halves;
+  asm("{ .reg .b8 codes; cvt.u8.u16 codes, %1; cvt.rn.f16x2.e2m1x2 %0, codes; }" : "=r"(halves) : "h"(pair));
+  return halves;)");
+  return fmt::format("{}({})", name, out.expr(applied.args[0]));
+}
+
+template <DType Result>
+Intrinsic float4_op(const char* name, size_t operands, Scalar (*evaluate)(DType, std::span<const Scalar>),
+                    std::string (*emit)(const Call&, CEmitter&)) {
+  return {{.name = name,
+           .dialect = "cuda",
+           .args = std::vector(operands, ArgUse::Value),
+           .result = [](std::span<const Expr>) { return Result; },
+           .evaluate = evaluate},
+          "float4 conversions",
+          emit};
+}
+
 // pick_bytes(low, high, picks) makes each byte of a word from one of the eight of two words, whose number is in a
 // hexadecimal digit of `picks`. mask_and_flip(word, mask, flipped) is `word & mask ^ flipped`, for which the toolchain
 // would take two instructions if both are constants.
@@ -140,12 +186,15 @@ Intrinsic word_op(const char* name, size_t operands, Scalar (*evaluate)(DType, s
 }  // namespace
 
 std::vector<Intrinsic> half_arithmetic_intrinsics() {
-  std::vector<Intrinsic> family{byte_pair<DType::Float8E4M3>(),
-                                byte_pair<DType::Float8E5M2>(),
-                                widened_pair<DType::Float8E4M3>(),
-                                widened_pair<DType::Float8E5M2>(),
-                                word_op("pick_bytes", 3, evaluate_pick, emit_pick),
-                                word_op("mask_and_flip", 3, evaluate_mask_and_flip, emit_mask_and_flip)};
+  std::vector<Intrinsic> family{
+      byte_pair<DType::Float8E4M3>(),
+      byte_pair<DType::Float8E5M2>(),
+      widened_pair<DType::Float8E4M3>(),
+      widened_pair<DType::Float8E5M2>(),
+      float4_op<DType::UInt8>("pack_float4_e2m1fn", 2, evaluate_float4_pair, emit_float4_pair),
+      float4_op<DType::UInt32>("unpack_float4_e2m1fn", 1, evaluate_widened_float4, emit_widened_float4),
+      word_op("pick_bytes", 3, evaluate_pick, emit_pick),
+      word_op("mask_and_flip", 3, evaluate_mask_and_flip, emit_mask_and_flip)};
   for (const DType half : {DType::Float16, DType::BFloat16}) {
     family.insert(family.end(), {half_operator<BinaryOp::Add>("add", half), half_operator<BinaryOp::Sub>("sub", half),
                                  half_operator<BinaryOp::Mul>("mul", half)});

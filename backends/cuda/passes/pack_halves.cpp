@@ -1,181 +1,11 @@
 #include "backends/cuda/passes/cuda_passes.h"
-#include "backends/cuda/passes/small_integers.h"
-#include "backends/cuda/variants/warp_tiling.h"
-#include "passes/build.h"
+#include "backends/cuda/variants/half_instructions.h"
 #include "src/analysis/accesses.h"
-#include "src/analysis/scoped_rewriter.h"
-#include "src/arith/linear_form.h"
-#include "src/support/errors.h"
+#include "tilec/ir/op.h"
 #include "tilec/ir/rewrite.h"
 
 namespace tilec::cuda {
 namespace {
-
-constexpr const char* kVerbs[] = {"add", "sub", "mul"};
-
-/// The op that does the same to 16-bit floats, or nothing.
-std::string instruction_for(BinaryOp op, DType dtype, const Target& target) {
-  const bool has_type = dtype == DType::Float16 || (dtype == DType::BFloat16 && target.has("bf16x2"));
-  if (!has_type || op > BinaryOp::Mul) return {};
-  return fmt::format("{}_{}", kVerbs[static_cast<int>(op)], name_of(dtype));
-}
-
-Expr word(int64_t bits) { return make_int(DType::UInt32, bits); }
-
-bool is_row_of_registers(const Buffer& buffer) {
-  return buffer->scope == Scope::Local && buffer->shape.size() == 1 && buffer->strides.empty() &&
-         buffer->byte_offset == 0;
-}
-
-/// The store that ends a loop's body, with the values in place of the names that come before it. Otherwise null.
-Stmt as_one_store(const Stmt& body) {
-  constexpr int64_t kMostNodes = 256;
-  const Stmts steps = statements_of(body);
-  if (steps.empty() || steps.back().kind() != NodeKind::Store) return {};
-  const auto has_effect = [](const Object& node) {
-    return node.as<Call>() != nullptr && node.as<Call>()->op->effect != Effect::Pure;
-  };
-  Substitution values;
-  for (const Stmt& step : std::span(steps).first(steps.size() - 1)) {
-    const auto* let = step.as<Let>();
-    if (let == nullptr || contains(let->value, has_effect)) return {};
-    const Expr value = substitute(let->value, values);
-    if (count_nodes(value, kMostNodes) >= kMostNodes) return {};
-    values[let->var.get()] = value;
-  }
-  return substitute(steps.back(), values);
-}
-
-/// Rewrites the narrow value of lane `var` of a vectorised loop as the bits of lanes `2 * pair` and the next.
-class PairPacker {
- public:
-  PairPacker(const Var& var, const Expr& pair, const Buffer& written, const Facts& facts, const Target& target)
-      : var_(var), pair_(pair), written_(written->data.get()), facts_(facts), target_(target) {}
-
-  /// Null unless all of it can be done in pairs.
-  Expr pack(const Expr& value) {
-    const bool is_bytes = bytes_of(value.dtype()) == 1;
-    if (is_bytes && value.kind() != NodeKind::Cast) return {};
-    if (const auto known = scalar_of(value)) return word(static_cast<int64_t>(known->bits * 0x10001));
-    if (const auto* read = value.as<Load>()) {
-      if (mentions(value, var_) || read->buffer->data.get() == written_) return pair_at(read->buffer, read->indices);
-      return cast(DType::UInt32, call("reinterpret", {value}, DType::UInt16)) * word(0x10001);
-    }
-    if (const auto* conversion = value.as<Cast>()) return convert(conversion->value, value.dtype());
-    if (const Call* bits = as_call(value, "reinterpret"); bits != nullptr && is_int(bits->args[0].dtype()))
-      return with_lanes([&](const LanePair& lanes) { return side_by_side(bits->args[0], lanes); });
-    if (const auto* negation = value.as<Unary>()) return with_signs(negation->a, BinaryOp::BitXor, 0x80008000);
-    if (const Call* size = as_call(value, "abs")) return with_signs(size->args[0], BinaryOp::BitAnd, 0x7FFF7FFF);
-    if (const Call* fused = as_call(value, "fma")) return in_pairs("fma", fused->args);
-    const auto* operation = value.as<Binary>();
-    if (operation == nullptr) return {};
-    if (operation->op == BinaryOp::Min || operation->op == BinaryOp::Max)
-      return in_pairs(operation->op == BinaryOp::Min ? "min" : "max", {operation->a, operation->b});
-    if (instruction_for(operation->op, value.dtype(), target_).empty()) return {};
-    return in_pairs(kVerbs[static_cast<int>(operation->op)], {operation->a, operation->b});
-  }
-
-  /// A Load of both lanes' elements, if they are neighbouring registers. Otherwise null.
-  Expr pair_at(const Buffer& halves, const Exprs& indices) {
-    if (!is_row_of_registers(halves)) return {};
-    LinearForm start = LinearForm::of(indices[0]);
-    start.add(var_, -1);
-    const Expr first = start.to_expr();
-    if (mentions(first, var_) || !facts_.proves_multiple(first, 2)) return {};
-    const Buffer pairs = view_of(halves, "_pairs", bytes_of(halves->dtype) == 1 ? DType::UInt16 : DType::UInt32);
-    return load(pairs, {floordiv(first, 2) + pair_});
-  }
-
-  Stmts views;
-
- private:
-  Expr in_lane(const Expr& value, int half) const { return substitute(value, var_, pair_ * 2 + half); }
-
-  Expr in_pairs(std::string_view verb, Exprs operands) {
-    const DType half = operands[0].dtype();
-    for (Expr& operand : operands) {
-      operand = pack(operand);
-      if (!operand) return {};
-    }
-    return call(fmt::format("{}_{}x2", verb, name_of(half)), std::move(operands));
-  }
-
-  Expr with_signs(const Expr& value, BinaryOp op, int64_t mask) {
-    const Expr bits = pack(value);
-    return bits ? binary(op, bits, word(mask)) : bits;
-  }
-
-  Buffer view_of(const Buffer& registers, const char* suffix, DType dtype) {
-    Buffer view({.name = registers->name + suffix,
-                 .data = registers->data,
-                 .dtype = dtype,
-                 .shape = {bytes_of(registers) / bytes_of(dtype)},
-                 .scope = Scope::Local});
-    views.emplace_back(View{view});
-    return view;
-  }
-
-  Expr with_lanes(FunctionRef<Expr(const LanePair&)> make) {
-    const auto lane = [&](const Expr& value, int half) { return in_lane(value, half); };
-    const auto words_of = [&](const Buffer& bytes) {
-      const bool has_words = is_row_of_registers(bytes) && bytes_of(bytes) % 4 == 0;
-      return has_words ? view_of(bytes, "_words", DType::UInt32) : Buffer();
-    };
-    return make({facts_, lane, words_of});
-  }
-
-  Expr convert(const Expr& value, DType to) {
-    const DType from = value.dtype();
-    if (is_int(from) && !instruction_for(BinaryOp::Sub, to, target_).empty())
-      return with_lanes([&](const LanePair& lanes) { return small_integers_as_halves(value, to, lanes); });
-    const auto* read = value.as<Load>();
-    if (to == DType::Float16 && is_float8(from) && target_.has("fp8") && read != nullptr) {
-      if (const Expr bytes = pair_at(read->buffer, read->indices))
-        return call(fmt::format("unpack_{}", name_of(from)), {bytes});
-    }
-    if (!is_float(from) || bytes_of(from) > 4) return {};
-    const Expr wide = cast(DType::Float32, value);
-    return call(fmt::format("pack_{}", name_of(to)), {in_lane(wide, 0), in_lane(wide, 1)});
-  }
-
-  const Var& var_;
-  const Expr& pair_;
-  const Node* written_;
-  const Facts& facts_;
-  const Target& target_;
-};
-
-class LoopPacker final : public ScopedRewriter {
- public:
-  explicit LoopPacker(const Target& target) : target_(target) {}
-
- private:
-  Stmt rewrite(const Stmt& original) override {
-    Stmt stmt = rewrite_children(original);
-    const auto* lanes = stmt.as<For>();
-    if (lanes == nullptr || lanes->kind != LoopKind::Vectorized || constant_of(lanes->min) != 0) return stmt;
-    const int64_t count = constant_of(lanes->extent).value_or(1);
-    const Stmt body = as_one_store(lanes->body);
-    const auto* write = body.as<Store>();
-    if (count % 2 != 0 || write == nullptr || write->value.kind() == NodeKind::Load) return stmt;
-    const DType dtype = write->buffer->dtype;
-    if (dtype != DType::Float16 && dtype != DType::BFloat16 && !(is_float8(dtype) && target_.has("fp8"))) return stmt;
-
-    const Facts::Scope scope(facts());
-    facts().bind(lanes->var, {0, count - 1});
-    const Var pair("pair");
-    facts().bind(pair, {0, count / 2 - 1});
-    PairPacker packer(lanes->var, pair, write->buffer, facts(), target_);
-    const Expr place = packer.pair_at(write->buffer, write->indices);
-    const Expr value = place ? packer.pack(write->value) : place;
-    if (!value) return stmt;
-    const Stmt packed = store(place.as<Load>()->buffer, place.as<Load>()->indices, value);
-    return with_default_span(seq({seq(packer.views), For{0, count / 2, pair, LoopKind::Unrolled, 0, packed}}),
-                             body.span());
-  }
-
-  const Target& target_;
-};
 
 /// Drops the rounding to tf32 of registers that only ever get narrower floats.
 Stmt without_needless_rounding(const Stmt& body) {
@@ -196,11 +26,10 @@ Stmt without_needless_rounding(const Stmt& body) {
 
 }  // namespace
 
-/// Rounds to, adds, subtracts and multiplies 16-bit floats in one instruction, two at a time where it can, as it then
-/// also takes their extremes and fused sums. Float8 and small integers are converted in pairs too.
+/// Adds, subtracts and multiplies the 16-bit floats that no variant has paired in one instruction each, not in float32.
 Pass pack_halves() {
   return {.name = "PackHalves",
-          .summary = "computes 16-bit floats in pairs",
+          .summary = "computes 16-bit floats in their own instructions",
           .needs = {Form::Thread},
           .skippable = true,
           .run = on_each_function([](const PrimFunc& func, PassContext& context) {
@@ -209,12 +38,11 @@ Pass pack_halves() {
               const std::string op = instruction_for(operation.op, operation.a.dtype(), context.target);
               return op.empty() ? unchanged : call(op, {operation.a, operation.b}, DType::Void, unchanged.span());
             };
-            return rewrite_bottom_up<Launch>(
-                LoopPacker(context.target).run(func), [&](const Launch&, const Stmt& launch) {
-                  return map_child_stmts(launch, [&](const Stmt& body) {
-                    return rewrite_bottom_up<Binary>(without_needless_rounding(body), in_one_instruction);
-                  });
-                });
+            return rewrite_bottom_up<Launch>(func, [&](const Launch&, const Stmt& launch) {
+              return map_child_stmts(launch, [&](const Stmt& body) {
+                return rewrite_bottom_up<Binary>(without_needless_rounding(body), in_one_instruction);
+              });
+            });
           })};
 }
 

@@ -21,5 +21,7 @@ void add_matrix_copies(Dispatcher& table);
 void add_matrix_transpose(Dispatcher& table);
 void add_redux_reduce(Dispatcher& table);
 void add_packed_reduce(Dispatcher& table);
+void add_paired_lanes(Dispatcher& table);
+void add_float4_conversions(Dispatcher& table);
 
 }  // namespace tilec::cuda

@@ -60,7 +60,8 @@ struct GemmLayouts {
 struct Variant {
   static constexpr const char* kAnyTarget = "*";
 
-  /// "copy", "fill", "gemm", "gemm_sp", "reduce", "scan", "atomic", "transpose", "im2col" or "parallel"
+  /// "copy", "fill", "gemm", "gemm_sp", "reduce", "scan", "atomic", "transpose", "im2col" or "parallel"; or "unpack",
+  /// whose op is a vectorised loop with no loop inside, or a Store or Let that has vector or 4-bit values
   std::string primitive;
   std::string target_kind = kAnyTarget;
   std::string name;

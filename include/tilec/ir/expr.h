@@ -12,8 +12,8 @@ namespace tilec {
 
 struct Op;
 
-/// A scalar that the kernel computes. Boxing a struct, as in `Expr(Binary{...}, span)`, never folds or converts;
-/// the operators of "tilec/ir/operators.h" do.
+/// A scalar or a vector that the kernel computes. Boxing a struct, as in `Expr(Binary{...}, span)`, never folds or
+/// converts; the operators of "tilec/ir/operators.h" do. On vectors, an operation works on each lane.
 class Expr : public Object {
  public:
   Expr() = default;
@@ -78,7 +78,7 @@ TILEC_NODE(BufferNode,
            (Scope, scope),
            (int64_t, byte_offset),  // of the first element within the storage
            (int64_t, alignment),    // bytes that the first element's address is a multiple of; 0 for the element size
-           (Expr, padding),         // the constant that an out-of-bounds read gives; null for zero
+           (Expr, padding),         // the constant that an out-of-bounds read gives in each lane; null for zero
            (SharedLayout, shared_layout),  // where the elements of a dense shared or local buffer lie
            (std::optional<FragmentLayout>, layout),  // of a fragment: the user's, or after inference the compiler's
            (bool, unordered));  // of a shared buffer: it has no implicit order, only the barriers that are written out
@@ -101,7 +101,7 @@ TILEC_NODE(FloatImm, (DType, dtype), (double, value));
 /// Text, as an argument of an op or as an attribute. Its type is Handle.
 TILEC_NODE(StringImm, (std::string, value));
 
-/// Converts as Scalar::cast does.
+/// Converts as Scalar::cast does. A scalar that is cast to a vector fills all its lanes.
 TILEC_NODE(Cast, (DType, dtype), (Expr, value));
 
 enum class UnaryOp : uint8_t { Neg, Not, BitNot };
@@ -137,7 +137,7 @@ enum class BinaryOp : uint8_t {
 constexpr bool is_comparison(BinaryOp op) { return op >= BinaryOp::Eq; }
 TILEC_NODE(Binary, (BinaryOp, op, Tag), (Expr, a), (Expr, b));
 
-/// Evaluates only the chosen arm.
+/// Evaluates only the chosen arm, unless the condition is a vector.
 TILEC_NODE(Select, (Expr, condition), (Expr, true_value), (Expr, false_value));
 
 /// Reads an element. Indices may have any integer type. Outside a global buffer, judged axis by axis, it gives the
@@ -150,5 +150,11 @@ TILEC_NODE(Address, (Buffer, buffer), (Exprs, indices));
 using OpRef = const Op*;
 /// Applies a registered op; see "tilec/ir/op.h". One that has an effect stands alone in an Evaluate or a Let.
 TILEC_NODE(Call, (DType, dtype), (OpRef, op), (Exprs, args));
+
+/// A vector of the chosen `lanes` of `parts`, which are vectors and scalars of one lane type, laid end to end.
+TILEC_NODE(Shuffle, (Exprs, parts), (std::vector<int64_t>, lanes));
+
+/// `lane` is an int32 below the vector's number of lanes.
+TILEC_NODE(ExtractLane, (Expr, vector), (Expr, lane));
 
 }  // namespace tilec

@@ -11,7 +11,8 @@ namespace tilec {
 
 // clang-format off
 #define TILEC_EXPR_NODES(X) \
-  X(IntImm) X(FloatImm) X(StringImm) X(VarNode) X(Cast) X(Unary) X(Binary) X(Select) X(Load) X(Address) X(Call)
+  X(IntImm) X(FloatImm) X(StringImm) X(VarNode) X(Cast) X(Unary) X(Binary) X(Select) X(Load) X(Address) X(Call) \
+  X(Shuffle) X(ExtractLane)
 #define TILEC_STMT_NODES(X) \
   X(Seq) X(Let) X(Alloc) X(View) X(Store) X(Atomic) X(Evaluate) X(If) X(For) X(While) X(Jump) X(Assert) X(Assume) \
   X(Unordered) X(Launch) X(LaunchThread) X(Invoke) \

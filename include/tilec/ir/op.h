@@ -92,7 +92,9 @@ std::vector<const Op*> all_ops();
 
 /// A checked call, folded if the op is Pure and its arguments are constants. `dtype` is for ops without a typing rule.
 Expr call(std::string_view op, Exprs args, DType dtype = DType::Void, const Span& span = {});
-/// The bits of `value` as another type of the same size.
+/// The type that `call` gives. An op that is Pure or Shuffles, and has a typing rule, works on each lane of vectors.
+DType result_type(const Op& op, const Exprs& args, DType dtype, const Span& span = {});
+/// The bits of `value` as another type of the same size, whose lanes may have another width.
 inline Expr reinterpret(DType dtype, const Expr& value) { return call("reinterpret", {value}, dtype); }
 
 /// The Call in `expr` if it applies the op of that name, else null.

@@ -6,7 +6,8 @@
 #include "tilec/support/scalar.h"
 
 // Expressions by the language's rules: operands are promoted to one type, constants fold, and so do integer
-// identities such as `x * 1`. A misuse throws a Diagnostic without a place, which the caller may locate.
+// identities such as `x * 1`. A scalar that meets a vector stands for all its lanes. A misuse throws a Diagnostic
+// without a place, which the caller may locate.
 
 namespace tilec {
 
@@ -28,6 +29,12 @@ Expr cast(DType dtype, const Expr& value, const Span& span = {});
 Expr unary(UnaryOp op, const Expr& a, const Span& span = {});
 Expr binary(BinaryOp op, const Expr& a, const Expr& b, const Span& span = {});
 Expr if_then_else(const Expr& condition, const Expr& true_value, const Expr& false_value, const Span& span = {});
+
+/// The vectors and scalars of `parts`, end to end.
+Expr make_vector(const Exprs& parts, const Span& span = {});
+/// The chosen lanes of that. One lane is a scalar.
+Expr shuffle(const Exprs& parts, std::vector<int64_t> lanes, const Span& span = {});
+Expr extract_lane(const Expr& vector, const Expr& lane, const Span& span = {});
 
 inline Expr operator-(const Expr& a) { return unary(UnaryOp::Neg, a); }
 inline Expr logical_not(const Expr& a) { return unary(UnaryOp::Not, a); }

@@ -1,6 +1,6 @@
 #include "src/script/host/session.h"
 
-#include "src/script/kernel/vectors.h"
+#include "src/script/kernel/trace.h"
 #include "src/support/startup.h"
 
 namespace tilec::script::host {
@@ -35,7 +35,6 @@ std::string kind_of(const Value& value) {
            : scalar->expr.as<Load>() != nullptr  ? "BufferLoad"
                                                  : "PrimExpr";
   }
-  if (value.is<Vector>()) return "PrimExpr";
   if (value.is<TileValue>()) return value.type_name() == "buffer" ? "Buffer" : "BufferRegion";
   if (const auto* layout = value.as<LayoutValue>()) return layout->fragment ? "Fragment" : "Layout";
   return value.is<Iterator>() ? "Iterator" : value.is<TensorType>() ? "TensorType" : "Value";
@@ -145,7 +144,6 @@ Function& Session::function_of(const Value& description) {
 Value Session::meaning_of(const Values& tagged) {
   const std::string_view tag = *tagged[0].text();
   if (tag == "value") return tagged[1];
-  if (tag == "dtype" && parse_vector_type(*tagged[1].text())) return dtype_value(ev, element_type_of(ev, tagged[1]));
   if (tag == "dtype") return parse_dtype(*tagged[1].text()) ? Value(*parse_dtype(*tagged[1].text())) : tagged[1];
   if (tag == "builtin") return *builtin_name(ev, *tagged[1].text());
   if (tag == "name") return ev.attribute(ev.library(ev.to_text(tagged[1])), *tagged[2].text());
@@ -233,8 +231,7 @@ Item Session::give_thing(Thing& thing) {
                                                : "";
   const auto builtin = name.empty() || name.find('.') != std::string::npos ? std::nullopt : builtin_name(ev, name);
   if (builtin && builtin->same_as(value)) return call("builtin", {{name}});
-  auto kept =
-      std::make_shared<Kept>(Kept{copier_of<Device, Vector, TileValue, TensorType, LayoutValue, ParsedFile>(value)});
+  auto kept = std::make_shared<Kept>(Kept{copier_of<Device, TileValue, TensorType, LayoutValue, ParsedFile>(value)});
   if (!kept->copy) *kept = {nullptr, value, ev.heap, value.is<Construct>() ? &ev : nullptr};
   return call("proxy", {{kind_of(value)}, {kept}});
 }
@@ -246,7 +243,7 @@ Item Session::give(const Value& value) {
   if (const auto* whole = value.plain<Int>()) return {*whole};
   if (const auto* real = value.plain<double>()) return {*real};
   if (const auto* dtype = value.plain<DType>()) return call("dtype", {{std::string(name_of(*dtype))}});
-  if (const auto* text = value.as<Text>()) return text->is_dtype ? call("dtype", {{text->text}}) : Item{text->text};
+  if (const auto* text = value.as<Text>()) return {text->text};
   if (const auto* foreign = value.as<Foreign>()) return {foreign->object};
   if (const auto* program = value.as<Program>()) return {program->module};
   if (value.is<Unknown>()) throw ev.wrong_type(value, "a value");

@@ -9,6 +9,10 @@ using ast::ExprKind;
 
 bool is_variable(const Value& value) { return value.is<Device>() && value.as<Device>()->is_variable; }
 
+bool is_element(const Device* value) {
+  return value != nullptr && value->place && value->place->kind != T::Tile::Kind::Sliced;
+}
+
 Value with_place(Evaluator& ev, const Expr& expr, const std::optional<T::Tile>& place) {
   const Value made = ev.device(expr);
   made.as<Device>()->place = place;
@@ -46,20 +50,19 @@ void bind_indices(Evaluator& ev, const ast::Expr& target, const Value& indices) 
   for (size_t i = 0; i < items.size(); ++i) bind_indices(ev, *target.items[i], items[i]);
 }
 
-Exprs strides_of(const Buffer& buffer, int64_t lanes) {
+Exprs strides_of(const Buffer& buffer) {
   Exprs strides = buffer->strides;
   if (strides.empty()) {
     strides.assign(buffer->shape.size(), Expr(1));
     for (size_t axis = strides.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * buffer->shape[axis];
   }
-  for (size_t axis = 0; axis + 1 < strides.size(); ++axis) strides[axis] = floordiv(strides[axis], lanes);
   return strides;
 }
 
 /// The address of the element that lies `offset` after the first, in row-major order.
 Value access_pointer(Evaluator& ev, Args args) {
   const T::Tile tile = args.tile("self");
-  const Expr offset = args.expr_or("offset", 0) * element_type_of(ev, tile.buffer()).lanes;
+  const Expr offset = args.expr_or("offset", 0);
   Exprs indices = T::coordinates_of(offset, tile.buffer()->shape);
   for (size_t axis = 0; axis < indices.size(); ++axis) indices[axis] = indices[axis] + tile.region->mins[axis];
   return ev.device({Address{tile.buffer(), std::move(indices)}, ev.here()});
@@ -68,7 +71,7 @@ Value access_pointer(Evaluator& ev, Args args) {
 constexpr Native kAccessPointer{"access_ptr", "self access_mask ptr_type? content_lanes? offset? extent?",
                                 access_pointer};
 constexpr Native kAsType{"astype", "self dtype", [](Evaluator& ev, Args args) {
-                           return ev.call(dtype_value(ev, element_type_of(ev, args["dtype"])), {args["self"]});
+                           return ev.call(ev.to_element_type(args["dtype"]), {args["self"]});
                          }};
 constexpr Native kConstant{"constant", "value", [](Evaluator&, Args args) { return args["value"]; }};
 constexpr Native kSpecialise{"compile", "self * **", [](Evaluator& ev, Args args) {
@@ -79,10 +82,9 @@ constexpr Native kSpecialise{"compile", "self * **", [](Evaluator& ev, Args args
 
 std::optional<Value> tile_attribute(Evaluator& ev, const T::Tile& tile, std::string_view name) {
   const Buffer& buffer = tile.buffer();
-  const ElementType type = element_type_of(ev, buffer);
-  if (name == "shape") return ev.sizes(shape_in_elements(ev, tile));
-  if (name == "strides") return ev.sizes(strides_of(buffer, type.lanes));
-  if (name == "dtype") return dtype_value(ev, type);
+  if (name == "shape") return ev.sizes(tile.region->extents);
+  if (name == "strides") return ev.sizes(strides_of(buffer));
+  if (name == "dtype") return buffer->dtype;
   if (name == "access_ptr") return ev.bound(ev.builtin(kAccessPointer, "T.access_ptr"), {ev.tile(tile)});
   if (name == "data") return with_place(ev, buffer->data, buffer);
   if (name == "name") return ev.text(buffer->name);
@@ -170,11 +172,10 @@ Value snapshot(Evaluator& ev, const std::string& name, const Value& value) {
     ev.trace->named_regions.insert(region.as<Thing>());
     return region;
   }
-  if (const auto* vector = value.as<Vector>()) return vector->is_variable ? value : snapshot_lanes(ev, name, *vector);
   const auto* scalar = value.as<Device>();
   if (scalar == nullptr || scalar->is_variable || scalar->expr.as<VarNode>() != nullptr) return value;
   if (constant_of(scalar->expr) && scalar->expr.dtype() == DType::Int32) return ev.size(scalar->expr);
-  if (!scalar->place) {
+  if (!is_element(scalar)) {
     const Value kept = ev.device(ev.builder().let(name, scalar->expr));
     kept.as<Device>()->literals = scalar->literals;
     return kept;
@@ -186,29 +187,19 @@ Value snapshot(Evaluator& ev, const std::string& name, const Value& value) {
 void trace_assignment(Evaluator& ev, const std::string& name, const Value& value) {
   T::Builder& builder = ev.builder();
   const Value* old = ev.own_value(name);
-  if (old != nullptr && is_variable(*old) && !is_variable(value) && !value.is<TileValue>()) {
+  if (old != nullptr && is_variable(*old) && !is_variable(value) && (!value.is<TileValue>() || has_lanes(*old))) {
     const T::Tile& place = *old->as<Device>()->place;
     if (!builder.has_ended(place.buffer()))
-      return builder.store(place.buffer(), place.region->mins, ev.to_expr_for(place.buffer()->dtype, value));
+      return builder.store(place.buffer(), place.region->mins, stored_value(ev, place.buffer()->dtype, value));
   }
-  const auto* vector = old != nullptr ? old->as<Vector>() : nullptr;
-  const bool is_new_variable = is_variable(value) || (value.is<Vector>() && value.as<Vector>()->is_variable);
-  if (vector != nullptr && vector->is_variable && !is_new_variable && !builder.has_ended(vector->place->buffer()))
-    return store_lanes(ev, *vector, value);
   ev.bind(name, snapshot(ev, name, value));
 }
 
 Value macro_argument(Evaluator& ev, const ast::Parameter& param, const Value& value) {
   // T.Var is an older spelling of T.Ref, and also the type of an index.
   const std::string_view type = param.annotation != nullptr ? last_name(*param.annotation) : "";
-  if (const auto* vector = value.as<Vector>(); vector != nullptr && vector->place && type == "Ref") {
-    const T::Tile place = fixed_place(ev, std::string(param.name), *vector->place);
-    const Value reference = vector_at(ev, place, std::ssize(vector->lanes));
-    reference.as<Vector>()->is_variable = true;
-    return reference;
-  }
   const auto* element = value.as<Device>();
-  const bool has_place = element != nullptr && element->place;
+  const bool has_place = is_element(element);
   if ((type != "Ref" && (type != "Var" || !has_place)) || value.is<TileValue>())
     return snapshot(ev, std::string(param.name), value);
   if (!has_place) {
@@ -254,7 +245,7 @@ Value index_tile(Evaluator& ev, const Value& base, const Value& index) {
   }
   const T::Tile& tile = *base.as<TileValue>()->tile;
   const Values items = index.is<Sequence>() ? ev.items(index) : Values{index};
-  if (std::ranges::any_of(items, &Value::is<Vector>)) return gather(ev, base, items);
+  if (std::ranges::any_of(items, has_lanes)) return gather(ev, base, items);
   std::vector<T::Index> indices;
   for (const Value& item : items) {
     const auto* slice = item.as<Bounds>();
@@ -263,10 +254,6 @@ Value index_tile(Evaluator& ev, const Value& base, const Value& index) {
     const auto bound = [&](const Value& value) { return value.is_none() ? Expr() : ev.to_expr(value); };
     indices.push_back(slice != nullptr ? T::Index(bound(slice->start), bound(slice->stop))
                                        : T::Index(ev.to_expr(item)));
-  }
-  const int64_t lanes = element_type_of(ev, tile.buffer()).lanes;
-  if (lanes > 1 && indices.size() == tile.region->extents.size()) {
-    for (Expr* bound : {&indices.back().start, &indices.back().stop}) *bound = *bound ? *bound * lanes : Expr();
   }
   // Indices into a region count from its corner.
   BufferNode window = *tile.buffer();
@@ -277,25 +264,17 @@ Value index_tile(Evaluator& ev, const Value& base, const Value& index) {
     for (size_t axis = 0; axis < indices.size(); ++axis) moved.mins[axis] = tile.region->mins[axis] + moved.mins[axis];
     part.region = Region(std::move(moved), ev.here());
   }
-  if (part.kind == T::Tile::Kind::Point) return lanes > 1 ? vector_at(ev, part, lanes) : element_value(ev, part);
-  if (lanes > 1 && indices.size() == part.region->extents.size() && !indices.back().is_slice) {
-    RegionNode column = *part.region;
-    column.extents.back() = lanes;
-    part.region = Region(std::move(column), ev.here());
-  }
+  if (part.kind == T::Tile::Kind::Point) return element_value(ev, part);
   return ev.tile(part);
 }
 
 std::optional<Value> kernel_attribute(Evaluator& ev, const Value& base, std::string_view name) {
   if (const auto* part = base.as<TileValue>()) return tile_attribute(ev, *part->tile, name);
   if (const auto* type = base.as<TensorType>(); type != nullptr && (name == "shape" || name == "dtype"))
-    return name == "shape" ? ev.sizes(type->shape) : dtype_value(ev, {type->dtype, type->lanes});
-  if (const auto* vector = base.as<Vector>()) {
-    if (name == "dtype") return dtype_value(ev, {vector->lanes[0].dtype(), std::ssize(vector->lanes)});
-    if (name == "astype") return ev.bound(ev.builtin(kAsType, "astype"), {base});
-  }
+    return name == "shape" ? ev.sizes(type->shape) : Value(type->dtype);
   if (base.type_name() == "dtype" && base.text()) {
-    const auto [lane, lanes] = element_type_of(ev, base);
+    const DType lane = lane_type(ev.to_element_type(base));
+    const int64_t lanes = lane_count(ev.to_element_type(base));
     if (name == "bits") return lane == DType::Float6E2M3 || lane == DType::Float6E3M2 ? 6 : bits_of(lane);
     if (name == "bytes" || name == "itemsize") return (bits_of(lane) * lanes + 7) / 8;
     if (name == "lanes") return lanes;

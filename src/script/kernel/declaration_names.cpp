@@ -17,46 +17,49 @@ Value prim_func(Evaluator& ev, Args args) {
 
 Exprs strides_of(Evaluator& ev, Args args) { return args.has("strides") ? ev.to_exprs(args["strides"]) : Exprs(); }
 
-Exprs shape_of(Evaluator& ev, Args args, ElementType type) { return shape_in_lanes(ev.to_exprs(args["shape"]), type); }
+Exprs shape_of(Evaluator& ev, Args args) { return ev.to_exprs(args["shape"]); }
 
-TensorType& make_tensor_type(Evaluator& ev, Exprs shape, Exprs strides, ElementType element) {
+DType element_type_of(Evaluator& ev, Args args, DType otherwise = DType::Float32) {
+  return args.has("dtype") ? ev.to_element_type(args["dtype"]) : otherwise;
+}
+
+TensorType& make_tensor_type(Evaluator& ev, Exprs shape, Exprs strides, DType element) {
   auto* type = ev.make<TensorType>();
   type->shape = std::move(shape);
   type->strides = std::move(strides);
-  type->dtype = element.lane;
-  type->lanes = element.lanes;
+  type->dtype = element;
   return *type;
 }
 
 Value alias(Evaluator& ev, Args args) {
   const auto data = args["data"].is<Device>() ? downcast<Var>(args.expr("data")) : Var();
   if (!data) throw args.wrong("data", "the .data of a buffer");
-  const ElementType type = element_type_of(ev, args, {});
-  const int64_t offset_bits = args.integer("elem_offset", 0) * bits_of(type.lane) * type.lanes;
-  if (offset_bits % 8 != 0) throw ev.fail("the elem_offset of a {} buffer must be even", name_of(type.lane));
-  const Buffer window = ev.builder().alias(args.target_or(data.name()), data, shape_of(ev, args, type), type.lane,
-                                           strides_in_lanes(ev, strides_of(ev, args), type), offset_bits / 8);
-  return typed_buffer(ev, window, type);
+  const DType type = element_type_of(ev, args);
+  const int64_t offset_bits = args.integer("elem_offset", 0) * bits_of(type);
+  if (offset_bits % 8 != 0) throw ev.fail("the elem_offset of a {} buffer must be even", name_of(type));
+  const Buffer window = ev.builder().alias(args.target_or(data.name()), data, shape_of(ev, args), type,
+                                           strides_of(ev, args), offset_bits / 8);
+  return ev.tile(window);
 }
 
 Value tensor_type(Evaluator& ev, Args args) {
   if (args.has("data")) return alias(ev, args);
   const bool holds_addresses = args["dtype"].is<Builtin>() && args["dtype"].as<Builtin>()->name == "T.ptr";
   return &make_tensor_type(ev, ev.to_exprs(args["shape"]), strides_of(ev, args),
-                           holds_addresses ? ElementType{DType::Int64} : element_type_of(ev, args, {}));
+                           holds_addresses ? DType::Int64 : element_type_of(ev, args));
 }
 
 /// A parameter that is a T.ptr becomes a tensor like any other, and is checked at launch.
 Value make_tensor(Evaluator& ev, Args args) {
-  const ElementType type = element_type_of(ev, args, {});
+  const DType type = element_type_of(ev, args);
   T::Builder& builder = ev.builder();
   if (args.text("storage_scope", "global") != "global" || !args.rest.empty())
     throw ev.fail("{} makes a global tensor from a pointer, a shape, a dtype and strides", args.callee);
   const auto* pointer = args["ptr"].as<Untyped>();
   if (pointer == nullptr) {
-    const Buffer tensor = builder.tensor_at(args.target_or("tensor"), args.expr("ptr"), shape_of(ev, args, type),
-                                            type.lane, strides_in_lanes(ev, strides_of(ev, args), type));
-    return typed_buffer(ev, tensor, type);
+    const Buffer tensor =
+        builder.tensor_at(args.target_or("tensor"), args.expr("ptr"), shape_of(ev, args), type, strides_of(ev, args));
+    return ev.tile(tensor);
   }
   if (ev.trace->params.contains(pointer->name))
     throw ev.fail("'{}' is already a tensor", pointer->name).help("use T.view to see it in another way");
@@ -71,12 +74,12 @@ Value make_tensor(Evaluator& ev, Args args) {
 Value match_buffer(Evaluator& ev, Args args) {
   const auto* part = args["ptr"].as<TileValue>();
   if (part == nullptr) return make_tensor(ev, args);
-  const Exprs shape = args.has("shape") ? ev.to_exprs(args["shape"]) : shape_in_elements(ev, *part->tile);
-  const ElementType own = element_type_of(ev, part->tile->buffer());
-  const ElementType type = element_type_of(ev, args, own);
+  const Exprs shape = args.has("shape") ? ev.to_exprs(args["shape"]) : part->tile->region->extents;
+  const DType own = part->tile->buffer()->dtype;
+  const DType type = element_type_of(ev, args, own);
   const auto is_same = [](const Expr& a, const Expr& b) { return constant_of(T::difference(a, b)) == 0; };
-  if (type.lane != own.lane || type.lanes != own.lanes || args.has("strides") || !args.rest.empty() ||
-      !std::ranges::equal(shape, shape_in_elements(ev, *part->tile), is_same))
+  if (type != own || args.has("strides") || !args.rest.empty() ||
+      !std::ranges::equal(shape, part->tile->region->extents, is_same))
     throw ev.fail("T.match_buffer of a region keeps its axes, its extents and its dtype").help("use T.view");
   return args["ptr"];
 }
@@ -85,7 +88,8 @@ Value pointer_type(Evaluator& ev, Args /*args*/) { return *dialect_attribute(ev,
 
 Value declare_sizes(Evaluator& ev, Args args) {
   const bool has_commas = args.text("name").find(',') != std::string::npos;
-  const DType dtype = args.dtype("dtype", DType::Int32);
+  const DType dtype =
+      args.callee == "T.Var" ? element_type_of(ev, args, DType::Int32) : args.dtype("dtype", DType::Int32);
   Values made;
   for (const Value& part : ev.items(ev.call_method(args["name"], "split", {has_commas ? ev.text(",") : Value()}))) {
     const std::string name = ev.to_text(ev.call_method(part, "strip"));
@@ -97,9 +101,9 @@ Value declare_sizes(Evaluator& ev, Args args) {
 
 Value empty(Evaluator& ev, Args args) {
   Values shape = args.rest;
-  ElementType type = element_type_of(ev, args, {});
+  DType type = element_type_of(ev, args);
   if (shape.size() > 1 && (shape.back().text() || shape[0].is<Sequence>())) {
-    type = element_type_of(ev, shape.back());
+    type = ev.to_element_type(shape.back());
     shape.pop_back();
   }
   ev.builder();
@@ -115,12 +119,12 @@ Value allocate(Evaluator& ev, Args args) {
   if (args.has("data")) return alias(ev, args);
   const auto scope = parse_scope(args.text("scope", name_of(kScope)));
   if (!scope) throw ev.fail("there is no scope '{}'", args.text("scope"));
-  const ElementType type = element_type_of(ev, args, {});
-  const Exprs shape = shape_of(ev, args, type);
+  const DType type = element_type_of(ev, args);
+  const Exprs shape = shape_of(ev, args);
   // Outside a kernel it only describes a buffer, to make a layout of for instance.
-  if (ev.trace == nullptr && args.callee == "T.decl_buffer" && type.lanes == 1)
-    return ev.tile(T::Builder().alloc(args.text("name", "buffer"), shape, type.lane, *scope));
-  return typed_buffer(ev, ev.builder().alloc(args.target_or("buffer"), shape, type.lane, *scope), type);
+  if (ev.trace == nullptr && args.callee == "T.decl_buffer")
+    return ev.tile(T::Builder().alloc(args.text("name", "buffer"), shape, type, *scope));
+  return ev.tile(ev.builder().alloc(args.target_or("buffer"), shape, type, *scope));
 }
 
 Value alloc_var(Evaluator& ev, Args args) {
@@ -129,14 +133,9 @@ Value alloc_var(Evaluator& ev, Args args) {
     if (!value.text() && !value.is_none()) init = value;
   }
   const std::string name = args.target_or("variable");
-  const ElementType type = element_type_of(ev, args["dtype"]);
-  if (type.lanes > 1) {
-    const Value vector = vector_at(ev, ev.builder().alloc(name, {type.lanes}, type.lane, Scope::Local), type.lanes);
-    vector.as<Vector>()->is_variable = true;
-    store_lanes(ev, *vector.as<Vector>(), init);
-    return vector;
-  }
-  const Buffer buffer = ev.builder().alloc_var(name, type.lane, ev.to_expr(init));
+  const DType type = ev.to_element_type(args["dtype"]);
+  const Buffer buffer =
+      ev.builder().alloc_var(name, type, is_vector(type) ? stored_value(ev, type, init) : ev.to_expr(init));
   const Value variable = element_value(ev, T::at(buffer, {}));
   variable.as<Device>()->is_variable = true;
   return variable;
@@ -158,24 +157,24 @@ Value alloc_reducer(Evaluator& ev, Args args) {
 
 Value view(Evaluator& ev, Args args) {
   const Buffer source = args.buffer("src");
-  const ElementType type = element_type_of(ev, args, element_type_of(ev, source));
-  const Exprs shape = args.has("shape") ? ev.to_exprs(args["shape"]) : shape_in_elements(ev, source);
+  const DType type = element_type_of(ev, args, source->dtype);
+  const Exprs shape = args.has("shape") ? ev.to_exprs(args["shape"]) : source->shape;
   const std::string name = args.target_or(source->name + "_view");
-  if (ev.trace == nullptr && type.lanes == 1 && !args.has("strides")) {  // of what T.decl_buffer describes
+  if (ev.trace == nullptr && !args.has("strides")) {  // of what T.decl_buffer describes
     T::Builder scratch;
     BufferNode fields =
-        *scratch.view(name, scratch.alloc(source->name, source->shape, source->dtype, source->scope), shape, type.lane);
+        *scratch.view(name, scratch.alloc(source->name, source->shape, source->dtype, source->scope), shape, type);
     fields.data = source->data;
     return ev.tile(Buffer(std::move(fields), ev.here()));
   }
   if (args.has("strides")) {
-    const Buffer window = ev.builder().alias(name, source->data, shape_in_lanes(shape, type), type.lane,
-                                             strides_in_lanes(ev, strides_of(ev, args), type), source->byte_offset);
-    return typed_buffer(ev, window, type);
+    const Buffer window =
+        ev.builder().alias(name, source->data, shape, type, strides_of(ev, args), source->byte_offset);
+    return ev.tile(window);
   }
   Buffer result;
   try {
-    result = ev.builder().view(name, source, shape_in_lanes(shape, type), type.lane);
+    result = ev.builder().view(name, source, shape, type);
   } catch (const Diagnostic& misfit) {
     throw_as(ev, "AssertionError", misfit);
   }
@@ -183,8 +182,9 @@ Value view(Evaluator& ev, Args args) {
     return buffer->shape.empty() ? 0 : constant_of(buffer->shape.back()).value_or(0) * bits_of(buffer->dtype);
   };
   if (row_bits(result) == row_bits(source)) ev.trace->views_of_whole_rows.insert(result.get());
-  if (bits_of(result->dtype) == bits_of(source->dtype)) ev.trace->logical_views.insert(result.get());
-  return typed_buffer(ev, result, type);
+  if (bits_of(lane_type(result->dtype)) == bits_of(lane_type(source->dtype)))
+    ev.trace->logical_views.insert(result.get());
+  return ev.tile(result);
 }
 
 Value annotate_pass_configs(Evaluator& ev, Args args) {
@@ -215,7 +215,7 @@ Value import_source(Evaluator& ev, Args args) {
 }
 
 Value as_given(Evaluator& /*ev*/, Args args) { return args["value"]; }
-Value as_dtype(Evaluator& ev, Args args) { return dtype_value(ev, element_type_of(ev, args["dtype"])); }
+Value as_dtype(Evaluator& ev, Args args) { return ev.to_element_type(args["dtype"]); }
 
 /// Gives a value to a variable that `T.int32()` or `T.Var` has made.
 Value let(Evaluator& ev, Args args) {

@@ -347,7 +347,6 @@ Expr op_argument(Evaluator& ev, const Value& value, ArgUse use) {
   const auto* scalar = value.as<Device>();
   const std::optional<T::Tile> place = value.is<TileValue>() ? value.as<TileValue>()->tile
                                        : scalar != nullptr   ? scalar->place
-                                       : value.is<Vector>()  ? value.as<Vector>()->place
                                                              : std::nullopt;
   const bool is_data = scalar != nullptr && scalar->expr.dtype() == DType::Handle;
   if ((use == ArgUse::Value && !is_data) || !place) return ev.to_expr(value);
@@ -373,7 +372,6 @@ std::optional<Value> dialect_attribute(Evaluator& ev, const std::string& dialect
     return home == "common" || home == dialect ? std::optional(ev.builtin(native, "T." + name)) : std::nullopt;
   };
   if (const auto dtype = parse_dtype(name)) return *dtype;
-  if (const auto vector = parse_vector_type(name)) return dtype_value(ev, *vector);
   for (const auto& [home, table] : native_tables()) {
     const Native* native = find_native(table, name);
     if (const auto found = native != nullptr ? if_visible(home, *native) : std::nullopt) return found;

@@ -1,7 +1,7 @@
 // Tracing a whole function: its parameters, outputs and attributes.
 
-#include "src/four_bit/lowering.h"
-#include "src/script/kernel/vectors.h"
+#include "src/packed/lowering.h"
+#include "src/script/kernel/trace.h"
 #include "src/script/python/unseen.h"
 #include "src/support/pass_options.h"
 
@@ -140,7 +140,7 @@ PrimFunc finish(Evaluator& ev, const ast::Function& code) {
     if (buffer) func.buffer_map.emplace_back(param, buffer);
   }
   PrimFunc kernel(std::move(func), built.span());
-  lower_four_bit_types(kernel);  // so that what its pass would refuse is refused as the kernel is read
+  without_packed_types(kernel);  // so that what their passes would refuse is refused as the kernel is read
   return kernel;
 }
 
@@ -184,7 +184,9 @@ Value trace_once(Evaluator& ev, const Function& function, NamedValues& given) {
 
 /// An input with its sizes counted in elements of `type`, which may be halves of bytes, or vectors.
 TensorInfo in_elements(TensorInfo input, const TensorType& type) {
-  const auto recount = [&](int64_t& size) { size = size * (is_four_bit(type.dtype) ? 2 : 1) / type.lanes; };
+  const auto recount = [&](int64_t& size) {
+    size = size * (is_four_bit(lane_type(type.dtype)) ? 2 : 1) / lane_count(type.dtype);
+  };
   if (!input.shape.empty()) recount(input.shape.back());
   for (size_t axis = 0; axis + 1 < input.strides.size(); ++axis) recount(input.strides[axis]);
   return input;
@@ -282,7 +284,7 @@ void type_parameter(Evaluator& ev, const std::string& name, const Value& written
   if (const auto* type = annotation.as<TensorType>()) {
     if (has_input) learn_constants(*ev.trace, *type, in_elements(input->second, *type));
     if (const auto described = described_input(ev, name)) learn_constants(*ev.trace, *type, *described);
-    if (has_input && is_four_bit(type->dtype) && input->second.dtype == DType::Int8)
+    if (has_input && is_four_bit(lane_type(type->dtype)) && input->second.dtype == DType::Int8)
       ev.trace->signed_bytes.insert(name);
     tensor = declare_tensor(ev, name, *type).as<TileValue>()->tile->buffer();
   } else if (annotation.text() || (annotation.is<Builtin>() && parse_dtype(annotation.as<Builtin>()->name))) {
@@ -303,11 +305,8 @@ void type_parameter(Evaluator& ev, const std::string& name, const Value& written
 }
 
 Value declare_tensor(Evaluator& ev, const std::string& name, const TensorType& type) {
-  const ElementType element{type.dtype, type.lanes};
-  const Buffer tensor = ev.builder().tensor(name, shape_in_lanes(type.shape, element), type.dtype,
-                                            strides_in_lanes(ev, type.strides, element));
-  if (is_four_bit(type.dtype)) ev.trace->packed[name] = type.dtype;
-  return typed_buffer(ev, tensor, element);
+  if (is_four_bit(lane_type(type.dtype))) ev.trace->packed[name] = lane_type(type.dtype);
+  return ev.tile(ev.builder().tensor(name, type.shape, type.dtype, type.strides));
 }
 
 Value constant_size(Evaluator& ev, const std::string& name, DType dtype) {

@@ -19,11 +19,6 @@ Value apply_op(Evaluator& ev, Args args) {
 /// _has(feature) asks the target.
 Value has_feature(Evaluator& ev, Args args) { return ev.target() && ev.target()->has(args.text("feature")); }
 
-/// _is_in_memory(value) says whether it is a vector that is still to be read from global or shared memory.
-Value is_in_memory(Evaluator& /*ev*/, Args args) {
-  return args["value"].is<Vector>() && lies_in_memory(*args["value"].as<Vector>());
-}
-
 /// _alloc(shape, dtype, scope) makes a buffer under the name that the user is binding.
 Value allocate_in_scope(Evaluator& ev, Args args) {
   const std::string name = ev.frame->result_name.empty() ? "buffer" : ev.frame->result_name;
@@ -36,8 +31,7 @@ Value region(Evaluator& ev, Args args) {
   const Value place = args["place"];
   const auto* scalar = place.as<Device>();
   const bool is_element = scalar != nullptr && (scalar->place || scalar->expr.as<Address>() != nullptr);
-  if (!place.is<TileValue>() && !place.is<Vector>() && !is_element)
-    throw ev.wrong_type(place, "a buffer, a region or an element");
+  if (!place.is<TileValue>() && !is_element) throw ev.wrong_type(place, "a buffer, a region or an element");
   const Region part = args.tile("place").region;
   return ev.record(
       "Region",
@@ -134,21 +128,20 @@ Value read(Evaluator& ev, Args args) {
   return ev.text(ev.read(path));
 }
 
-/// _lanes(value) gives the list of a vector's scalars, and _vector(list) makes one.
-Value lanes(Evaluator& ev, Args args) {
-  Values scalars;
-  for (const Expr& lane : lanes_of(ev, args["value"])) scalars.push_back(ev.device(lane));
-  return ev.list(scalars);
-}
+/// _lanes(value) gives a scalar or a vector, which may be that of a row; _shuffle(parts, lanes) is the IR's Shuffle.
+Value lanes(Evaluator& ev, Args args) { return ev.device(to_lanes(ev, args["value"])); }
 
-Value vector(Evaluator& ev, Args args) { return make_vector(ev, ev.to_exprs(args["lanes"])); }
+Value choose_lanes(Evaluator& ev, Args args) {
+  std::vector<int64_t> chosen;
+  for (const Value& lane : ev.items(args["lanes"])) chosen.push_back(ev.to_int(lane));
+  return ev.device(tilec::shuffle(ev.to_exprs(args["parts"]), std::move(chosen), ev.here()));
+}
 
 constexpr Native kLibraryNames[] = {
     {"_lanes", "value", lanes},
-    {"_vector", "lanes", vector},
+    {"_shuffle", "parts lanes", choose_lanes},
     {"_op", "name *", apply_op},
     {"_has", "feature", has_feature},
-    {"_is_in_memory", "value", is_in_memory},
     {"_alloc", "shape dtype scope", allocate_in_scope},
     {"_region", "place", region},
     {"_launch", "cluster? cooperative? overlaps_previous?", launch},

@@ -3,7 +3,7 @@
 // The body of a run-time loop or branch is evaluated once, whether the kernel runs it many times or never. So what it
 // changes at compile time is unknown once it ends, and may not be something that the next trip of a loop would read.
 
-#include "src/script/kernel/vectors.h"
+#include "src/script/kernel/trace.h"
 
 namespace tilec::script {
 namespace {
@@ -130,20 +130,11 @@ Value read_in_kernel(Evaluator& ev, std::string_view name, const Value& value) {
   const auto* scalar = value.as<Device>();
   Object defined = value.is<TileValue>() ? Object(value.as<TileValue>()->tile->buffer()) : Object();
   if (scalar != nullptr) defined = scalar->is_variable ? Object(scalar->place->buffer()) : Object(scalar->expr);
-  const auto* vector = value.as<Vector>();
-  if (vector != nullptr) {
-    const auto ended =
-        std::ranges::find_if(vector->lanes, [&](const Expr& lane) { return ev.trace->builder.has_ended(lane); });
-    defined = vector->is_variable            ? Object(vector->place->buffer())
-              : ended != vector->lanes.end() ? Object(*ended)
-                                             : Object();
-  }
   if (defined && ev.trace->builder.has_ended(defined)) {
     throw ev.fail("'{}' is used after the run-time block that bound it has ended", name)
         .note(defined.span(), "it was bound here")
         .help(fmt::format("to carry a value out of a loop or a branch, write {} = T.alloc_var(dtype) before it", name));
   }
-  if (vector != nullptr && vector->is_variable) return vector_at(ev, *vector->place, std::ssize(vector->lanes));
   return scalar != nullptr && scalar->is_variable ? element_value(ev, *scalar->place) : value;
 }
 

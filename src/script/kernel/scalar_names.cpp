@@ -55,27 +55,31 @@ T::CastOptions cast_options_of(Evaluator& ev, Args args) {
 }
 
 Value convert(Evaluator& ev, Args args) {
-  const ElementType type = element_type_of(ev, args["dtype"]);
+  const DType type = ev.to_element_type(args["dtype"]);
+  const DType lane = lane_type(type);
   T::CastOptions options = cast_options_of(ev, args);
-  const auto convert_one = [&](const Values& given) {
-    const auto kept = [&](const Expr& value) { return ev.trace != nullptr ? ev.builder().let("cast", value) : value; };
-    if (options.rounding == T::Rounding::Default && options.saturates) return ev.call(type.lane, {given[0]});
-    const Expr value = ev.to_expr_for(given[0].real() ? DType::Float64 : DType::Float32, given[0]);
-    if (T::is_plain_cast(value.dtype(), type.lane, options)) return ev.call(type.lane, {given[0]});
-    if (!given[1].is_none()) options.random_bits = kept(ev.to_expr(given[1]));
-    return ev.device(T::rounded_cast(type.lane, kept(value), options));
-  };
-  const Values given{args["value"], args["rbits"]};
-  const Value result = has_lanes(given[0]) ? lane_by_lane(ev, given, convert_one) : convert_one(given);
-  return type.lanes > 1 ? ev.call(dtype_value(ev, type), {result}) : result;
+  const Value given = args["value"];
+  if (options.rounding == T::Rounding::Default && options.saturates) return ev.call(type, {given});
+  const Expr value = ev.to_expr_for(given.real() ? DType::Float64 : DType::Float32, given);
+  if (T::is_plain_cast(lane_type(value.dtype()), lane, options)) return ev.call(type, {given});
+  const auto kept = [&](const Expr& part) { return ev.trace != nullptr ? ev.builder().let("cast", part) : part; };
+  const Expr random_bits = args.has("rbits") ? kept(args.expr("rbits")) : Expr();
+  const Expr source = kept(value);
+  Exprs rounded;
+  for (int n = 0; n < lane_count(source.dtype()); ++n) {
+    if (random_bits)
+      options.random_bits = is_vector(random_bits.dtype()) ? kept(extract_lane(random_bits, n)) : random_bits;
+    rounded.push_back(
+        T::rounded_cast(lane, is_vector(source.dtype()) ? kept(extract_lane(source, n)) : source, options));
+  }
+  return ev.call(type, {ev.device(make_vector(rounded, ev.here()))});
 }
 
 Value reinterpret(Evaluator& ev, Args args) {
   const bool is_swapped = args["value"].text().has_value();
   const Value value = args[is_swapped ? "dtype" : "value"];
-  const ElementType type = element_type_of(ev, args[is_swapped ? "value" : "dtype"]);
-  if (type.lanes > 1 || has_lanes(value)) return reinterpret_lanes(ev, value, type);
-  return ev.device(call("reinterpret", {ev.to_expr(value)}, type.lane, ev.here()));
+  const DType type = ev.to_element_type(args[is_swapped ? "value" : "dtype"]);
+  return ev.device(call("reinterpret", {is_vector(type) ? to_lanes(ev, value) : ev.to_expr(value)}, type, ev.here()));
 }
 
 Value clamp(Evaluator& ev, Args args) {

@@ -7,16 +7,7 @@ namespace tilec::script {
 namespace {
 
 Value copy(Evaluator& ev, Args args) {
-  T::Tile src = args.tile("src");
-  T::Tile dst = args.tile("dst");
-  const int64_t lanes = element_type_of(ev, src.buffer()).lanes;
-  if (lanes != element_type_of(ev, dst.buffer()).lanes)
-    throw ev.fail("the elements of '{}' and '{}' differ in their lanes", src.buffer()->name, dst.buffer()->name);
-  if (lanes > 1 && args["src"].is<Vector>() != args["dst"].is<Vector>()) {  // an element is then a corner
-    T::Tile& corner = args["src"].is<Vector>() ? src : dst;
-    corner = T::at(corner.buffer(), {corner.region->mins.begin(), corner.region->mins.end()});
-  }
-  ev.builder().copy(src, dst,
+  ev.builder().copy(args.tile("src"), args.tile("dst"),
                     {.disable_tma = args.flag("disable_tma"),
                      .loop_layout = loop_layout_of(args),
                      .dispatch = args.text("dispatch", "")});
@@ -113,27 +104,33 @@ MemoryOrder memory_order_of(Evaluator& ev, Args args) {
   return static_cast<MemoryOrder>(found - std::begin(text_format::kMemoryOrders));
 }
 
-/// Each lane is an atomic of its own.
+/// On a vector in a buffer, or on the scalars that a slice or a vector of indices names. Each lane is an atomic of its
+/// own.
 Value atomic_lanes(Evaluator& ev, Args args, Combiner op, MemoryOrder order) {
   if (!has_lanes(args["dst"])) throw args.wrong("dst", "a place with lanes");
-  const Value value = snapshot(
-      ev, "value", args["value"].is<TileValue>() ? make_vector(ev, lanes_of(ev, args["value"])) : args["value"]);
+  T::Builder& builder = ev.builder();
+  const Expr dst = args.expr("dst");
+  const Expr value = builder.let("value", stored_value(ev, dst.dtype(), args["value"]));
   const std::string result = args.flag("return_prev") ? args.target_or("previous") : "";
-  const Value before = lane_by_lane(ev, {args["dst"], value}, [&](const Values& lane) {
-    const Expr element = ev.to_expr(lane[0]);
+  Exprs before;
+  const auto* row = dst.as<Shuffle>();
+  for (int lane = 0; lane < (row != nullptr ? lane_count(dst.dtype()) : 1); ++lane) {
+    const Expr element = row != nullptr ? extract_lane(dst, lane) : dst;
     const auto* place = element.as<Load>();
     if (place == nullptr) throw args.wrong("dst", "a place in a buffer");
-    const Expr old = ev.builder().atomic(op, place->buffer, place->indices, ev.to_expr(lane[1]), order, result);
-    return ev.device(old ? old : element);
-  });
-  return result.empty() ? Value() : before;
+    before.push_back(builder.atomic(op, place->buffer, place->indices,
+                                    row != nullptr ? extract_lane(value, lane) : value, order, result));
+  }
+  return result.empty() ? Value() : ev.device(make_vector(before, ev.here()));
 }
+
+bool is_vector_value(const Value& value) { return value.is<Device>() && has_lanes(value); }
 
 template <Combiner kOp>
 Value atomic(Evaluator& ev, Args args) {
   T::Builder& builder = ev.builder();
   const MemoryOrder order = memory_order_of(ev, args);
-  if (args["dst"].is<Vector>() || args["value"].is<Vector>()) return atomic_lanes(ev, args, kOp, order);
+  if (is_vector_value(args["dst"]) || is_vector_value(args["value"])) return atomic_lanes(ev, args, kOp, order);
   const T::Tile dst = args.tile("dst");
   const bool is_element = dst.kind == T::Tile::Kind::Point;
   if (is_element && !args["value"].is<TileValue>()) {
@@ -154,17 +151,18 @@ Value atomic(Evaluator& ev, Args args) {
 template <int kCount>
 Value atomic_run(Evaluator& ev, Args args) {
   T::Builder& builder = ev.builder();
-  const bool is_computed = args["value"].is<Vector>();
-  const T::Tile values = is_computed ? builder.alloc("lanes", {kCount}, args.tile("dst").buffer()->dtype, Scope::Local)
-                                     : args.tile("value");
+  const bool is_computed = is_vector_value(args["value"]);
+  const T::Tile target = args.tile("dst");
+  const T::Tile values =
+      is_computed ? builder.alloc("lanes", {kCount}, target.buffer()->dtype, Scope::Local) : args.tile("value");
   if (is_computed) assign_slice(ev, values, args["value"]);
   const auto element = [&](std::string_view name, const Expr& offset) {
-    Exprs indices = (name == "value" ? values : args.tile(name)).region->mins;
+    Exprs indices = (name == "value" ? values : target).region->mins;
     if (indices.empty()) throw args.wrong(name, "an element of a buffer");
     indices.back() = indices.back() + offset;
     return indices;
   };
-  const Buffer dst = args.tile("dst").buffer();
+  const Buffer& dst = target.buffer();
   const Buffer before = args.flag("return_prev")
                             ? builder.alloc(args.target_or("previous"), {kCount}, dst->dtype, Scope::Local)
                             : Buffer();

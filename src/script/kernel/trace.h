@@ -15,7 +15,6 @@ struct TensorType final : Thing {
   Exprs shape;
   Exprs strides;
   DType dtype = DType::Float32;
-  int64_t lanes = 1;  ///< of a vector dtype, whose lanes have `dtype`
 };
 
 /// What `for` or `with` takes in traced code. `run` opens the block and calls the body with the value to bind.
@@ -81,8 +80,6 @@ struct Trace {
   std::map<std::string, DType> packed;
   /// The parameters of 4-bit types whose inputs hold their bytes as int8.
   std::set<std::string> signed_bytes;
-  /// The buffers of vector dtypes, with their numbers of lanes.
-  std::map<const Node*, int64_t> lanes;
   /// The shared and local buffers that were given a layout other than row-major, with that layout if it is known.
   std::vector<std::pair<Buffer, const LayoutValue*>> rearranged;
   /// The views that keep the logical order of their source's elements, whatever its layout.
@@ -134,8 +131,6 @@ Value macro_argument(Evaluator& ev, const ast::Parameter& param, const Value& va
 /// Evaluates an operand that the kernel may skip, and so must emit nothing but, if allowed, bindings.
 Value eval_conditionally(Evaluator& ev, FunctionRef<Value()> operand, ast::Place place, bool allow_bindings = false);
 Value index_tile(Evaluator& ev, const Value& base, const Value& index);
-/// `place = value` for a slice, by each thread that reaches it. The value is a scalar or a region.
-void assign_slice(Evaluator& ev, const T::Tile& place, const Value& value);
 /// The value in an element, which remembers its place.
 Value element_value(Evaluator& ev, const T::Tile& place);
 std::optional<Value> kernel_attribute(Evaluator& ev, const Value& base, std::string_view name);

@@ -155,7 +155,7 @@ std::optional<Value> Evaluator::find_attribute(const Value& base, std::string_vi
       is_special_name(name) || kPlainAttributes.find(fmt::format(" {} ", name)) != std::string_view::npos;
   if (is_plain_data(base) && !may_be_plain) return std::nullopt;
   if (const auto found = kernel_attribute(*this, base, name)) return found;
-  if (base.is<Device>() || base.is<Vector>() || base.is<TileValue>()) return std::nullopt;
+  if (base.is<Device>() || base.is<TileValue>()) return std::nullopt;
   if (base.is<Untyped>()) throw wrong_type(base, "a tensor");
   if (host != nullptr && (is_plain_data(base) || base.type_name() == "dtype"))
     return host->ask("get_attribute", {base, text(name)});

@@ -80,11 +80,13 @@ Value convert(Evaluator& ev, DType dtype, const Invocation& call) {
     variable.as<Device>()->is_unbound = true;
     return variable;
   }
+  if (is_vector(dtype)) return ev.device(construct_vector(ev, dtype, call.positional));
   if (call.positional.size() > 1) throw ev.fail("T.{} takes one argument", name_of(dtype));
   Value value = call.positional[0];
   if (value.text()) value = ev.call(*builtin_name(ev, "float"), {value});
   if (const auto* number = value.plain<double>()) return ev.device(make_float(dtype, *number));
-  return ev.device(cast(dtype, ev.to_expr_for(dtype, value), ev.here()));
+  const Expr given = ev.to_expr_for(dtype, value);
+  return ev.device(cast(vector_of(dtype, lane_count(given.dtype())), given, ev.here()));
 }
 
 Value call_function(Evaluator& ev, Function& function, const Invocation& call) {
@@ -258,20 +260,19 @@ DType Arguments::dtype(std::string_view name, std::optional<DType> otherwise) co
 Expr Arguments::expr(std::string_view name) const { return evaluator_.to_expr((*this)[name]); }
 
 T::Tile Arguments::tile(std::string_view name) const {
+  constexpr std::string_view kTakeVectors[] = {"copy",    "fill",       "clear",      "view",
+                                               "reshape", "address_of", "access_ptr", "print"};
+  const auto suits = [&](const T::Tile& tile) {
+    return !is_vector(tile.buffer()->dtype) || std::ranges::count(kTakeVectors, short_name()) > 0;
+  };
   if (const auto* part = (*this)[name].as<TileValue>()) {
-    // The others would take each lane for an element.
-    constexpr std::string_view kTakeVectors[] = {"copy",    "fill",       "clear",      "view",
-                                                 "reshape", "address_of", "access_ptr", "print"};
-    if (element_type_of(evaluator_, part->tile->buffer()).lanes > 1 &&
-        std::ranges::count(kTakeVectors, short_name()) == 0) {
-      throw evaluator_.fail("'{}' holds vectors, on which this operation does not work", part->tile->buffer()->name)
-          .help("give it a T.view under the dtype of a lane");
-    }
-    return *part->tile;
+    if (suits(*part->tile)) return *part->tile;
+    throw evaluator_.fail("'{}' holds vectors, on which this operation does not work", part->tile->buffer()->name)
+        .help("give it a T.view under the dtype of a lane");
   }
-  if (const auto* vector = (*this)[name].as<Vector>(); vector != nullptr && vector->place) return *vector->place;
   const auto* element = (*this)[name].as<Device>();
-  if (element != nullptr && element->place) return *element->place;
+  if (element != nullptr && element->place)
+    return suits(*element->place) ? *element->place : as_row_of_lanes(evaluator_, *element->place);
   if (const auto* address = element != nullptr ? element->expr.as<Address>() : nullptr)
     return T::at(address->buffer, {address->indices.begin(), address->indices.end()});
   if (element != nullptr)
@@ -288,7 +289,6 @@ Buffer Arguments::buffer(std::string_view name) const {
 Value Evaluator::invoke(const Value& callee, Invocation call) {
   const auto level = deeper();
   if (const auto result = host != nullptr ? call_in_host(*this, callee, call) : std::nullopt) return *result;
-  if (const auto result = call_with_lanes(*this, callee, call)) return *result;
   if (auto* function = callee.as<Function>())
     return (function->memo != nullptr ? call_with_memo : call_function)(*this, *function, call);
   if (const auto* native = callee.as<Builtin>()) return call_native(*this, *native, call);

@@ -184,8 +184,8 @@ Value Evaluator::compare(Operator op, const Value& a, const Value& b) {
   if (!is_known(a) || !is_known(b)) return *unknown_operation(*this, a, b);
   if (const auto result = object_comparison(*this, op, a, b)) return *result;
   const auto is_scalar = [&](const Value& value) { return value.real() || value.is<Device>(); };
-  if ((a.is<Vector>() && (is_scalar(b) || has_lanes(b))) || (b.is<Vector>() && (is_scalar(a) || has_lanes(a))))
-    return lane_by_lane(*this, {a, b}, [&](const Values& lane) { return compare(op, lane[0], lane[1]); });
+  if ((a.is<Device>() && is_short_row(b)) || (is_short_row(a) && b.is<Device>()))
+    return device_operation(*this, op, a, b);
   if (is_scalar(a) && is_scalar(b)) {
     if (!a.is<Device>() && !b.is<Device>()) return holds(op, order_of_numbers(a, b));
     const Value result = device_operation(*this, op, a, b);

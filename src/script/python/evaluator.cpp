@@ -68,7 +68,7 @@ Value as_number(const Value& value) {
 
 bool is_plain_data(const Value& value) {
   if (!value.is<Thing>()) return value.plain<DType>() == nullptr;
-  if (const auto* text = value.as<Text>()) return !text->is_dtype;
+  if (value.is<Text>()) return true;
   return value.is<Table>() || (value.is<Sequence>() && value.as<Sequence>()->type == nullptr);
 }
 
@@ -78,8 +78,8 @@ bool is_special_name(std::string_view name) { return name.starts_with("__") && n
 
 DType literal_type_among(std::span<const Value> values) {
   const auto is_wide = [](const Value& value) {
-    if (const auto* scalar = value.as<Device>()) return scalar->expr.dtype() == DType::Float64;
-    if (const auto* part = value.as<TileValue>()) return part->tile->buffer()->dtype == DType::Float64;
+    if (const auto* scalar = value.as<Device>()) return lane_type(scalar->expr.dtype()) == DType::Float64;
+    if (const auto* part = value.as<TileValue>()) return lane_type(part->tile->buffer()->dtype) == DType::Float64;
     return value.text() == "float64" || value.text() == "double";
   };
   return std::ranges::any_of(values, is_wide) ? DType::Float64 : DType::Float32;
@@ -312,7 +312,7 @@ bool Evaluator::truth(const Value& value) {
     throw fail("whether {} is true is known only at run time", to_script(expr))
         .help("only a kernel or a T.macro can branch on it; elsewhere use T.if_then_else, T.min or T.max");
   }
-  if (value.is<Unknown>() || value.is<Hash>() || value.is<Vector>()) throw wrong_type(value, "a condition");
+  if (value.is<Unknown>() || value.is<Hash>()) throw wrong_type(value, "a condition");
   return !value.is_none();
 }
 
@@ -342,11 +342,16 @@ std::string Evaluator::to_ascii(const Value& value) {
 }
 
 DType Evaluator::to_dtype(const Value& value) {
+  const DType dtype = to_element_type(value);
+  if (is_vector(dtype)) throw fail("this takes the dtype of a scalar, not {}", name_of(dtype));
+  return dtype;
+}
+
+DType Evaluator::to_element_type(const Value& value) {
   const auto* type = value.as<Builtin>();
   if (type == nullptr && !value.text()) throw wrong_type(value, "a dtype");
   const std::string name = type != nullptr ? type->name : to_text(value);
   if (const auto dtype = parse_dtype(name)) return *dtype;
-  if (parse_vector_type(name)) throw fail("this takes the dtype of a scalar, not {}", name);
   std::vector<std::string> known;
   for (int i = static_cast<int>(DType::Bool); i <= static_cast<int>(kLastDType); ++i)
     known.emplace_back(name_of(static_cast<DType>(i)));
@@ -364,13 +369,15 @@ Expr Evaluator::to_expr(const Value& given) {
   }
   if (const auto* flag = value.plain<bool>()) return make_bool(*flag);
   if (const auto* number = value.plain<double>()) return make_float(literal_type, *number);
+  if (is_short_row(value)) return read_row(*this, value);
   const auto whole = value.integer();
   if (!whole) throw wrong_type(value, "a scalar");
   if (*whole > INT64_MAX && *whole <= UINT64_MAX) return make_int(DType::UInt64, static_cast<int64_t>(*whole));
   return to_int(value);
 }
 
-Expr Evaluator::to_expr_for(DType dtype, const Value& value) {
+Expr Evaluator::to_expr_for(DType element, const Value& value) {
+  const DType dtype = lane_type(element);
   // A literal is rounded once. One that becomes an integer keeps all its digits until then.
   const bool is_direct = value.plain<double>() != nullptr && is_float(dtype) && !is_four_bit(dtype);
   const bool is_exact = dtype == DType::Float64 || (value.plain<double>() != nullptr && is_int(dtype));

@@ -241,11 +241,13 @@ class Evaluator {
   std::string to_text(const Value& value);
   /// For work on single characters, which is known only for ASCII.
   std::string to_ascii(const Value& value);
+  /// Of a scalar; the next takes that of a vector too.
   DType to_dtype(const Value& value);
+  DType to_element_type(const Value& value);
   /// A Python float becomes a `literal_type`.
   Expr to_expr(const Value& value);
   /// As `to_expr`, for a value that is about to be converted to `dtype`.
-  Expr to_expr_for(DType dtype, const Value& value);
+  Expr to_expr_for(DType element, const Value& value);
   /// Of a sequence, or of one scalar.
   Exprs to_exprs(const Value& value);
   std::string str(const Value& value);

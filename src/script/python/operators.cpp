@@ -211,8 +211,7 @@ Value Evaluator::binary(Operator op, const Value& a, const Value& b) {
     if (const auto result = object_operation(*this, op, a, b)) return *result;
   }
   const auto is_series = [](const Value& value) { return value.is<Sequence>() || value.text(); };
-  if ((has_lanes(a) || has_lanes(b)) && !is_series(a) && !is_series(b))
-    return lane_by_lane(*this, {a, b}, [&](const Values& lane) { return binary(op, lane[0], lane[1]); });
+  if ((has_lanes(a) || has_lanes(b)) && !is_series(a) && !is_series(b)) return device_operation(*this, op, a, b);
   if ((a.is<Device>() || b.is<Device>()) && !is_series(a) && !is_series(b) &&
       (op != Operator::Pow || run_time_expr(a) || run_time_expr(b))) {
     return device_operation(*this, op, a, b);
@@ -267,7 +266,7 @@ Value Evaluator::unary(Operator op, const Value& a) {
                                             : op == Operator::Minus ? "__neg__"
                                                                     : "__invert__"))
     return call(*method);
-  if (has_lanes(a)) return lane_by_lane(*this, {a}, [&](const Values& lane) { return unary(op, lane[0]); });
+  if (is_short_row(a)) return unary(op, device(to_expr(a)));
   if (const auto* scalar = a.as<Device>()) {
     if (op == Operator::Plus) return a;
     return device(tilec::unary(op == Operator::Minus ? UnaryOp::Neg : UnaryOp::BitNot, scalar->expr, here()));
@@ -282,8 +281,6 @@ Value Evaluator::unary(Operator op, const Value& a) {
 Value Evaluator::select(const Expr& condition, const Value& if_true, const Value& if_false) {
   const Value a = plain(if_true);
   const Value b = plain(if_false);
-  if (has_lanes(a) || has_lanes(b))
-    return lane_by_lane(*this, {a, b}, [&](const Values& lane) { return select(condition, lane[0], lane[1]); });
   const Override<DType> literals(literal_type, literal_type_among(std::array{a, b}));
   const Value chosen = device(if_then_else(condition, to_expr(a), to_expr(b), here()));
   if (chosen.as<Device>()->expr.dtype() != DType::Float32) return chosen;

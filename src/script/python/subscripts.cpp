@@ -168,11 +168,12 @@ void Evaluator::set_subscript(const Value& base, const Value& index, const Value
   }
   if (!base.is<TileValue>() && !base.is<Device>()) throw wrong_type(base, "a buffer, a list or a dict");
   const Value place = index_tile(*this, base, plain(index));
-  if (const auto* vector = place.as<Vector>()) return store_lanes(*this, *vector, plain(value));
   const auto* element = place.as<Device>();
   if (element == nullptr) return assign_slice(*this, *place.as<TileValue>()->tile, plain(value));
+  if (element->expr.kind() == NodeKind::Shuffle)
+    return scatter(*this, element->expr, plain(value), element->place.has_value());
   const Buffer& buffer = element->place->buffer();
-  builder().store(buffer, element->place->region->mins, to_expr_for(buffer->dtype, plain(value)));
+  builder().store(buffer, element->place->region->mins, stored_value(*this, buffer->dtype, plain(value)));
 }
 
 }  // namespace tilec::script

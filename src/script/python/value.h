@@ -111,9 +111,8 @@ const Value* find_named(const NamedValues& values, std::string_view name);
 void set_named(NamedValues& values, std::string_view name, Value value);
 
 struct Text final : Thing {
-  std::string type_name() const override { return is_dtype ? "dtype" : "str"; }
+  std::string type_name() const override { return "str"; }
   std::string text;
-  bool is_dtype = false;  ///< of a vector, such as T.float16x2
 };
 
 struct Class;
@@ -300,22 +299,14 @@ struct Foreign final : Thing {
   std::string type = "exception";  ///< "function", or a name that none of the evaluator's own types has
 };
 
-/// A scalar that the kernel computes.
+/// A scalar or a vector that the kernel computes.
 struct Device final : Thing {
   std::string type_name() const override { return "run-time " + std::string(name_of(expr.dtype())); }
   Expr expr;
-  std::optional<T::Tile> place;  ///< the element that it was read from
+  std::optional<T::Tile> place;  ///< the element, or the row of neighbours, that it was read from
   bool is_variable = false;      ///< a name bound to this stores to `place` when it is assigned
   bool is_unbound = false;       ///< a variable that T.let may give a value
   std::vector<double> literals;  ///< if it is a choice among float literals: those, before they were rounded
-};
-
-/// A short vector that one thread computes. The IR has only its lanes; see ../kernel/vectors.h.
-struct Vector final : Thing {
-  std::string type_name() const override { return "run-time vector"; }
-  Exprs lanes;
-  std::optional<T::Tile> place;  ///< the neighbours that it was read from, if they are that
-  bool is_variable = false;      ///< as in a Device
 };
 
 /// A buffer or a region.

@@ -175,7 +175,7 @@ Expr ExprReader::applied(const ast::Expr& expr) {
     call[count - 1];
     return exprs(call.positional());
   };
-  if (const auto type = parse_dtype(call.name())) {
+  if (const auto type = parse_dtype(call.name()); type && !is_vector(*type)) {
     call.allow(1);
     return literal(call[0], type);
   }
@@ -186,6 +186,16 @@ Expr ExprReader::applied(const ast::Expr& expr) {
   if (call.name() == "if_then_else") {
     const Exprs args = operands(3);
     return {Select{args[0], args[1], args[2]}, where};
+  }
+  if (call.name() == "Shuffle") {
+    call.allow(2);
+    std::vector<int64_t> lanes;
+    for (const ast::Expr* lane : items_of(call[1])) lanes.push_back(integer(lane));
+    return shuffle(exprs(items_of(call[0])), std::move(lanes), where);
+  }
+  if (call.name() == "extract_lane") {
+    const Exprs args = operands(2);
+    return {ExtractLane{args[0], args[1]}, where};
   }
   if (call.name() == "neg") return {Unary{UnaryOp::Neg, operands(1)[0]}, where};
   if (call.name() == "cast") {

@@ -253,14 +253,6 @@ TEST(FastPaths, TheExtremesOfHalvesAreFoundInPairs) {
   EXPECT_THAT(emit_source(module, {.target = "cuda:sm_80"}), HasSubstr("max.bf16x2"));
 }
 
-TEST(FourBitTypes, StayInTheIrUntilTheirPass) {
-  const Module module = load_kernel("docs/examples/low_precision.py", "M=8 N=64 K=128", "int4_matmul");
-  const std::string script = to_script(module);
-  EXPECT_THAT(script, HasSubstr(R"(packed = T.alloc_shared((128, 128), "int4")"));
-  EXPECT_TRUE(structural_equal(load_text(script), module));
-  EXPECT_THAT(to_script(lower(module, {.target = "cuda:sm_90a", .verify = true})), Not(HasSubstr(R"("int4")")));
-}
-
 TEST(FastPaths, BothScalesOfABlockAreLoadedAhead) {
   const std::string remarks = lowered_example("low_precision", "scaled_matmul", "M=4096 N=4096 K=4096").remarks;
   EXPECT_THAT(remarks, HasSubstr("'A_scales_next' is loaded into registers"));

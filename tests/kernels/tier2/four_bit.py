@@ -45,6 +45,10 @@ def narrow(X, dtype, way):
                 column = bx * 32 + j
                 value = T.cast(x[i, j], dtype)
                 Q[i, column] = value
+        elif way == "vectors":
+            for i, j in T.Parallel(M, 4):
+                first = bx * 32 + j * 8
+                Q[i, first : first + 8] = T.cast(X[i, first : first + 8], dtype)
         else:
             for j, i in T.Parallel(32, M):
                 Q[i, bx * 32 + j] = x[i, j]
@@ -172,7 +176,7 @@ def cases(rng):
             "expect": {"C": (values[a] @ values[b].T).astype(accum_dtype)},
         }
         x = hard_values(rng, dtype)
-        for way in ["copy", "staged", "loop", "halves"] if dtype == "float4_e2m1fn" else ["staged", "halves"]:
+        for way in ["copy", "staged", "loop", "vectors", "halves"] if dtype == "float4_e2m1fn" else ["staged", "vectors", "halves"]:
             expect = {"Q": pack(codes_of(x, dtype), dtype)}
             yield {"kernel": "narrow", "defines": {"dtype": dtype, "way": way}, "inputs": {"X": x}, "expect": expect}
         yield exact | {

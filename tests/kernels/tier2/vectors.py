@@ -76,6 +76,31 @@ def unlike_lanes(A: T.Tensor((64,), T.float32), B: T.Tensor((64,), T.float32), S
         Swapped[2 * t : 2 * t + 2] = T.float32x2(Swapped[2 * t + 1], Swapped[2 * t])
 
 
+@T.prim_func
+def everywhere(X: T.Tensor((32, 2), T.int32x2), Codes: T.Tensor((32,), T.int4x8), Out: T.Tensor((4, 32, 2), T.int32x2), Old: T.Tensor((32,), T.int32x2), Wide: T.Tensor((32,), T.float16x8)):
+    with T.Kernel(1, threads=32):
+        T.annotate_safe_value({X: 7})
+        t = T.get_thread_binding()
+        held = T.alloc_fragment((32, 2), T.int32x2)
+        column = T.alloc_shared((32,), T.int32x2)
+        T.copy(X, held)
+        for i, j in T.Parallel(32, 2):
+            held[i, j] = T.Shuffle([held[i, j]], [1, 0]) + X[i + 1, j]
+        T.copy(held, Out[0, :, :])
+        T.fill(Out[1, :, :], T.int32x2(4, 5))
+        T.copy(X[:, 1], column)
+        Out[2, t, 0] = column[31 - t]
+        Out[2, t, 1] = T.shfl_xor(X[t, 0], 1)
+        steps = T.alloc_var(T.int32x2, T.Ramp(0, 1, 2))
+        while T.extract_lane(steps * 2, 1) < t:
+            steps += 1
+        T.clear(Out[3, :, :])
+        Out[3, t, 0] = steps
+        Out[3, t, 1] = T.atomic_max(Old[t], X[t, 0], return_prev=True)
+        Wide[t] = T.cast(Codes[t], T.float16x8) * T.float16(0.5)
+        Codes[t] = T.Shuffle([Codes[t]], [7, 6, 5, 4, 3, 2, 1, 0])
+
+
 def misused(how):
     @T.prim_func
     def main(X: T.Tensor((8,), T.float32x2), Out: T.Tensor((8,), T.float32)):
@@ -91,6 +116,11 @@ def misused(how):
                 T.reduce_sum(X, Out[0:1], dim=0)  # <- reduce
             if how == "copy":
                 T.copy(X[0:4], Out)  # <- copy
+            if how == "loop":
+                for i in T.serial(T.Ramp(0, 1, 2)):  # <- loop
+                    Out[i] = 1
+            if how == "op":
+                T.call_extern("void", "f", X[0])  # <- op
 
     return main
 
@@ -118,5 +148,13 @@ def cases(rng):
     expect = {"Out": np.stack([np.stack(pair, 1).ravel() for pair in lanes]), "Swapped": c.reshape(32, 2)[:, ::-1].ravel()}
     yield {"kernel": "unlike_lanes", "inputs": {"A": a, "B": b, "Swapped": c}, "expect": expect}
 
-    for how, words in {"lanes": "2 and 4 lanes", "scalar": "vector", "branch": "vector", "reduce": "holds vectors", "copy": "lanes"}.items():
+    x, old = rng.integers(-99, 100, (32, 2, 2), np.int32), rng.integers(-99, 100, (32, 2), np.int32)
+    codes = rng.integers(0, 16, (32, 8))
+    steps = np.maximum((t + 1) // 2 - 1, 0)[:, None] + [0, 1]
+    out = [x[..., ::-1] + np.r_[x[1:], np.full((1, 2, 2), 7)], np.broadcast_to([4, 5], x.shape), np.stack([x[::-1, 1], x[t ^ 1, 0]], 1), np.stack([steps, old], 1)]
+    packed, reversed_ = [(lanes[:, ::2] | lanes[:, 1::2] << 4).astype(np.uint8).view(np.int8).ravel() for lanes in (codes, codes[:, ::-1])]
+    expect = {"Out": np.reshape(out, (4, 32, 4)).astype(np.int32), "Old": np.maximum(old, x[:, 0]).ravel(), "Wide": (((codes ^ 8) - 8) / 2).astype(np.float16).ravel(), "Codes": reversed_}
+    yield {"kernel": "everywhere", "inputs": {"X": x.reshape(32, 4), "Codes": packed, "Old": old.ravel()}, "expect": expect, "rtol": 0, "atol": 0}
+
+    for how, words in {"loop": "int32x2", "op": "does not work on vectors", "lanes": "2 and 4 lanes", "scalar": "vector", "branch": "vector", "reduce": "holds vectors", "copy": "lanes"}.items():
         yield {"kernel": "misused", "defines": {"how": how}, "error": [words], "at": how}

@@ -78,20 +78,20 @@ class Value(Remote):
         return isinstance(other, Value) and bool(evaluate("identity", self) == evaluate("identity", other))
 
 
-def _operator(spelling: str, is_reflected: bool = False) -> Callable[["PrimExpr", object], Any]:
-    def method(self: "PrimExpr", other: object) -> Any:
+def _operator(spelling: str, is_reflected: bool = False) -> Callable[["Operand", object], Any]:
+    def method(self: "Operand", other: object) -> Any:
         result = evaluate("binary", spelling, *((other, self) if is_reflected else (self, other)))
         return NotImplemented if result is None else result
 
     return method
 
 
-def _unary(spelling: str) -> Callable[["PrimExpr"], Any]:
+def _unary(spelling: str) -> Callable[["Operand"], Any]:
     return lambda self: evaluate("unary", spelling, self)
 
 
-class PrimExpr(Value):
-    """A scalar that a kernel computes."""
+class Operand(Value):
+    """What the operators of a kernel take."""
 
     __slots__ = ()
 
@@ -109,6 +109,12 @@ class PrimExpr(Value):
     __xor__, __rxor__ = _operator("^"), _operator("^", True)
     __lt__, __le__, __gt__, __ge__ = _operator("<"), _operator("<="), _operator(">"), _operator(">=")
     __neg__, __pos__, __invert__ = _unary("-"), _unary("+"), _unary("~")
+
+
+class PrimExpr(Operand):
+    """A scalar or a vector that a kernel computes."""
+
+    __slots__ = ()
     __hash__ = Value.__hash__
 
     def __eq__(self, other: object) -> Any:
@@ -182,7 +188,9 @@ class Buffer(Value):
     __slots__ = ()
 
 
-class BufferRegion(Value):
+class BufferRegion(Operand):
+    """A short one is also a vector."""
+
     __slots__ = ()
 
 

@@ -336,6 +336,9 @@ def pack_bfloat16(*args: Any, **kwargs: Any) -> Any:
 def pack_float16(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
+def pack_float4_e2m1fn(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
 def pack_float8_e4m3fn(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
@@ -610,6 +613,9 @@ def tma_store_wait(count: Any = ..., read: Any = ...) -> Any:
     """Waits until at most so many groups of tensor stores are in flight."""
 
 def to_tf32(*args: Any, **kwargs: Any) -> Any:
+    """An op of lowered IR."""
+
+def unpack_float4_e2m1fn(*args: Any, **kwargs: Any) -> Any:
     """An op of lowered IR."""
 
 def unpack_float8_e4m3fn(*args: Any, **kwargs: Any) -> Any:

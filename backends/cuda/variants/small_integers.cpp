@@ -2,7 +2,7 @@
 // at the bit that counts ones, and that power then subtracted. A negative one is first raised, by flipping its sign
 // bit.
 
-#include "backends/cuda/passes/small_integers.h"
+#include "backends/cuda/variants/small_integers.h"
 
 #include <array>
 #include <bit>
@@ -121,6 +121,16 @@ Expr from_integers(const Expr& value, int64_t zero_point, DType half, const Lane
 }  // namespace
 
 Expr side_by_side(const Expr& value, const LanePair& lanes) {
+  const Expr shifted = with_same_low_bits(value, 16);
+  if (const auto* step = shifted.as<Binary>();
+      step != nullptr && step->op == BinaryOp::Shr && bits_of(shifted.dtype()) == 32) {
+    const auto part = [&](const Expr& operand, int half) {
+      return simplify(lanes.in_lane(operand, half), lanes.facts);
+    };
+    if (constant_of(part(step->b, 0)) == 0 && constant_of(part(step->b, 1)) == 16 &&
+        same_expr(part(step->a, 0), part(step->a, 1)))
+      return cast(DType::UInt32, part(step->a, 0));
+  }
   const auto lane = [&](int half) { return cast(DType::UInt32, lanes.in_lane(value, half)); };
   return call("pick_bytes", {lane(0), lane(1), word_of(0x5410)});
 }

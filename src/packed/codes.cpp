@@ -1,6 +1,6 @@
 // Conversions between 4-bit codes and other values, in operations that every target has.
 
-#include "src/four_bit/codes.h"
+#include "src/packed/codes.h"
 
 #include "tilec/ir/builder.h"
 

@@ -1,30 +1,20 @@
-#include "src/four_bit/lowering.h"
+// Buffers and variables of 4-bit types, as those of bytes or of wider types.
 
 #include <unordered_set>
 
 #include "src/analysis/accesses.h"
-#include "src/arith/linear_form.h"
 #include "src/builder/packed_buffers.h"
-#include "src/four_bit/codes.h"
-#include "src/four_bit/pairs.h"
 #include "src/ir/rearrangements.h"
+#include "src/packed/codes.h"
+#include "src/packed/lanes.h"
+#include "src/packed/lowering.h"
+#include "src/packed/pairs.h"
 
 namespace tilec::T {
 namespace {
 
-/// Each rounding to float4 holds its operand four times, so they cannot nest without end.
-constexpr int kMostNestedRoundings = 4;
-
-DType dtype_of(const Object& node) {
-  if (const auto* buffer = node.as<BufferNode>()) return buffer->dtype;
-  return is_expr(node.kind()) ? downcast<Expr>(node).dtype() : DType::Void;
-}
-
 bool has_four_bits(const Object& node) { return is_four_bit(dtype_of(node)); }
 Expr byte(int64_t value) { return make_int(DType::UInt8, value); }
-
-/// How far up its byte the element at `index` of the last axis lies.
-Expr shift_of(const Expr& index) { return cast(DType::UInt8, floormod(index, 2) * 4); }
 
 Exprs byte_indices(Exprs indices) {
   indices.back() = floordiv(indices.back(), 2);
@@ -127,13 +117,7 @@ class FourBitLowering {
     if (owner == owners_.end() || has_four_bits(view) == has_four_bits(owner->second)) return false;
     const Buffer whole = lower(owner->second);
     const Stmts checks = size_checks_;
-    const Buffer bytes = lower(view);
-    const bool is_same = bytes->dtype == whole->dtype && bytes->byte_offset == whole->byte_offset &&
-                         bytes->shared_layout == whole->shared_layout &&
-                         scalar_of(bytes->padding) == scalar_of(whole->padding) &&
-                         std::ranges::equal(bytes->shape, whole->shape, same_expr) &&
-                         std::ranges::equal(bytes->strides, whole->strides, same_expr);
-    if (!is_same) return false;
+    if (!is_same_window(lower(view), whole)) return false;
     replacements_[view.get()] = whole;
     size_checks_ = checks;
     return true;
@@ -141,46 +125,36 @@ class FourBitLowering {
 
   // Values.
 
-  /// `operand()` is the value to round, which is lowered within the count of nested roundings.
-  Expr rounded_code(DType dtype, FunctionRef<Expr()> operand) {
-    const int step = dtype == DType::Float4E2M1 ? 1 : 0;
-    nested_roundings_ += step;
-    if (nested_roundings_ > kMostNestedRoundings) {
-      throw error(span_, "this expression rounds to {} more than {} times over", name_of(dtype), kMostNestedRoundings)
-          .help("give the inner values names, or compute in float32");
+  /// A 4-bit value in its own type, from operands in their carriers.
+  Expr narrow(const Expr& value) {
+    if (scalar_of(value)) return value;
+    if (const auto* load = value.as<Load>(); load != nullptr && is_packed(load->buffer)) {
+      const Exprs indices = lower_all(load->indices);
+      const Expr both(Load{lower(load->buffer), byte_indices(indices)}, value.span());
+      return split(both, value.dtype(), floormod(indices.back(), 2));
     }
-    Expr code = to_code(dtype, operand());
-    nested_roundings_ -= step;
-    return code;
-  }
-
-  /// A uint8 whose low bits are the code of a 4-bit value, and whose high bits are anything.
-  Expr low_bits_of(const Expr& value) {
-    const auto* load = value.as<Load>();
-    if (load == nullptr || !is_packed(load->buffer)) return code_of(value);
-    const Exprs indices = lower_all(load->indices);
-    const Expr both(Load{lower(load->buffer), byte_indices(indices)}, value.span());
-    return cast(DType::UInt8, both) >> shift_of(indices.back());
-  }
-
-  Expr code_of(const Expr& value) {
-    if (const auto known = scalar_of(value)) return byte(static_cast<int64_t>(known->bits));
-    if (const auto* load = value.as<Load>(); load != nullptr && is_packed(load->buffer))
-      return low_bits_of(value) & byte(0xF);
-    if (const Call* same_bits = as_call(value, "reinterpret")) return code_of(same_bits->args[0]);
-    return rounded_code(value.dtype(), [&] { return unrounded(value); });
+    if (const Expr whole = whole_of_split(value))
+      return split(lower(whole), value.dtype(), lower(value.as<ExtractLane>()->lane));
+    if (const Call* same_bits = as_call(value, "reinterpret"))
+      return reinterpret(value.dtype(), narrow(same_bits->args[0]));
+    return cast(value.dtype(), unrounded(value), value.span());
   }
 
   /// Whether a 4-bit value is an operation whose result in the carrier must be rounded, or else one that only moves it.
   bool needs_code(const Expr& value) const {
     if (const auto* load = value.as<Load>()) return is_packed(load->buffer);
     if (const auto* applied = value.as<Call>()) return applied->op->effect == Effect::Pure;
-    return value.as<Cast>() != nullptr || value.as<Unary>() != nullptr || value.as<Binary>() != nullptr;
+    return value.as<Cast>() != nullptr || value.as<Unary>() != nullptr || value.as<Binary>() != nullptr ||
+           value.as<ExtractLane>() != nullptr;
   }
 
   Expr lower_expr(const Expr& value) {
+    if (Exprs parts = parts_of_join(value); !parts.empty() && has_four_bits(parts[0])) {
+      for (Expr& part : parts) part = narrow(part);
+      return reinterpret(value.dtype(), make_vector(parts));
+    }
     const bool is_coded = has_four_bits(value) && needs_code(value);
-    return is_coded ? from_code(value.dtype(), low_bits_of(value)) : unrounded(value);
+    return is_coded ? cast(carrier_of(value.dtype()), narrow(value)) : unrounded(value);
   }
 
   /// The operation on carriers. A cast to 4 bits is just its operand.
@@ -217,8 +191,17 @@ class FourBitLowering {
     if (const auto* view = stmt.as<View>(); view != nullptr && becomes_its_owner(view->buffer)) return seq({});
     const auto* store = stmt.as<Store>();
     if (store != nullptr && is_packed(store->buffer)) return store_half(*store);
-    if (const auto* loop = stmt.as<Parallel>()) {
-      if (Stmt paired = store_whole_bytes(*loop)) return paired;
+    if (const auto* loop = stmt.as<Parallel>(); loop != nullptr && !loop->loop_layout) {
+      Parallel halved = *loop;
+      if (store_whole_bytes(loop->vars.back(), halved.extents.back(), halved.body)) {
+        for (Expr& extent : std::span(halved.extents).first(halved.extents.size() - 1)) extent = lower(extent);
+        return {std::move(halved), stmt.span()};
+      }
+    }
+    if (const auto* lanes = stmt.as<For>();
+        lanes != nullptr && lanes->kind == LoopKind::Vectorized && constant_of(lanes->min) == 0) {
+      For halved = *lanes;
+      if (store_whole_bytes(lanes->var, halved.extent, halved.body)) return {std::move(halved), stmt.span()};
     }
     if (const auto* copy = stmt.as<Copy>()) {
       if (Stmt whole = copy_whole_bytes(*copy)) return whole;
@@ -275,20 +258,19 @@ class FourBitLowering {
     return copy.src && copy.dst ? downcast<Stmt>(lower_children(Stmt(std::move(copy), span_))) : Stmt();
   }
 
-  Stmt store_whole_bytes(const Parallel& loop) {
-    const Stmts body = statements_of(loop.body);
-    const auto* store = body.empty() ? nullptr : body.back().as<Store>();
-    if (store == nullptr || !is_packed(store->buffer)) return {};
-    const Span place = span_;
+  /// Halves the extent of a loop and lowers its body, if that lets it store whole bytes.
+  bool store_whole_bytes(const Var& var, Expr& extent, Stmt& body) {
+    const Stmts steps = statements_of(body);
+    const auto* store = steps.empty() ? nullptr : steps.back().as<Store>();
+    if (store == nullptr || !is_packed(store->buffer)) return false;
     const Buffer bytes = lower(store->buffer);
-    std::optional<PairedLoop> paired = pair_iterations(loop, lets_);
-    if (!paired) return {};
-    const Expr both = code_of(paired->low.value) | (code_of(paired->high.value) << byte(4));
-    const Stmt whole(Store{bytes, cast(bytes->dtype, both), byte_indices(lower_all(paired->low.indices))},
-                     body.back().span());
-    paired->loop.extents = lower_all(paired->loop.extents);
-    paired->loop.body = seq({lower(paired->loop.body), whole});
-    return {std::move(paired->loop), place};
+    const std::optional<PairedIterations> paired = pair_iterations(var, extent, body, lets_);
+    if (!paired) return false;
+    const Expr both = reinterpret(bytes->dtype, make_vector({narrow(paired->low.value), narrow(paired->high.value)}));
+    const Stmt whole(Store{bytes, both, byte_indices(lower_all(paired->low.indices))}, steps.back().span());
+    extent = lower(paired->extent);
+    body = seq({lower(paired->lets), whole});
+    return true;
   }
 
   /// Another thread may be storing the other half. Clearing only what must be 0, then setting what must be 1, also
@@ -296,7 +278,9 @@ class FourBitLowering {
   Stmt store_half(const Store& store) {
     if (store.buffer->scope != Scope::Global) {
       throw error(span_, "'{}' is packed, so it must be stored two elements at a time", store.buffer->name)
-          .help("use T.copy, or a T.Parallel loop that holds only this store, over even bounds on the last axis");
+          .help(
+              "use T.copy, or a T.Parallel or T.vectorized loop that holds only this store, over even bounds on the "
+              "last axis");
     }
     Stmts steps;
     const auto keep = [&](const char* name, const Expr& value) -> Expr {
@@ -307,8 +291,8 @@ class FourBitLowering {
     };
     Exprs indices = lower_all(store.indices);
     for (Expr& index : indices) index = keep("index", index);
-    const Expr shift = shift_of(indices.back());
-    const Expr ones = keep("code", code_of(store.value) << shift);
+    const Expr shift = cast(DType::UInt8, floormod(indices.back(), 2) * 4);
+    const Expr ones = keep("code", cast(DType::UInt8, reinterpret(DType::UInt4, narrow(store.value))) << shift);
     const Buffer bytes = lower(store.buffer);
     const auto update = [&](Combiner op, const Expr& bits) {
       steps.emplace_back(Atomic{op, bytes, cast(bytes->dtype, bits), byte_indices(indices)}, span_);
@@ -324,13 +308,12 @@ class FourBitLowering {
   Substitution replacements_;
   Stmts size_checks_;
   Span span_;
-  int nested_roundings_ = 0;
 };
 
 }  // namespace
 }  // namespace tilec::T
 
-tilec::PrimFunc tilec::lower_four_bit_types(const PrimFunc& func) {
+tilec::PrimFunc tilec::lower_four_bit_buffers(const PrimFunc& func) {
   if (!contains(func, T::has_four_bits)) return func;
   const PrimFunc plain = without_rearrangements(func);
   return T::FourBitLowering(plain).run(plain);

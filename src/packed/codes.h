@@ -2,8 +2,8 @@
 
 #include "tilec/ir/expr.h"
 
-// Once lowered, a 4-bit value lives in its *carrier*, a type that holds each such value exactly. Its *code* is its four
-// bits in a uint8.
+// Outside packed buffers, a 4-bit value is held in its *carrier*, a type that holds each such value exactly. Its *code*
+// is its four bits in a uint8.
 
 namespace tilec::T {
 

@@ -177,9 +177,11 @@ void CEmitter::emit_loop(const For& loop) {
   }
   if (is_unrolled && constant_of(loop.extent)) line("#pragma unroll");
   if (is_unrolled && constant_of(loop.extent) && constant_of(loop.min)) unrolled_.insert(loop.var.get());
-  if (!is_unrolled && holds_unrolled && calls_hardware) line("#pragma unroll 1");
-  if (!is_unrolled && !calls_hardware && trips_at_once(loop) > 0)
-    line(fmt::format("#pragma unroll {}", trips_at_once(loop)));
+  if (const int64_t trips = is_unrolled ? 0 : trips_at_once(loop); trips > 0) {
+    line(fmt::format("#pragma unroll {}", trips));
+  } else if (!is_unrolled && holds_unrolled && calls_hardware) {
+    line("#pragma unroll 1");
+  }
   if (tests_at_end) {
     emit_block("do", loop.body);
     line(fmt::format("}} while (++{} < {});", name, end));

@@ -43,7 +43,15 @@ Value print(Evaluator& ev, Args args) {
   }
   if (!args.has("obj") || args["obj"].text())
     return ev.device(ev.builder().apply("print_line", {make_string(args.text("obj", args.text("msg", "")))}));
-  return ev.device(ev.builder().apply("print_line", {make_string(label + "{}"), args.expr("obj")}));
+  const Expr value = args.expr("obj");
+  std::string holes = "{}";
+  Exprs operands{Expr(), is_vector(value.dtype()) ? extract_lane(value, 0) : value};
+  for (int64_t lane = 1; lane < lane_count(value.dtype()); ++lane) {
+    holes += " {}";
+    operands.push_back(extract_lane(value, lane));
+  }
+  operands[0] = make_string(label + holes);
+  return ev.device(ev.builder().apply("print_line", std::move(operands)));
 }
 
 constexpr script::Native kNativeNames[] = {

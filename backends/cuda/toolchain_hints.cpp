@@ -20,6 +20,9 @@ constexpr int64_t kStreamedTrips = 8;
 constexpr int64_t kMostStreamingNodes = 256;
 constexpr int64_t kWidestLoadBytes = 16;
 
+constexpr int64_t kFewestDoubledTrips = 8;
+constexpr int64_t kMostDoubledStores = 256;
+
 /// The constant that a condition compares the thread number with, by that operator.
 std::optional<int64_t> compared_with(const Expr& condition, BinaryOp op, const Var& thread) {
   const auto* test = condition.as<Binary>();
@@ -37,6 +40,39 @@ void add_branches_by_warps(const Stmt& block, const Var& thread, std::unordered_
     }
     if (jumps_out(stmt)) return;
   }
+}
+
+/// How many stores a thread runs in `stmt`, up to one more than the most that are doubled.
+int64_t stores_in(const Stmt& stmt) {
+  int64_t stores = stmt.kind() == NodeKind::Store ? 1 : 0;
+  for_each_child(stmt,
+                 [&](const Object& child) { stores += is_stmt(child.kind()) ? stores_in(downcast<Stmt>(child)) : 0; });
+  if (const auto* inner = stmt.as<For>()) {
+    const bool is_written_out = inner->kind == LoopKind::Unrolled || inner->kind == LoopKind::Vectorized;
+    const int64_t trips = is_written_out ? constant_of(inner->extent).value_or(INT32_MAX) : INT32_MAX;
+    stores = std::max<int64_t>(stores, is_written_out ? 0 : 1) * std::min<int64_t>(trips, INT32_MAX);
+  }
+  return std::min(stores, kMostDoubledStores + 1);
+}
+
+/// Whether a short body waits for each of several products in turn, to do plain arithmetic between them. The tensor
+/// cores then also wait while the next trip finds its slots, which ptxas does early only if it sees both trips.
+bool alternates_with_products(const For& loop) {
+  int64_t waits = 0;
+  bool leaves_running = false;
+  for (const Stmt& step : statements_of(loop.body)) {
+    const int64_t times = step.as<For>() != nullptr ? constant_of(step.as<For>()->extent).value_or(0) : 1;
+    for_each<Call>(step, [&](const Call& applied, const Object&) {
+      if (!applied.op->has(Trait::AwaitsProducts)) return;
+      waits += times;
+      leaves_running = leaves_running || constant_of(applied.args[0]) != 0;
+    });
+  }
+  const auto meets_others = [](const Object& node) {
+    return is_call_with(node, Trait::Shuffles) || is_call_with(node, Trait::MeetsBlock);
+  };
+  return waits > 1 && !leaves_running && stores_in(loop.body) <= kMostDoubledStores &&
+         !contains(loop.body, meets_others);
 }
 
 }  // namespace
@@ -73,14 +109,17 @@ int64_t resident_blocks(const Launch& launch, const Target& target) {
   return fits ? in_one_wave : 1;
 }
 
-/// NVRTC unrolls a loop of vector loads four times, which keeps too few bytes in flight if they are short.
 int64_t trips_at_once(const For& loop) {
+  if (constant_of(loop.extent) >= kFewestDoubledTrips && alternates_with_products(loop)) return 2;
+  // NVRTC unrolls a loop of vector loads four times, which keeps too few bytes in flight if they are short.
   if (constant_of(loop.extent) < 2 * kStreamedTrips ||
       count_nodes(loop.body, kMostStreamingNodes) >= kMostStreamingNodes)
     return 0;
   bool has_short_load = false;
   for (const Stmt& step : statements_of(loop.body)) {
     const Call* move = step.as<Evaluate>() != nullptr ? as_call(step.as<Evaluate>()->value, "vector_move") : nullptr;
+    if (move == nullptr && contains(step, [](const Object& node) { return node.kind() == NodeKind::Evaluate; }))
+      return 0;
     for (const Access& access : accesses_of(step)) {
       if (access.buffer->scope == Scope::Local) continue;
       if (move == nullptr || access.buffer->scope != Scope::Global || access.writes) return 0;

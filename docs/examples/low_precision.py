@@ -154,19 +154,19 @@ def scaled_matmul(A, A_scales, B, B_scales, block_M=128, groups=2, stages=4, thr
     with T.Kernel(T.ceildiv(N, block_N), T.ceildiv(M, block_M), threads=threads) as (bx, by):
         a = T.alloc_shared((block_M, GROUP), FLOAT8)
         b = T.alloc_shared((block_N, GROUP), FLOAT8)
-        scale = T.alloc_fragment((block_M,), "float32")
+        scale = T.alloc_fragment((block_M, groups), "float32")
         product = T.alloc_fragment((block_M, GROUP), "float32")
         acc = T.alloc_fragment((block_M, block_N), "float32")
         T.clear(acc)
         for k in T.Pipelined(T.ceildiv(K, GROUP), num_stages=stages):
             T.copy(A[by * block_M, k * GROUP], a)
             T.copy(B[bx * block_N, k * GROUP], b)
-            for i in T.Parallel(block_M):
-                scale[i] = A_scales[by * block_M + i, k]
+            for i, g in T.Parallel(block_M, groups):
+                scale[i, g] = A_scales[by * block_M + i, k] * B_scales[bx * groups + g, k]
             for g in T.unroll(groups):
                 T.gemm(a, b[g * GROUP : (g + 1) * GROUP, :], product, transpose_B=True, clear_accum=True)
                 for i, j in T.Parallel(block_M, GROUP):
-                    acc[i, g * GROUP + j] += product[i, j] * (scale[i] * B_scales[bx * groups + g, k])
+                    acc[i, g * GROUP + j] += product[i, j] * scale[i, g]
         T.copy(acc, C[by * block_M, bx * block_N])
     return C
 

@@ -17,6 +17,19 @@ bool walks_down_columns(const Access& access, const std::optional<Parallel>& par
   return mentions(access.indices()[access.indices().size() - 2], parallel->vars.back());
 }
 
+/// Whether a loop keeps to one row of a tile that has too few for a copy engine to swizzle, as one of scales has.
+bool keeps_to_one_of_few_rows(const Access& access, const std::optional<Parallel>& parallel) {
+  const Exprs& shape = access.buffer->shape;
+  if (!parallel || !is_shared(access.buffer->scope) || access.indices().size() < 2 ||
+      constant_of(shape[shape.size() - 2]).value_or(0) % 8 == 0)
+    return false;
+  const Expr& row = access.indices()[shape.size() - 2];
+  bool varies =
+      !is_arithmetic(row) || std::ranges::any_of(parallel->vars, [&](const Var& var) { return mentions(row, var); });
+  for_each<Let>(parallel->body, [&](const Let& let, const Object&) { varies = varies || mentions(row, let.var); });
+  return !varies;
+}
+
 PrimFunc swizzle(const PrimFunc& func, PassContext& /*context*/) {
   StorageSet by_adjacent_rows;
   StorageSet by_runs_of_rows;
@@ -46,7 +59,8 @@ PrimFunc swizzle(const PrimFunc& func, PassContext& /*context*/) {
     const bool with_fragment =
         std::ranges::any_of(accesses, [](const Access& access) { return access.buffer->scope == Scope::Fragment; });
     for (const Access& access : accesses) {
-      if (op.kind() == NodeKind::Gemm || with_fragment) by_adjacent_rows.insert(access.storage());
+      if (op.kind() == NodeKind::Gemm || (with_fragment && !keeps_to_one_of_few_rows(access, parallel)))
+        by_adjacent_rows.insert(access.storage());
       if (walks_down_columns(access, parallel)) by_runs_of_rows.insert(access.storage());
     }
     return true;

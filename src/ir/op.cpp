@@ -71,7 +71,8 @@ DType result_type(const Op& op, const Exprs& args, DType dtype, const Span& span
   const auto vector = std::ranges::find_if(args, is_vector, &Expr::dtype);
   if (vector == args.end() && !is_vector(dtype)) {
     try {
-      return op.result != nullptr ? op.result(args) : dtype;
+      if (op.result != nullptr) dtype = op.result(args);
+      if (!is_vector(dtype)) return dtype;
     } catch (const Diagnostic& misuse) {
       throw error(span, "T.{} {}", op.name, misuse.message());
     }

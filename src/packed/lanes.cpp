@@ -64,8 +64,10 @@ Expr lane_of(const Expr& vector, const Expr& lane) {
   const DType dtype = lane_type(vector.dtype());
   if (vector.kind() == NodeKind::Shuffle) return lane_of_shuffle(vector, lane);
   if (const Call* bits = as_call(vector, "reinterpret")) return lane_of_bits(bits->args[0], dtype, lane);
-  if (vector.kind() == NodeKind::Load || vector.kind() == NodeKind::VarNode)
-    throw error(vector.span(), "a buffer or a variable holds vectors; LowerPackedBuffers must run first");
+  if (const auto* var = vector.as<VarNode>())
+    throw error(vector.span(), "the vector '{}' has no value here", var->name);
+  if (vector.kind() == NodeKind::Load)
+    throw error(vector.span(), "a buffer holds vectors; LowerPackedBuffers must run first");
   Exprs operands = operands_of(vector);
   for (Expr& operand : operands) operand = lane_of(operand, lane);
   if (vector.kind() == NodeKind::Cast) return cast(dtype, operands[0], vector.span());

@@ -17,8 +17,6 @@ bool reads(const Expr& value, FunctionRef<bool(const Buffer&)> matches) {
                   [&](const Object& node) { return node.as<Load>() != nullptr && matches(node.as<Load>()->buffer); });
 }
 
-bool is_memory(const Buffer& buffer) { return buffer->scope == Scope::Global || is_shared(buffer->scope); }
-
 /// Layout inference must see which of its registers are meant, so no loop runs over the lanes of a fragment.
 bool is_fragment(const Buffer& buffer) { return buffer->scope == Scope::Fragment; }
 
@@ -35,10 +33,13 @@ bool is_list(const Expr& vector) {
   return vector.kind() == NodeKind::Shuffle || (spread != nullptr && !has_lanes(spread->value));
 }
 
-/// Work on a vector keeps its type. But other passes must see through indices, and 4-bit lanes have a step to come.
+/// Work on a vector keeps its type. But other passes must see through indices and may move exchanges between threads,
+/// and 4-bit lanes have a step to come.
 Expr lane_at(const Expr& vector, const Expr& lane) {
-  const auto has_four_bits = [](const Object& node) { return is_four_bit(lane_type(dtype_of(node))); };
-  const bool is_needed = is_list(vector) || is_index_type(lane_type(vector.dtype())) || contains(vector, has_four_bits);
+  const auto is_for_others = [](const Object& node) {
+    return is_four_bit(lane_type(dtype_of(node))) || is_call_with(node, Trait::Shuffles);
+  };
+  const bool is_needed = is_list(vector) || is_index_type(lane_type(vector.dtype())) || contains(vector, is_for_others);
   return is_needed ? lane_of(vector, lane) : extract_lane(vector, lane, vector.span());
 }
 
@@ -263,7 +264,8 @@ class VectorLowering {
     const Expr list = make_vector(scalars);
     const Expr common = in_one_expression(scalars, Var("lane"));
     const auto* read = common.as<Load>();
-    const bool is_register = read != nullptr && read->buffer->scope == Scope::Local && !reads(common, is_memory);
+    const bool is_register =
+        read != nullptr && read->buffer->scope == Scope::Local && std::ranges::all_of(read->indices, is_arithmetic);
     return is_register || (common && is_short_index(common)) ? list : computed_now(name, list);
   }
 

@@ -83,7 +83,7 @@ def _only_if(condition, action):
 
 def _move(registers, place, stores, condition):
     region = _region(place)
-    count = min(registers.shape[0], 16 // place.dtype.bytes)
+    count = min(registers.shape[0], 16 // region.buffer.dtype.bytes)
 
     def transfer():
         for first in range(0, registers.shape[0], count):
@@ -95,9 +95,10 @@ def _move(registers, place, stores, condition):
 
 
 def _registers(place, bits):
-    if place.dtype.bits > bits:
-        raise TypeError(f"an element of {place.dtype} is wider than {bits} bits")
-    elements = T.alloc_local((bits // place.dtype.bits,), place.dtype)
+    dtype = _region(place).buffer.dtype  # of a lane, if the element is a vector
+    if dtype.bits > bits:
+        raise TypeError(f"an element of {dtype} is wider than {bits} bits")
+    elements = T.alloc_local((bits // dtype.bits,), dtype)
     word = T.uint64 if bits == 64 else T.uint32
     return elements, T.view(elements, (bits // word.bits,), word)
 

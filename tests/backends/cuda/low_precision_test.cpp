@@ -253,6 +253,38 @@ TEST(FastPaths, TheExtremesOfHalvesAreFoundInPairs) {
   EXPECT_THAT(emit_source(module, {.target = "cuda:sm_80"}), HasSubstr("max.bf16x2"));
 }
 
+TEST(FastPaths, OnlyALoopThatWaitsForEachOfSeveralProductsIsDoubled) {
+  const auto doubled = [](const char* file, const char* kernel, const char* sizes) {
+    return occurrences(lowered_example(file, kernel, sizes).source, "#pragma unroll 2");
+  };
+  EXPECT_EQ(doubled("low_precision", "scaled_matmul", "M=4096 N=4096 K=4096"), 1);
+  EXPECT_EQ(doubled("low_precision", "int4_few_rows", "M=16 N=4096 K=4096 threads=256"), 1);
+  EXPECT_EQ(doubled("low_precision", "scaled_matmul", "M=4096 N=4096 K=512"), 0);
+  EXPECT_EQ(doubled("low_precision", "int4_few_rows", "M=16 N=4096 K=4096 threads=128"), 0);
+  EXPECT_EQ(doubled("low_precision", "int4_matmul", "M=4096 N=4096 K=4096"), 0);
+}
+
+TEST(FastPaths, ATileOfFewRowsIsSwizzledOnlyIfALoopCrossesThem) {
+  EXPECT_THAT(lowered_example("low_precision", "int4_few_rows", "M=16 N=4096 K=4096").remarks,
+              HasSubstr("'scales' has 2 slots, which a producer fills"));
+  const auto lowered = [](const char* row) {
+    return exact_source(fmt::format(R"(
+@T.prim_func
+def kernel(A: T.Tensor((4, 128), "int32"), B: T.Tensor((4, 128), "int32")):
+    with T.Kernel(1, threads=128):
+        rows = T.alloc_shared((4, 128), "int32")
+        held = T.alloc_fragment((4, 128), "int32")
+        T.copy(A, rows)
+        for i, j in T.Parallel(4, 128):
+            held[i, j] = rows[{}, j]
+        T.copy(held, B)
+)",
+                                    row));
+  };
+  EXPECT_THAT(lowered("i"), HasSubstr(" ^ "));
+  EXPECT_THAT(lowered("2"), Not(HasSubstr(" ^ ")));
+}
+
 TEST(FastPaths, BothScalesOfABlockAreLoadedAhead) {
   const std::string remarks = lowered_example("low_precision", "scaled_matmul", "M=4096 N=4096 K=4096").remarks;
   EXPECT_THAT(remarks, HasSubstr("'A_scales_next' is loaded into registers"));

@@ -86,6 +86,14 @@ TEST(PackedTypes, WordsThatAreSeenAsPairsAreNotTakenApart) {
   EXPECT_THAT(unpacked(module, "cuda:sm_90a"), AllOf(HasSubstr("add.f16x2"), Not(HasSubstr("__byte_perm"))));
 }
 
+TEST(PackedTypes, AVectorIsThePlaceOfAWideAccessAndIsPrintedByItsLanes) {
+  const std::string parameters = R"(A: T.Tensor((256,), "int32x4"), B: T.Tensor((256,), "int32x4"))";
+  const Module wide = for_each_thread(parameters, "T.stg128(B[t], T.ldg128(A[255 - t]))");
+  EXPECT_TRUE(same_results(run_on_samples(wide), run_on_samples(for_each_thread(parameters, "B[t] = A[255 - t]"))));
+  EXPECT_THAT(emit_source(for_each_thread(parameters, "T.print(A[t])"), {.target = "cuda:sm_90a"}),
+              ::testing::ContainsRegex("(%[a-z]+ ){3}%[a-z]+"));
+}
+
 TEST(PackedTypes, ARemarkNamesWhatKeepsALoopFromPairs) {
   const auto remarks = [](const std::string& value) {
     return unpacked(for_each_thread(R"(A: T.Tensor((256,), "float16x4"))", "A[t] = " + value), "cuda:sm_90a");

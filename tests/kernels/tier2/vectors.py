@@ -97,7 +97,7 @@ def everywhere(X: T.Tensor((32, 2), T.int32x2), Codes: T.Tensor((32,), T.int4x8)
         T.clear(Out[3, :, :])
         Out[3, t, 0] = steps
         Out[3, t, 1] = T.atomic_max(Old[t], X[t, 0], return_prev=True)
-        Wide[t] = T.cast(Codes[t], T.float16x8) * T.float16(0.5)
+        Wide[t] = T.shfl_xor(T.cast(Codes[t], T.float16x8), 2) * T.float16(0.5)
         Codes[t] = T.Shuffle([Codes[t]], [7, 6, 5, 4, 3, 2, 1, 0])
 
 
@@ -153,7 +153,7 @@ def cases(rng):
     steps = np.maximum((t + 1) // 2 - 1, 0)[:, None] + [0, 1]
     out = [x[..., ::-1] + np.r_[x[1:], np.full((1, 2, 2), 7)], np.broadcast_to([4, 5], x.shape), np.stack([x[::-1, 1], x[t ^ 1, 0]], 1), np.stack([steps, old], 1)]
     packed, reversed_ = [(lanes[:, ::2] | lanes[:, 1::2] << 4).astype(np.uint8).view(np.int8).ravel() for lanes in (codes, codes[:, ::-1])]
-    expect = {"Out": np.reshape(out, (4, 32, 4)).astype(np.int32), "Old": np.maximum(old, x[:, 0]).ravel(), "Wide": (((codes ^ 8) - 8) / 2).astype(np.float16).ravel(), "Codes": reversed_}
+    expect = {"Out": np.reshape(out, (4, 32, 4)).astype(np.int32), "Old": np.maximum(old, x[:, 0]).ravel(), "Wide": (((codes[t ^ 2] ^ 8) - 8) / 2).astype(np.float16).ravel(), "Codes": reversed_}
     yield {"kernel": "everywhere", "inputs": {"X": x.reshape(32, 4), "Codes": packed, "Old": old.ravel()}, "expect": expect, "rtol": 0, "atol": 0}
 
     for how, words in {"loop": "int32x2", "op": "does not work on vectors", "lanes": "2 and 4 lanes", "scalar": "vector", "branch": "vector", "reduce": "holds vectors", "copy": "lanes"}.items():

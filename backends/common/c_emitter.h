@@ -27,6 +27,11 @@ class CEmitter {
   std::string expr(const Expr& value) { return print(value).text; }
   /// The buffer that an Address points into, and how many units of `bytes` into it, which must be a whole number.
   std::pair<std::string, std::string> base_and_offset(const Address& place, int64_t bytes);
+  /// The same two, with the offset still an expression.
+  std::string name(const Buffer& buffer) { return names_[buffer]; }
+  Expr units_into(const Address& place, int64_t bytes) const;
+  /// An offset as a sum: a start that is not negative unless it is the whole, and a step that unrolling makes constant.
+  std::pair<std::string, std::string> start_and_step(const Expr& offset);
   /// Puts `definition` before the kernels unless a helper of that name is there, and returns the name.
   std::string helper(const std::string& name, std::string_view definition);
   /// Defines an inline function as a helper, and returns its name.

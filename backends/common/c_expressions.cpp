@@ -144,8 +144,18 @@ std::string CEmitter::aliased_element(const Buffer& buffer, const std::string& o
 }
 
 std::pair<std::string, std::string> CEmitter::base_and_offset(const Address& place, int64_t bytes) {
-  const Expr units = simplify(floordiv(place.indices.at(0), bytes / bytes_of(place.buffer->dtype)), facts_);
-  return {names_[place.buffer], print_sum(units, /*as_unsigned=*/false).text};
+  return {name(place.buffer), print_sum(units_into(place, bytes), /*as_unsigned=*/false).text};
+}
+
+Expr CEmitter::units_into(const Address& place, int64_t bytes) const {
+  return simplify(floordiv(place.indices.at(0), bytes / bytes_of(place.buffer->dtype)), facts_);
+}
+
+std::pair<std::string, std::string> CEmitter::start_and_step(const Expr& offset) {
+  const auto [varying, fixed] = split_off_constants(offset, unrolled_);
+  if (facts_.range(varying).lo < 0) return {print_sum(offset, /*as_unsigned=*/false).text, "0"};
+  std::string start = print_sum(varying, /*as_unsigned=*/false).text;
+  return {std::move(start), print_sum(fixed, /*as_unsigned=*/false).text};
 }
 
 CEmitter::Printed CEmitter::print_constant(Scalar value) {

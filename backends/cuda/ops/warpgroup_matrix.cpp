@@ -81,20 +81,22 @@ void model_wgmma(Machine& machine) {
   for (const int lane : machine.lanes()) accumulate(machine, lane, kD, a, b, int_arg(machine, kAccumulate) != 0);
 }
 
-/// The offset is added last, so that neighbouring descriptors differ by a constant.
+/// Neighbouring descriptors differ by a constant, which one instruction adds to all 64 bits. If the toolchain could see
+/// that the upper half stays the same, it would move each half by itself.
 std::string descriptor(const Call& applied, int arg, CEmitter& out) {
-  const auto [base, chunks] = out.base_and_offset(*applied.args[arg].as<Address>(), 16);
+  const WgmmaDescriptor operand = descriptor_of(applied, arg);
+  const Address& place = *applied.args[arg].as<Address>();
+  const auto [start, step] = out.start_and_step(out.units_into(place, 16) + cast(DType::Int32, operand.offset >> 4));
   const std::string name =
       device_function(out, "unsigned long long", "tl_descriptor",
-                      "const void* base, int chunks, unsigned leading, unsigned stride, unsigned swizzle",
+                      "const void* base, int start, int step, unsigned leading, unsigned stride, unsigned swizzle",
                       R"(const unsigned address = (unsigned)__cvta_generic_to_shared(base) & 0x3ffff;
   const unsigned high = stride >> 4 | (swizzle == 128 ? 1u : swizzle == 64 ? 2u : swizzle == 32 ? 3u : 0u) << 30;
-  return (unsigned long long)high << 32 | (address >> 4 | leading >> 4 << 16) + chunks;)");
-  const WgmmaDescriptor operand = descriptor_of(applied, arg);
-  const std::string moved =
-      constant_of(operand.offset) != 0 ? fmt::format(" + (({}) >> 4)", out.expr(operand.offset)) : "";
-  return fmt::format("{}({}, {}{}, {}, {}, {})", name, base, chunks, moved, operand.leading, operand.stride,
-                     operand.swizzle);
+  unsigned long long first = (unsigned long long)high << 32 | (address >> 4 | leading >> 4 << 16) + start;
+  asm("" : "+l"(first));
+  return first + step;)");
+  return fmt::format("{}({}, {}, {}, {}, {}, {})", name, out.name(place.buffer), start, step, operand.leading,
+                     operand.stride, operand.swizzle);
 }
 
 /// The immediates after the accumulate flag: signs for float types, then transposes for 16-bit ones.

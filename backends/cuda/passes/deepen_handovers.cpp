@@ -137,9 +137,12 @@ Stmt deepen(const Stmt& stmt, const Launch& launch, PassContext& context) {
 }
 
 Stmt deepen_in(Launch launch, const Stmt& unchanged, PassContext& context) {
-  for (size_t place = 0; place < statements_of(launch.body).size() && launch.cluster.empty(); ++place) {
-    const Stmt item = statements_of(launch.body)[place];
-    if (const Stmt body = item.kind() == NodeKind::For ? deepen(item, launch, context) : Stmt()) launch.body = body;
+  Stmts items = statements_of(launch.body);
+  for (size_t place = 0; place < items.size() && launch.cluster.empty(); ++place) {
+    const Stmt body = items[place].kind() == NodeKind::For ? deepen(items[place], launch, context) : Stmt();
+    if (!body) continue;
+    launch.body = body;
+    items = statements_of(body);
   }
   return launch.body.same_as(unchanged.as<Launch>()->body) ? unchanged : Stmt(std::move(launch), unchanged.span());
 }

@@ -54,6 +54,8 @@ class CEmitter {
   virtual std::string inline_qualifiers() const = 0;
   /// Everything before the function's opening brace; `parameters` are those of the IR, each declared in full.
   virtual std::string signature(const std::string& name, const Launch& launch, std::vector<std::string> parameters) = 0;
+  /// What the kernel whose signature was the last asked for starts with.
+  virtual std::vector<std::string> first_lines() { return {}; }
   virtual std::string block_index(int axis) = 0;
   virtual std::string thread_index() = 0;
   virtual std::string declare_shared(const std::string& name, const Buffer& buffer) = 0;

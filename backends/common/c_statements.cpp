@@ -93,6 +93,7 @@ void CEmitter::emit_function(const std::string& name, const PrimFunc& func) {
   }
   facts_.bind(launch->thread_var, {0, launch->threads - 1});
   define(launch->thread_var, thread_index());
+  for (const std::string& text : first_lines()) line(text);
   emit_stmt(launch->body);
   --depth_;
   line("}");

@@ -136,6 +136,16 @@ class CudaEmitter final : public CEmitter {
     return text + ")";
   }
 
+  /// Otherwise each tensor map is fetched by its first copy, and those wait in turn.
+  std::vector<std::string> first_lines() override {
+    if (maps_.empty()) return {};
+    std::vector<std::string> lines{"if (threadIdx.x == 0) {"};
+    for (size_t i = 0; i < maps_.size(); ++i)
+      lines.push_back(fmt::format(R"(  asm volatile("prefetch.tensormap [%0];" :: "l"(&tl_map_{}));)", i));
+    lines.emplace_back("}");
+    return lines;
+  }
+
   int64_t trips_at_once(const For& loop) const override { return cuda::trips_at_once(loop); }
 
   std::string condition(const If& branch) override {

@@ -39,7 +39,7 @@ struct Ring {
 struct QueuedLoad {
   Stmt original;
   Stmt issue;
-  bool may_rise;  ///< as far up its block as its dependences allow, since its tile's memory is never lent meanwhile
+  bool may_rise;  ///< as far up its block as its dependences allow, since no other tile needs its memory meanwhile
 };
 
 struct Placement {

@@ -1,4 +1,5 @@
 #include "passes/schedule/search.h"
+#include "passes/arena.h"
 
 #include <bit>
 
@@ -121,15 +122,25 @@ class Search {
                   [](const LoopSchedule& loop) { return loop.rings.empty() && loop.order.empty() && !loop.runs_on; });
     choose_persistence();
     if (!schedule_.detached.empty()) choose_overlap_of_tiles();
+    const bool has_room = has_room_for_tiles_apart();
     for (const LoadSite& load : survey_.loads) {
       if (load.queued && load.is_used_later_in_block && !load.tile->unordered && !carried_.contains(load.stmt.get()))
-        schedule_.in_place.push_back({load.stmt, load.queued, outlives_loop(load)});
+        schedule_.in_place.push_back({load.stmt, load.queued, has_room || outlives_loop(load)});
     }
     return std::move(schedule_);
   }
 
  private:
   bool has_producer() const { return !schedule_.fed.empty(); }
+
+  /// Whether a launch without rings keeps its resident blocks, and half of shared memory, if no two tiles overlap.
+  bool has_room_for_tiles_apart() const {
+    if (has_producer() || !schedule_.loops.empty()) return false;
+    const int64_t bytes = plan_arena(launch_, INT64_MAX).bytes;
+    return 2 * bytes <= context_.target.max_shared_bytes &&
+           budget_.resident_blocks(bytes - budget_.bytes()) == budget_.resident_blocks(0);
+  }
+
   void explain(const Stmt& stmt, std::string text, Remark::Topic topic = Remark::Topic::Other) {
     reasons_.push_back({stmt.span(), std::move(text), topic});
   }

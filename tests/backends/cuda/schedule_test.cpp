@@ -102,6 +102,30 @@ for k in T.Pipelined(8, num_stages=2):
   EXPECT_THAT(schedule("64"), HasSubstr("the loop may write the part of 'D' that a later iteration reads"));
 }
 
+TEST(Loads, OutsideLoopsStartTogetherIfTheirTilesNeedNotShareMemory) {
+  const auto waits = [](int columns) {
+    const Module module = load_text(fmt::format(R"(
+@T.prim_func
+def kernel(A: T.Tensor((2, 32, {0}), "int32"), B: T.Tensor((2, 32, {0}), "int32")):
+    with T.Kernel(1, threads=128):
+        first = T.alloc_shared((32, {0}), "int32")
+        second = T.alloc_shared((32, {0}), "int32")
+        T.copy(A[0, :, :], first)
+        for i, j in T.Parallel(32, {0}):
+            B[0, i, j] = first[31 - i, j] + first[i, j]
+        T.copy(A[1, :, :], second)
+        for i, j in T.Parallel(32, {0}):
+            B[1, i, j] = second[31 - i, j] - second[i, j]
+)",
+                                                columns));
+    const Module lowered = lower(module, {.target = "cuda:sm_80"});
+    EXPECT_TRUE(same_results(run_on_samples(lowered), run_on_samples(module)));
+    return occurrences(emit_source(lowered, {.target = "cuda:sm_80"}), "cp.async.wait_group");
+  };
+  EXPECT_EQ(waits(64), 1);
+  EXPECT_EQ(waits(768), 2);
+}
+
 TEST(Loads, ToFragmentsRunAheadThroughSharedMemoryOrRegisters) {
   EXPECT_THAT(schedule_of(product("", "for i, j in T.Parallel(64, 64): c[i, j] += D[i, k]")),
               HasSubstr("'D_next' is loaded into registers 1 iteration ahead"));

@@ -115,11 +115,14 @@ int64_t trips_at_once(const For& loop) {
   if (constant_of(loop.extent) < 2 * kStreamedTrips ||
       count_nodes(loop.body, kMostStreamingNodes) >= kMostStreamingNodes)
     return 0;
+  const auto is_instruction = [](const Object& node) {
+    const Call* applied = node.as<Evaluate>() != nullptr ? node.as<Evaluate>()->value.as<Call>() : nullptr;
+    return applied != nullptr && !applied->op->has(Trait::MovesRun) && applied->op->effect != Effect::Opaque;
+  };
   bool has_short_load = false;
   for (const Stmt& step : statements_of(loop.body)) {
     const Call* move = step.as<Evaluate>() != nullptr ? as_call(step.as<Evaluate>()->value, "vector_move") : nullptr;
-    if (move == nullptr && contains(step, [](const Object& node) { return node.kind() == NodeKind::Evaluate; }))
-      return 0;
+    if (contains(step, is_instruction)) return 0;
     for (const Access& access : accesses_of(step)) {
       if (access.buffer->scope == Scope::Local) continue;
       if (move == nullptr || access.buffer->scope != Scope::Global || access.writes) return 0;

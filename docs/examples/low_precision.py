@@ -67,7 +67,7 @@ def interleave(W, threads=128):
 
 
 @tilelang.jit
-def int4_few_rows(X, Words, Scales, block_M=16, block_N=128, groups=4, stages=2, threads=128, dtype="float16"):
+def int4_few_rows(X, Words, Scales, block_M=16, block_N=128, groups=4, stages=2, threads=256, dtype="float16"):
     """Y = X @ W.T where the time goes on the weights. Each step takes several groups, and scales their sums."""
     M, N, K = T.const("M, N, K")
     X: T.Tensor((M, K), dtype)
@@ -82,7 +82,6 @@ def int4_few_rows(X, Words, Scales, block_M=16, block_N=128, groups=4, stages=2,
         w = T.alloc_fragment((block_N, GROUP), dtype)
         part = T.alloc_fragment((block_N, block_M), "float32")
         acc = T.alloc_fragment((block_N, block_M), "float32")
-        y = T.alloc_fragment((block_M, block_N), dtype)
         T.clear(acc)
         for k in T.Pipelined(T.ceildiv(K, depth), num_stages=stages):
             T.copy(X[by * block_M, k * depth], x)
@@ -97,8 +96,7 @@ def int4_few_rows(X, Words, Scales, block_M=16, block_N=128, groups=4, stages=2,
                 for n, m in T.Parallel(block_N, block_M):
                     acc[n, m] += part[n, m] * scales[g, n]
         for n, m in T.Parallel(block_N, block_M):
-            y[m, n] = acc[n, m]
-        T.copy(y, Y[by * block_M, bx * block_N])
+            Y[by * block_M + m, bx * block_N + n] = acc[n, m]
     return Y
 
 

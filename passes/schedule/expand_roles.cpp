@@ -1,4 +1,5 @@
 #include <bit>
+#include <map>
 
 #include "passes/build.h"
 #include "passes/schedule/detach.h"
@@ -19,6 +20,7 @@ enum Side : uint8_t { kFull, kEmpty };
 struct Leases : FedRing {
   explicit Leases(const FedRing& ring)
       : FedRing(ring),
+        in_use(ring.barriers),
         slots(*constant_of(ring.slotted->shape[0])),
         counter(temporary(ring.slotted->name + "_leases", {}, DType::UInt32, Scope::Local)) {}
 
@@ -30,8 +32,11 @@ struct Leases : FedRing {
                 period() == slots ? Stmt() : Assume{slot < slots},
                 store(counter, {}, lease + cast(DType::UInt32, step))});
   }
-  Expr barrier(Side side, const Expr& slot) const { return address(barriers, {static_cast<int>(side), slot}); }
+  Expr barrier(Side side, const Expr& slot) const { return address(in_use, {static_cast<int>(side), slot}); }
+  /// One that follows another ring shares its barriers, and leaves the waits and the release to it.
+  bool follows() const { return !in_use.same_as(barriers); }
 
+  Buffer in_use;
   int64_t slots;
   Buffer counter;
 };
@@ -69,6 +74,7 @@ class RoleExpander {
       const Buffer barriers = expansion.new_barriers(slotted.front(), {2, schedule.accumulator_slots});
       results_.push_back({loop.as<For>()->var, fragments, slotted, Leases({slotted.front(), barriers})});
     }
+    share_barriers();
   }
 
   Launch expand() const {
@@ -79,16 +85,18 @@ class RoleExpander {
     Stmts counters;
     Stmts handovers;
     const auto set_up = [&](const Leases& ring, int64_t fillers, int64_t readers) {
-      expansion_.counted_barriers[ring.counter->data.get()] = ring.barriers->data.get();
+      expansion_.counted_barriers[ring.counter->data.get()] = ring.in_use->data.get();
+      counters.insert(counters.end(), {Alloc{ring.counter}, store(ring.counter, {}, 0)});
+      if (ring.follows()) return;
       expansion_.setup.push_back(unrolled("slot", ring.slots, [&](const Expr& slot) {
         return seq({engine().set_up(ring.barrier(kFull, slot), fillers),
                     engine().set_up(ring.barrier(kEmpty, slot), readers)});
       }));
-      counters.insert(counters.end(), {Alloc{ring.counter}, store(ring.counter, {}, 0)});
     };
     for (const Leases& ring : rings_) {
       expansion_.allocations.emplace_back(Alloc{ring.slotted}, ring.slotted.span());
-      set_up(ring, ring.is_detached ? blocks : 1, ring.is_detached ? 1 : warps);
+      const auto is_sharer = [&](const Leases& other) { return other.in_use.same_as(ring.barriers); };
+      set_up(ring, ring.is_detached ? blocks : std::ranges::count_if(rings_, is_sharer), ring.is_detached ? 1 : warps);
       // The consumers wait for every copy that the producer issues.
       handovers.push_back(take_over(ring));
     }
@@ -203,7 +211,8 @@ class RoleExpander {
     copy.barrier = is_paired_ && ring->is_detached ? unit().in_first_block(full) : full;
     const Stmt filled = ring->is_detached ? arrive_for_gemms(full) : engine().arrive(full);
     const Stmt await_slot = engine().await(ring->barrier(kEmpty, slot), parity_for(lease, ring->period()) ^ 1);
-    return with_default_span(seq({ring->take(lease, slot), await_slot, copy, filled}), item.span());
+    return with_default_span(seq({ring->take(lease, slot), ring->follows() ? Stmt() : await_slot, copy, filled}),
+                             item.span());
   }
 
   /// The statement after which a lease ends. Giving back what threads have read costs a fence, so a small tile waits
@@ -219,6 +228,43 @@ class RoleExpander {
     return point;
   }
 
+  /// The statements of a block before which a load is awaited, and after which its slot is given back.
+  std::pair<size_t, size_t> lease_of(const Stmts& items, size_t load) const {
+    const Buffer& tile = tile_of(items[load]);
+    const size_t last = load + lease_length(items, load, tile);
+    size_t first = load;
+    // A block must not end while a copy is on its way.
+    while (first < last && (first == load || (!reads_storage(items[first], tile) && !jumps_out(items[first])))) ++first;
+    return {first, release_point(items, last, tile)};
+  }
+
+  /// Rings whose loads always follow each other, and are awaited and given back together, need only one wait and one
+  /// release.
+  void share_barriers() {
+    std::vector<int> loads(rings_.size());
+    std::map<std::pair<size_t, size_t>, int> loads_together;
+    for_each<Copy>(launch_.body, [&](const Copy&, const Object& load) {
+      if (const Leases* ring = ring_filled_by(load)) ++loads[ring - rings_.data()];
+    });
+    for_each<Seq>(launch_.body, [&](const Seq& block, const Object&) {
+      for (size_t i = 1; i < block.seq.size(); ++i) {
+        const Leases* earlier = ring_filled_by(block.seq[i - 1]);
+        const Leases* ring = ring_filled_by(block.seq[i]);
+        if (earlier == nullptr || ring == nullptr || earlier->is_detached || ring->is_detached ||
+            earlier->slots != ring->slots)
+          continue;
+        const auto lease = lease_of(block.seq, i);
+        if (lease.first > i && lease == lease_of(block.seq, i - 1))
+          ++loads_together[{earlier - rings_.data(), ring - rings_.data()}];
+      }
+    });
+    for (const auto& [pair, count] : loads_together) {
+      if (count != loads[pair.first] || count != loads[pair.second]) continue;
+      const Buffer replaced = rings_[pair.second].in_use;
+      for (Leases& ring : rings_) ring.in_use = ring.in_use.same_as(replaced) ? rings_[pair.first].in_use : ring.in_use;
+    }
+  }
+
   /// The block with each load replaced by a wait before its first reader and a release after its last.
   Stmt consume(const Stmt& block) const {
     const Stmts original = statements_of(block);
@@ -232,20 +278,18 @@ class RoleExpander {
       const Var lease = ring->new_lease();
       const Var slot(ring->slotted->name + "_slot");
       const size_t last = i + lease_length(original, i, tile);
-      size_t first = i;
-      // A block must not end while a copy is on its way.
-      while (first < last && (first == i || (!reads_storage(original[first], tile) && !jumps_out(original[first]))))
-        ++first;
       items[i] = with_default_span(ring->take(lease, slot), original[i].span());
       for (size_t reader = i + 1; reader <= last; ++reader)
         items[reader] = in_slot(items[reader], tile, ring->slotted, slot);
+      if (ring->follows()) continue;
 
+      const auto [first, released] = lease_of(original, i);
       const Stmt acquire = engine().await(ring->barrier(kFull, slot), parity_for(lease, ring->period()));
       const Expr empty = ring->barrier(kEmpty, slot);
       const Stmt release =
           ring->is_detached ? unit().arrive_when_done(empty, is_paired_) : arrive_for_warp(engine().arrive(empty));
       (first == i ? after : before)[first].push_back(with_default_span(acquire, original[i].span()));
-      after[release_point(original, last, tile)].push_back(with_default_span(release, original[i].span()));
+      after[released].push_back(with_default_span(release, original[i].span()));
     }
     Stmts result;
     for (size_t i = 0; i < items.size(); ++i) {

@@ -67,7 +67,7 @@ TEST(Rings, AResultTakesTheMemoryOfARingThatIsDone) {
   const int ring_bytes = slots * (64 * 32 * 2);
   const int barrier_bytes = 2 * slots * 8;
   EXPECT_THAT(checked(product.module()).remarks,
-              HasSubstr("take " + std::to_string(2 * (ring_bytes + barrier_bytes)) + " bytes"));
+              HasSubstr("take " + std::to_string(2 * ring_bytes + barrier_bytes) + " bytes"));
 }
 
 TEST(Rings, GetMoreSlotsOnlyWhereThatCostsNoResidentBlock) {

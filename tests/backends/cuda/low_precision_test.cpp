@@ -285,6 +285,16 @@ def kernel(A: T.Tensor((4, 128), "int32"), B: T.Tensor((4, 128), "int32")):
   EXPECT_THAT(lowered("2"), Not(HasSubstr(" ^ ")));
 }
 
+TEST(FastPaths, TilesThatAreUsedTogetherShareTheirBarriers) {
+  const std::string together = lowered_example("low_precision", "int4_few_rows", "M=16 N=4096 K=4096").source;
+  EXPECT_THAT(together, HasSubstr("x_barriers"));
+  EXPECT_THAT(together, Not(HasSubstr("words_barriers")));
+  EXPECT_THAT(together, Not(HasSubstr("scales_barriers")));
+  const std::string apart = lowered_example("low_precision", "int4_matmul", "M=4096 N=4096 K=4096").source;
+  EXPECT_THAT(apart, HasSubstr("x_barriers"));
+  EXPECT_THAT(apart, HasSubstr("packed_barriers"));
+}
+
 TEST(FastPaths, BothScalesOfABlockAreLoadedAhead) {
   const std::string remarks = lowered_example("low_precision", "scaled_matmul", "M=4096 N=4096 K=4096").remarks;
   EXPECT_THAT(remarks, HasSubstr("'A_scales_next' is loaded into registers"));

@@ -52,6 +52,26 @@ TEST(ToolchainHints, LoopsOfShortLoadsAreUnrolledFurther) {
   EXPECT_THAT(source_for(16), Not(HasSubstr("#pragma unroll 8")));
 }
 
+TEST(ToolchainHints, ALoopOfShortLoadsMayCallTheUsersCodeButNotWait) {
+  const auto source_with = [](const char* statement) {
+    return emit_source(load_text(fmt::format(R"(
+@T.prim_func
+def kernel(A: T.Tensor((64, 512), "int8")):
+    with T.Kernel(1, threads=128):
+        a = T.alloc_local((4,), "int8")
+        for k in T.serial(64):
+            for j in T.vectorized(4):
+                a[j] = A[k, T.get_thread_binding() * 4 + j]
+            T.call_extern("void", "use", T.address_of(a[0]))
+            {}
+)",
+                                             statement)),
+                       {.target = "cuda:sm_90a"});
+  };
+  EXPECT_THAT(source_with("pass"), HasSubstr("#pragma unroll 8"));
+  EXPECT_THAT(source_with("T.sync_threads()"), Not(HasSubstr("#pragma unroll 8")));
+}
+
 TEST(ToolchainHints, ABlockThatHasAMultiprocessorToItselfMayUseItsRegisters) {
   const std::string body = "        if bx == 0:\n            B[tx] = tx\n";
   EXPECT_THAT(hinted_source(body, "132, threads=128"), HasSubstr("__launch_bounds__(128, 1)"));

@@ -159,8 +159,8 @@ class Var(PrimExpr):
     __slots__ = ()
 
     def __init__(self, name: str, dtype: object = "int32") -> None:
-        """A run-time size, as `T.dynamic` makes it."""
-        super().__init__(Name("tilelang.language", "dynamic")(name, dtype)._kept)
+        """A free variable, such as a run-time size."""
+        super().__init__(Name("tilelang.language", "Var")(name, dtype)._kept)
 
 
 class BufferLoad(PrimExpr):
